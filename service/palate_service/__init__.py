@@ -1,0 +1,1 @@
+"""The running system: Faust agents, storage, HTTP and commands."""

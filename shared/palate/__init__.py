@@ -1,0 +1,1 @@
+"""Records and maths for streaming recommendations and tagging. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Profiles, the catalog and the rankings."""

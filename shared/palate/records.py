@@ -1,0 +1,180 @@
+"""Every wire type, once. Validation, schemas and docs derive from these.
+
+Building a record normalises it: ids become strings and times become epoch seconds.
+"""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
+
+from palate.times import epoch_seconds
+
+if TYPE_CHECKING:
+    Id = str
+    Time = float
+else:
+    Id = Annotated[str | int, Meta(description='7 and "7" are the same id')]
+    Time = Annotated[
+        float | str,
+        Meta(description="ISO 8601 (UTC if no zone), or epoch seconds; milliseconds from 1e11 up"),
+    ]
+
+DEFAULT_MODEL = "default"
+ModelName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+$(?!\n)", max_length=256)]
+FieldValue = str | float | bool | None
+Fields = dict[str, FieldValue | list[FieldValue]]
+
+
+class InvalidRecord(ValueError):
+    """A record breaks the contract. The message is the reason given to its sender."""
+
+
+def _seconds(name: str, time: float | str) -> float:
+    try:
+        return epoch_seconds(time)
+    except (ValueError, OverflowError):
+        raise InvalidRecord(
+            f"`{name}` must be ISO 8601, or epoch seconds or milliseconds, not {time!r:.60}"
+        ) from None
+
+
+class Record(Struct, omit_defaults=True, gc=False):
+    """Records hold no cycles, so the garbage collector need not track them."""
+
+
+class Item(Record):
+    """Something that can be recommended. Its title, text and tags make its vector."""
+
+    item_id: Id
+    title: str | None = None
+    text: str | None = None
+    tags: list[str] | None = None
+    links: list[Id] | None = None
+    available: bool = True
+    published_at: Time | None = None
+    expires_at: Time | None = None
+
+    def __post_init__(self) -> None:
+        self.item_id = str(self.item_id)
+        if self.links:
+            self.links = [str(link) for link in self.links]
+        if self.published_at is not None:
+            self.published_at = _seconds("published_at", self.published_at)
+        if self.expires_at is not None:
+            self.expires_at = _seconds("expires_at", self.expires_at)
+
+
+class Filters(Struct, frozen=True, omit_defaults=True):
+    """Which items a list may hold. An item needs every required tag and no excluded one."""
+
+    require_tags: tuple[str, ...] = ()
+    exclude_tags: tuple[str, ...] = ()
+    exclude_ids: tuple[Id, ...] = ()
+    max_age_seconds: Annotated[float, Meta(gt=0)] | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "exclude_ids", tuple(map(str, self.exclude_ids)))
+
+
+class Event(Record):
+    """Something a user did: `read`, `delete`, `rate`, `refresh`, `forget` or an added type."""
+
+    user_id: Id
+    type: str
+    item_id: Id | None = None
+    rating: float | None = None
+    dwell_seconds: Annotated[float, Meta(ge=0)] | None = None
+    event_id: Id | None = None
+    timestamp: Time | None = None
+    filters: Filters | None = None
+
+    def __post_init__(self) -> None:
+        self.user_id = str(self.user_id)
+        if self.item_id is not None:
+            self.item_id = str(self.item_id)
+        if self.event_id is not None:
+            self.event_id = str(self.event_id)
+        if self.timestamp is not None:
+            self.timestamp = _seconds("timestamp", self.timestamp)
+
+
+class Because(Record):
+    """What contributed most to a recommendation: a met item, a trend, or being new."""
+
+    kind: Literal["content", "proximity", "trend", "new"]
+    item_id: str | None = None
+
+
+class Recommendation(Record):
+    """One place in a list."""
+
+    item_id: str
+    score: float
+    because: Because | None = None
+
+
+class Recommendations(Record):
+    """A user's list. The one with the highest version is current."""
+
+    user_id: str
+    items: list[Recommendation]
+    event_id: str | None
+    version: int
+    generated_at: str
+
+
+class Label(Record):
+    """A message with its right label, for a model to learn."""
+
+    message_id: Id
+    label: Id
+    text: str
+    fields: Fields | None = None
+    model: ModelName = DEFAULT_MODEL
+    user_id: Id | None = None
+
+    def __post_init__(self) -> None:
+        self.message_id = str(self.message_id)
+        self.label = str(self.label)
+        if self.user_id is not None:
+            self.user_id = str(self.user_id)
+
+    @property
+    def key(self) -> str:
+        return f"{self.model}:{self.message_id}"
+
+
+class Message(Record):
+    """A message to be tagged."""
+
+    message_id: Id
+    text: str
+    fields: Fields | None = None
+    model: ModelName = DEFAULT_MODEL
+
+    def __post_init__(self) -> None:
+        self.message_id = str(self.message_id)
+
+
+class Tag(Record):
+    """A model's answer for a message. `label` is null, with a `reason`, if it cannot answer."""
+
+    message_id: str
+    model: str
+    label: str | None
+    confidence: float
+    sure: bool
+    scores: dict[str, float]
+    evidence: list[str] | None = None
+    reason: str | None = None
+
+
+class Review(Record):
+    """A message worth a person's look. With `label` added it is a valid label record."""
+
+    message_id: str
+    model: str
+    text: str
+    tag: Tag
+    fields: Fields | None = None
