@@ -1,0 +1,26 @@
+"""What every ranking takes and gives."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.recommend.profile import Profiles
+
+KINDS = ("content", "proximity", "trend", "new")
+NO_ROW = -1
+
+
+class Ranked(NamedTuple):
+    """One list per profile, best first, as catalog rows. List `i` has `lengths[i]` places."""
+
+    lengths: NDArray[np.int32]
+    rows: NDArray[np.int32]
+    scores: NDArray[np.float32]
+    because_kinds: NDArray[np.int8]  # positions in KINDS
+    because_rows: NDArray[np.int32]  # a met item, or NO_ROW
+
+
+class Ranking(Protocol):
+    def rank(self, profiles: Profiles, k: int, allowed: NDArray[np.bool_], now: float) -> Ranked:
+        """Each profile's best `k` unmet items, among the catalog rows that are `allowed`."""
