@@ -1,0 +1,66 @@
+"""Growing arrays, for data that changes one item at a time and is read by kernels."""
+
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.compiled import kernel
+
+T = TypeVar("T", bound=np.generic)
+Rows = NDArray[np.int32]
+
+
+def grown(array: NDArray[T], length: int, fill: Any = 0) -> NDArray[T]:
+    """The array itself if it has this length already, or else a copy with room to spare."""
+    if length <= len(array):
+        return array
+    larger = np.zeros((length + length // 2, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    if fill:
+        larger[len(array) :] = fill
+    return larger
+
+
+class Ragged(Generic[T]):
+    """A run of values for each row: `values[spans[row, 0]:spans[row, 1]]`.
+
+    A value is never overwritten, so `values` with a copy of `spans` is a snapshot.
+    """
+
+    def __init__(self, dtype: np.dtype[T]) -> None:
+        self.spans: NDArray[np.int64] = np.zeros((0, 2), np.int64)
+        self.values: NDArray[T] = np.empty(0, dtype)
+        self._used = 0
+
+    def __getitem__(self, row: int) -> NDArray[T]:
+        return self.values[self.spans[row, 0] : self.spans[row, 1]]
+
+    def put(self, rows: Rows, lengths: NDArray[np.int64], values: NDArray[T]) -> None:
+        """Replace the runs of these rows. `values` holds the new ones end to end."""
+        self.spans = grown(self.spans, int(rows.max(initial=-1)) + 1)
+        if self._used + len(values) > len(self.values):
+            self._compact(room=len(values))
+        ends = self._used + lengths.cumsum()
+        self.spans[rows, 0], self.spans[rows, 1] = ends - lengths, ends
+        self.values[self._used : self._used + len(values)] = values
+        self._used += len(values)
+
+    def _compact(self, room: int) -> None:
+        needed = int((self.spans[:, 1] - self.spans[:, 0]).sum()) + room
+        values = np.empty(2 * needed + len(self.spans), self.values.dtype)
+        self._used = _pack(self.spans, self.values.view(np.int64), values.view(np.int64))
+        self.values = values
+
+
+@kernel
+def _pack(spans: NDArray[np.int64], source: NDArray[np.int64], target: NDArray[np.int64]) -> int:
+    used = 0
+    for row in range(len(spans)):
+        start, end = spans[row, 0], spans[row, 1]
+        spans[row, 0] = used
+        for position in range(start, end):
+            target[used] = source[position]
+            used += 1
+        spans[row, 1] = used
+    return used
