@@ -54,7 +54,11 @@ class Tagger:
 
     @property
     def needs_reload(self) -> bool:
-        """Whether a model now needs labels that it let go: build a new Tagger from the topic."""
+        """Whether unlearning has made room for old labels that a model had let go.
+
+        Give a new Tagger each key's last record only. Replaying superseded records too would
+        exhaust its reserve in the same way.
+        """
         return False
 
     @property
