@@ -1,0 +1,1 @@
+"""Reading records from people's files, and writing lists to them."""

@@ -1,0 +1,137 @@
+"""From a cell, or a JSON value, to the value of a field. None stands for no value."""
+
+import ast
+import re
+from collections.abc import Callable
+from typing import Any
+from unicodedata import normalize
+
+import msgspec
+
+from palate.mapping import json_object
+from palate.records import InvalidRecord
+from palate_service.files.dates import Dates
+from palate_service.files.markup import strip_html
+from palate_service.files.numbers import Numbers, readings
+from palate_service.files.options import ReadOptions
+
+Convert = Callable[[Any], Any]
+
+_NULLS = {"", "NULL", "null", "\\N", "NaN", "#N/A"}
+_NO_VALUE = _NULLS | {"nan", "NaT", "None", "NA", "N/A", "n/a"}
+_NO_TAG = _NULLS | {"(no genres listed)"}
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "in stock"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "out of stock"), False),
+}
+_WHOLE = re.compile(r"(-?\d{1,15})[.,]0+")
+_DAMAGED = re.compile(
+    r"-?(\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+|\d{16,}[.,]0+"  # rounded
+    r"|[1-9]\d{0,2}(([,\u00a0\u202f]\d{3})+|(\.\d{3}){1,2})([.,]0+)?)"  # grouped in thousands
+    r"|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|#+)"
+)
+_CODE = re.compile(r"\+|0\d|\d{16}")
+
+
+class Cells:
+    """Converts one file's values. With `verbatim`, for JSON, text and ids stay as written."""
+
+    def __init__(self, options: ReadOptions, notes: list[str], *, verbatim: bool) -> None:
+        self._options = options
+        self._notes = notes
+        self._verbatim = verbatim
+        self._numbers = Numbers(options)
+        self._dates = Dates(options, self._numbers)
+
+    def string(self, value: Any) -> str:
+        if isinstance(value, str):
+            return value if self._verbatim else normalize("NFC", value.strip())
+        if isinstance(value, list | dict):
+            raise InvalidRecord("is an array or an object: give --map a dotted path into it")
+        return msgspec.json.encode(value).decode()
+
+    def text(self, value: Any) -> str:
+        text = "\n".join(map(self.string, value)) if isinstance(value, list) else self.string(value)
+        return strip_html(text) if self._options.strip_html else text
+
+    def id(self, value: Any) -> str | None:
+        if isinstance(value, str):
+            if value.isdigit() or self._verbatim:
+                return value
+            if self._options.exact_ids:
+                return value or None
+        text = self.string(value)
+        if text in _NULLS:
+            return None
+        if _DAMAGED.fullmatch(text):
+            raise InvalidRecord(
+                f"is {text!r:.60}, as a spreadsheet rewrites a number: export the column as text, "
+                "or pass --exact-ids to keep it"
+            )
+        if whole := _WHOLE.fullmatch(text):
+            if (note := "ids like 7.0 are read as 7; --exact-ids keeps them") not in self._notes:
+                self._notes.append(note)
+            return whole[1]
+        return text
+
+    def number(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        return None if (text := value.strip()) in _NO_VALUE else self._numbers.read(text)
+
+    def time(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return self._dates.read(self.string(value)) if self._options.date_format else value
+        return None if (text := value.strip()) in _NO_VALUE else self._dates.read(text)
+
+    def truth(self, value: Any) -> bool | None:
+        if (text := self.string(value).strip()) in _NO_VALUE:
+            return None
+        if (truth := _TRUTHS.get(text.lower().replace("_", " "))) is None:
+            raise InvalidRecord(f"is {text!r:.60}, not true or false: correct it, or change --map")
+        return truth
+
+    def observation(self, value: Any) -> Any:
+        """One of a message's `fields`. A postcode or a phone number is not a quantity."""
+        if self._verbatim:
+            return value
+        if (text := self.string(value)) in _NULLS:
+            return None
+        return self._numbers.read(text) if readings(text) and not _CODE.match(text) else text
+
+    def object(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            return json_object(value.encode()) if value.strip() else None
+        except InvalidRecord:
+            raise InvalidRecord("is not a JSON object: use --map fields.NAME=COLUMN") from None
+
+    def list_of(self, convert: Convert, sample: list[Any]) -> Convert:
+        """A converter for a column of lists, which finds its separator in a sample of cells."""
+        joined = "".join(cell for cell in sample if isinstance(cell, str))
+        separator = self._options.list_separator or (
+            "|" if "|" in joined else max(",;", key=joined.count)
+        )
+
+        def read(value: Any) -> list[Any]:
+            if isinstance(value, str):
+                value = _split(value.strip(), separator)
+            parts = value if isinstance(value, list) else [value]
+            return [each for part in parts if part is not None and (each := convert(part))]
+
+        return read
+
+
+def _split(text: str, separator: str) -> list[Any]:
+    if text.startswith("[") and text.endswith("]"):
+        for parse in (msgspec.json.decode, ast.literal_eval):  # As JSON or pandas writes a list.
+            try:
+                parts = parse(text)
+            except (msgspec.MsgspecError, ValueError, TypeError, SyntaxError, MemoryError):
+                continue
+            if isinstance(parts, list) and all(isinstance(part, str | int) for part in parts):
+                return parts
+            raise InvalidRecord("is a list of something other than words or ids: change --map")
+        text = text[1:-1]
+    return [part for part in map(str.strip, text.split(separator)) if part not in _NO_TAG]

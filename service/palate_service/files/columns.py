@@ -1,0 +1,145 @@
+"""Which columns feed which field."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from palate.mapping import is_field
+from palate_service.errors import UserError
+from palate_service.files.names import CONTRACT, plain, usual_names
+from palate_service.files.options import Kind, ReadOptions
+
+Feeds = dict[str, list[int]]
+Sample = Sequence[Sequence[Any]]
+
+_GATHERING = ("text", "tags")
+_ENDS_IN_ID = re.compile(r".*([_ .-](id|Id|ID)|[a-z]I[dD])")
+_CLOCK = re.compile(r"\s*\d\d?:\d\d")
+
+
+def asked_columns(kind: Kind, options: ReadOptions) -> dict[str, list[str]]:
+    """The columns that `--map` gives each field. `FIELD=` gives it none."""
+    asked: dict[str, list[str]] = {}
+    for spec in options.map:
+        field, equals, column = map(str.strip, spec.partition("="))
+        if not equals or not is_field(field, CONTRACT[kind]):
+            known = ", ".join(CONTRACT[kind]).replace("fields", "fields.NAME")
+            raise UserError(f"--map {spec!r} must be FIELD=COLUMN, and {kind} have: {known}")
+        asked.setdefault(field, []).extend([column] if column else [])
+    return asked
+
+
+def find_column(column: str, names: list[str]) -> int | None:
+    """A column's index, from its name in any case or its number counted from 1."""
+    if column in names:
+        return names.index(column)
+    if column.isdecimal():
+        return int(column) - 1 if len(column) < 9 and 1 <= int(column) <= len(names) else None
+    plain_names = [plain(name) or None for name in names]
+    return plain_names.index(plain(column)) if plain(column) in plain_names else None
+
+
+def asked_feeds(kind: Kind, options: ReadOptions, names: list[str]) -> Feeds:
+    feeds: Feeds = {}
+    for field, columns in asked_columns(kind, options).items():
+        feeds[field] = []
+        for column in columns:
+            if (index := find_column(column, names)) is None:
+                raise UserError(f"--map {field}={column} names no column; {_listing(names)}")
+            feeds[field].append(index)
+    return feeds
+
+
+def usual_feeds(
+    kind: Kind, asked: Feeds, names: list[str], sample: Sample, notes: list[str]
+) -> Feeds:
+    """Add to the feeds that were asked for those that column names suggest."""
+    taken = {index for indexes in asked.values() for index in indexes}
+    free = {index: plain(name) for index, name in enumerate(names) if index not in taken}
+    feeds: Feeds = {}
+    for field, usual in usual_names(kind).items():
+        found = [index for name in usual for index in free if free[index] == name]
+        if field in asked or not found:
+            continue
+        if field in _GATHERING:
+            feeds[field] = sorted(found, key=lambda index: free[index] not in ("subject", "title"))
+        elif field == "timestamp" and (pair := _date_and_clock(free, sample)):
+            feeds[field] = pair
+        elif len(found) > 1 and free[found[0]] == free[found[1]]:
+            raise UserError(
+                f"two columns are called {names[found[0]]!r}: choose one by number, "
+                f"as --map {field}={found[0] + 1}"
+            )
+        else:
+            feeds[field] = found[:1]
+            notes += [f"--map {field}={names[other]} is another choice" for other in found[1:]]
+    feeds |= asked
+    if kind == "items" and "item_id" not in feeds and _ENDS_IN_ID.fullmatch(names[0]):
+        feeds = {"item_id": [0]} | feeds
+    if kind == "labels" and "message_id" not in asked:
+        _drop_row_numbers(feeds, names, sample, notes)
+    return feeds
+
+
+def label_and_text(sample: Sample) -> tuple[int, int] | None:
+    """The two columns of a table in which one plainly holds labels and the other their text."""
+    rows = [row for row in sample if len(row) >= 2]
+    if sum(any(row[2:]) for row in rows) * 10 > len(rows):
+        return None
+    for label, text in ((0, 1), (1, 0)):
+        labels, texts = Counter(row[label] for row in rows), {row[text] for row in rows}
+        wordy = sum(" " in each.strip() or not each.isascii() for each in texts) * 2 > len(texts)
+        if wordy and len(labels) * 2 <= len(texts):
+            return label, text
+    return None
+
+
+def check_feeds(kind: Kind, feeds: Feeds, names: list[str], options: ReadOptions) -> None:
+    """Refuse a file that has no column for something that its records need."""
+    fed = {field for field, indexes in feeds.items() if indexes}
+    needs = {
+        "items": [] if fed & {"title", "tags", "links", "available"} else ["text"],
+        "events": ["user_id"] if options.type in ("refresh", "forget") else ["user_id", "item_id"],
+        "labels": ["label", "text"],
+        "messages": ["text"],
+    }[kind]
+    if any(field.startswith("fields") for field in fed):
+        fed.add("text")
+    if missing := [field for field in needs if field not in fed]:
+        flags = " ".join(f"--map {field}=COLUMN" for field in missing)
+        raise UserError(f"no column gives {' or '.join(missing)}: pass {flags}; {_listing(names)}")
+    if kind == "events" and not (fed & {"type", "rating"} or options.type):
+        raise UserError(
+            f"no column gives the type: pass --type read, or --map type=COLUMN; {_listing(names)}"
+        )
+
+
+def _listing(names: list[str]) -> str:
+    shown = [f"{number} {name[:40]!r}" for number, name in enumerate(names[:40], 1) if name]
+    if not shown:
+        return f"the columns have no names, so use their numbers, 1 to {len(names)}"
+    return (
+        f"the columns are {', '.join(shown)} (if not, see --no-header, --skip-lines, --delimiter)"
+    )
+
+
+def _date_and_clock(free: dict[int, str], sample: Sample) -> list[int] | None:
+    indexes = {name: index for index, name in free.items()}
+    if "date" in indexes and "time" in indexes:
+        clock = indexes["time"]
+        if any(_CLOCK.match(str(row[clock])) for row in sample):
+            return [indexes["date"], clock]
+    return None
+
+
+def _drop_row_numbers(feeds: Feeds, names: list[str], sample: Sample, notes: list[str]) -> None:
+    # Every such file counts from the start, so each would overwrite the last one's labels.
+    for index in feeds.get("message_id", ()):
+        ids = [str(row[index]).strip() for row in sample]
+        counts = any(ids == [str(n + first) for n in range(len(ids))] for first in (0, 1))
+        if counts and plain(names[index]) == "id":
+            del feeds["message_id"]
+            notes.append(
+                f"{names[index]} only numbers the rows; --map message_id=id uses it anyway"
+            )

@@ -1,0 +1,130 @@
+"""Times as people write them, read as epoch seconds. A time with no zone is UTC."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from palate.records import InvalidRecord
+from palate.times import MILLISECONDS_FROM, epoch_seconds
+from palate_service.errors import UserError
+from palate_service.files.convention import Convention
+from palate_service.files.numbers import Numbers, readings
+from palate_service.files.options import ReadOptions
+
+_DAY = 86_400
+_EXCEL_DAYS_TO_1970 = 25_569
+_ORDERS = ("dmy", "mdy", "ymd")
+_MONTHS = "january february march april may june july august september october november december"
+# Epoch times since the 1970s, by size. Between these ranges lie 45352, 20240301 and their like.
+_EPOCH_UNITS = ((1e8, 1e10, 1), (3e11, 1e13, 1e3), (3e14, 1e16, 1e6), (3e17, 1e19, 1e9))
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.IGNORECASE)
+_DATE_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\s,./-]+)")
+_CLOCK = re.compile(
+    r"[\sT](\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
+    r"\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?)?$",
+    re.IGNORECASE,
+)
+
+
+class Dates:
+    """Reads one file's times."""
+
+    def __init__(self, options: ReadOptions, numbers: Numbers) -> None:
+        self._format = options.date_format
+        self._numbers = numbers
+        self._order = Convention("--date-order", _ORDERS, options.date_order)
+        self._midnight = lru_cache(maxsize=4096)(self._read_date)
+        if self._format and self._format not in ("epoch", "excel") and "%" not in self._format:
+            raise UserError("--date-format must be epoch, excel or a pattern such as %d.%m.%Y")
+
+    def read(self, text: str) -> float:
+        try:
+            if self._format:
+                return self._formatted(text, self._format)
+            if text.isdecimal():
+                return _epoch(text, float(text))
+            if text[4:5] == text[7:8] == "-":
+                with suppress(ValueError):
+                    return epoch_seconds(text)
+            if ":" not in text and readings(text):
+                return _epoch(text, self._number(text))
+            return self._written(text)
+        except InvalidRecord:
+            raise
+        except (ValueError, OverflowError, re.error):
+            raise InvalidRecord(
+                f"is {text!r:.60}, which cannot be read as a time: correct it, or describe it "
+                "with --date-format"
+            ) from None
+
+    def _formatted(self, text: str, pattern: str) -> float:
+        if pattern == "epoch":
+            return epoch_seconds(self._number(text))
+        if pattern == "excel":
+            seconds = round((self._number(text) - _EXCEL_DAYS_TO_1970) * _DAY, 3)
+        else:
+            moment = datetime.strptime(text, pattern)
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if seconds >= MILLISECONDS_FROM:
+            raise OverflowError
+        return seconds
+
+    def _number(self, text: str) -> float:
+        if _ROUNDED.fullmatch(text):
+            raise InvalidRecord(f"is {text!r}, rounded by a spreadsheet: export it again as text")
+        return self._numbers.read(text)
+
+    def _written(self, text: str) -> float:
+        if clock := _CLOCK.search(text):
+            return self._midnight(text[: clock.start()]) + _since_midnight(clock)
+        return self._midnight(text)
+
+    def _read_date(self, text: str) -> float:
+        parts = [digits or word for digits, word in _DATE_PART.findall(_WEEKDAY.sub("", text))]
+        dates = {}
+        for order in _ORDERS:
+            with suppress(ValueError):
+                dates[order] = _date(**dict(zip(order, parts, strict=True)))
+        if not dates:
+            raise ValueError
+        if len(parts[0]) == 4 or not all(map(str.isdecimal, parts)):
+            # A leading year or a month's name gives the order, whatever other rows do.
+            return next(iter(dates.values()))
+        return self._order.pick(text, dates)
+
+
+def _epoch(text: str, number: float) -> float:
+    for low, high, per_second in _EPOCH_UNITS:
+        if low <= number < high:
+            return number / per_second
+    raise UserError(
+        f"{text!r:.60} is an unlikely epoch time: pass --date-format epoch if it is one, "
+        "excel if it is a spreadsheet's day number, or a pattern such as %Y%m%d"
+    )
+
+
+def _date(d: str, m: str, y: str) -> float:
+    if len(y) not in (2, 4) or len(d) > 2:
+        raise ValueError
+    year = int(y) if len(y) == 4 else datetime.strptime(y, "%y").year
+    return datetime(year, _month(m), int(d), tzinfo=UTC).timestamp()
+
+
+def _month(text: str) -> int:
+    for number, name in enumerate(_MONTHS.split(), 1):
+        if len(text) >= 3 and name.startswith(text.lower()):
+            return number
+    return int(text)
+
+
+def _since_midnight(clock: re.Match[str]) -> float:
+    hours, minutes, seconds, half, sign, zone_hours, zone_minutes = clock.groups("0")
+    hour, minute, second = int(hours), int(minutes), float(seconds.replace(",", "."))
+    if hour > (23 if half == "0" else 12) or minute > 59 or second >= 61:
+        raise ValueError
+    if half != "0":
+        hour = hour % 12 + (12 if half in "pP" else 0)
+    zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)
+    return (hour * 60 + minute - zone) * 60 + second

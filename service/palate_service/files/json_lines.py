@@ -1,0 +1,162 @@
+"""A JSON Lines file, whose columns are the dotted paths in its first objects."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from palate.mapping import getter, json_object
+from palate.records import InvalidRecord
+from palate_service.errors import UserError
+from palate_service.files.columns import (
+    Feeds,
+    asked_columns,
+    asked_feeds,
+    check_feeds,
+    find_column,
+    usual_feeds,
+)
+from palate_service.files.names import CONTRACT
+from palate_service.files.options import Kind, ReadOptions
+from palate_service.files.text_file import Progress, TextFile
+
+_MAX_PATHS = 500
+_MAX_DEPTH = 4
+_STARTS_AS_JSON = re.compile(r'\s*((#|//|```).*\s*)*+(\{\s*["}]|(?P<array>\[\s*(\{|\]\s*\Z)))')
+_REQUIRED = {
+    "items": {"item_id"},
+    "events": {"user_id", "type"},
+    "labels": {"message_id", "label", "text"},
+    "messages": {"message_id", "text"},
+}
+
+
+def is_json(text: TextFile, options: ReadOptions) -> bool:
+    if options.format or options.delimiter:
+        return options.format == "jsonl"
+    starts = [line.lstrip()[:2] for line in text.head[:20]]
+    return starts.count('{"') * 2 >= len(starts) or bool(_STARTS_AS_JSON.match("".join(text.head)))
+
+
+class JsonLines:
+    format = "JSON Lines"
+
+    def __init__(self, text: TextFile, kind: Kind, options: ReadOptions, notes: list[str]) -> None:
+        self._text = text
+        objects = self._first_objects()
+        paths = dict.fromkeys(path for _, each in objects for path in _paths(each, CONTRACT[kind]))
+        self.names = list(islice(paths, _MAX_PATHS))
+        self._add_asked_paths(kind, options, [each for _, each in objects])
+        getters = [getter(name) for name in self.names]
+        sample = [[get(each) for get in getters] for _, each in objects]
+
+        asked = asked_feeds(kind, options, self.names)
+        if not asked and _follows_contract(kind, [each for _, each in objects]):
+            # The contract ignores other keys, however familiar their names.
+            self.feeds = {name: [i] for i, name in enumerate(self.names) if name in CONTRACT[kind]}
+            self._note_ignored(kind, sample, notes)
+        else:
+            self.feeds = usual_feeds(kind, asked, self.names, sample, notes)
+            self._prefer_own_names(asked)
+            check_feeds(kind, self.feeds, self.names, options)
+        self.renames = any(
+            [self.names[index] for index in indexes] != [field]
+            for field, indexes in self.feeds.items()
+        )
+        # A field may first appear far down the file.
+        self.unseen = [f for f in CONTRACT[kind] if f not in self.feeds and f not in self.names]
+        self.feeds |= {field: [len(self.names) + n] for n, field in enumerate(self.unseen)}
+        self.names += self.unseen
+        used = {index for indexes in self.feeds.values() for index in indexes}
+        self._getters = [(index, getter(self.names[index])) for index in used]
+        self.sample = [(line, self._values(each)) for line, each in objects]
+
+    def rows(self, on_progress: Progress) -> Iterator[tuple[int, bytes]]:
+        for number, line in enumerate(self._text.lines(on_progress), self._text.first_line):
+            if not line.isspace():
+                yield number, _utf8(line)
+
+    def values(self, line: bytes) -> list[Any]:
+        """A line's value in each column that is used."""
+        try:
+            return self._values(json_object(line))
+        except InvalidRecord as error:
+            raise InvalidRecord(f"the line is not one JSON object: {error}") from None
+
+    def _values(self, document: dict[str, Any]) -> list[Any]:
+        values = [None] * len(self.names)
+        for index, get in self._getters:
+            values[index] = get(document)
+        return values
+
+    def _first_objects(self) -> list[tuple[int, dict[str, Any]]]:
+        start = _STARTS_AS_JSON.match("".join(self._text.head))
+        objects = []
+        for number, line in enumerate(self._text.head, self._text.first_line):
+            with suppress(InvalidRecord):
+                objects.append((number, json_object(_utf8(line))))
+        if start and start["array"]:
+            raise UserError("it is a JSON array, not JSON Lines: convert it with `jq -c '.[]'`")
+        if not objects:
+            raise UserError(
+                "JSON Lines has one whole object on each line, with no comma after it: "
+                "convert it with `jq -c .`, or pass --format csv if it is a table"
+            )
+        return objects
+
+    def _add_asked_paths(
+        self, kind: Kind, options: ReadOptions, objects: list[dict[str, Any]]
+    ) -> None:
+        for paths in asked_columns(kind, options).values():
+            for path in paths:
+                if find_column(path, self.names) is None and self._occurs(path, objects):
+                    self.names.append(path)
+
+    def _occurs(self, path: str, objects: list[dict[str, Any]]) -> bool:
+        get = getter(path)
+        if any(get(each) is not None for each in objects):
+            return True
+        for line in self._text.lines():
+            with suppress(InvalidRecord):
+                if get(json_object(_utf8(line))) is not None:
+                    return True
+        return False
+
+    def _prefer_own_names(self, asked: Feeds) -> None:
+        for field in self.feeds.keys() - asked.keys():
+            own = [index for index in self.feeds[field] if self.names[index] == field]
+            self.feeds[field] = own or self.feeds[field]
+
+    def _note_ignored(self, kind: Kind, sample: list[list[Any]], notes: list[str]) -> None:
+        with suppress(UserError):
+            for field, indexes in usual_feeds(kind, self.feeds, self.names, sample, []).items():
+                if field not in self.feeds:
+                    name = self.names[indexes[0]]
+                    notes.append(f"{name} is not in the contract; --map {field}={name} reads it")
+
+
+def _utf8(line: str) -> bytes:
+    # Files that were joined end to end have a byte-order mark at each seam.
+    return line.lstrip("\ufeff").encode(errors="surrogatepass")
+
+
+def _follows_contract(kind: Kind, objects: list[dict[str, Any]]) -> bool:
+    return any(
+        each.keys() >= _REQUIRED[kind]
+        and (kind != "events" or "item_id" in each or _needs_no_item(objects))
+        for each in objects[:50]
+    )
+
+
+def _needs_no_item(events: list[dict[str, Any]]) -> bool:
+    return all(event.get("type") in ("refresh", "forget") for event in events)
+
+
+def _paths(document: dict[str, Any], whole: tuple[str, ...], depth: int = 1) -> Iterator[str]:
+    for key, value in document.items():
+        opaque = key in whole and key in ("fields", "filters")
+        if isinstance(value, dict) and not opaque and depth < _MAX_DEPTH:
+            yield from (f"{key}.{path}" for path in _paths(value, (), depth + 1))
+        else:
+            yield key

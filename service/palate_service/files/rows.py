@@ -1,0 +1,46 @@
+"""What reading a file gives."""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from palate.records import Event, Item, Label, Message
+
+InputRecord = Item | Event | Label | Message
+R = TypeVar("R", covariant=True)
+
+
+class Row(Struct, Generic[R], frozen=True, gc=False):
+    """A valid record and the line, counted from 1, on which it starts."""
+
+    line: int
+    record: R
+
+
+class BadRow(Struct, frozen=True, gc=False):
+    """A row that gave no record, and why."""
+
+    line: int
+    reason: str
+
+
+class ColumnMapping(Struct, kw_only=True):
+    """How a file is read. Reading it to the end may add notes."""
+
+    format: str
+    fields: dict[str, str]
+    unused: list[str]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        lines = [f"Format: {self.format}"]
+        lines += [f"  {field} <- {origin}" for field, origin in self.fields.items()]
+        if self.unused:
+            lines.append(f"Not used: {', '.join(self.unused)}")
+        lines += [f"Note: {note}" for note in self.notes]
+        return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """A file's own words, made unable to break a line or drive a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
