@@ -3,7 +3,7 @@
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from palate.compiled import kernel
 
@@ -15,7 +15,7 @@ def grown(array: NDArray[T], length: int, fill: Any = 0) -> NDArray[T]:
     """The array itself if it has this length already, or else a copy with room to spare."""
     if length <= len(array):
         return array
-    larger = np.zeros((length + length // 2, *array.shape[1:]), array.dtype)
+    larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     if fill:
         larger[len(array) :] = fill
@@ -36,31 +36,37 @@ class Ragged(Generic[T]):
     def __getitem__(self, row: int) -> NDArray[T]:
         return self.values[self.spans[row, 0] : self.spans[row, 1]]
 
-    def put(self, rows: Rows, lengths: NDArray[np.int64], values: NDArray[T]) -> None:
-        """Replace the runs of these rows. `values` holds the new ones end to end."""
+    def reserve(self, rows: Rows) -> None:
+        """Make sure that these rows exist, if only with empty runs."""
         self.spans = grown(self.spans, int(rows.max(initial=-1)) + 1)
+
+    def put(self, rows: Rows, lengths: ArrayLike, values: NDArray[T]) -> None:
+        """Replace the runs of these rows. `values` holds the new ones end to end."""
+        self.reserve(rows)
         if self._used + len(values) > len(self.values):
             self._compact(room=len(values))
-        ends = self._used + lengths.cumsum()
-        self.spans[rows, 0], self.spans[rows, 1] = ends - lengths, ends
+        ends = self._used + np.cumsum(lengths, dtype=np.int64)
+        self.spans[rows, 0], self.spans[rows, 1] = ends - np.asarray(lengths), ends
         self.values[self._used : self._used + len(values)] = values
         self._used += len(values)
 
     def _compact(self, room: int) -> None:
         needed = int((self.spans[:, 1] - self.spans[:, 0]).sum()) + room
         values = np.empty(2 * needed + len(self.spans), self.values.dtype)
-        self._used = _pack(self.spans, self.values.view(np.int64), values.view(np.int64))
+        source, target = self.values.view(np.uint8), values.view(np.uint8)
+        self._used = _pack(self.spans, values.itemsize, source, target)
         self.values = values
 
 
 @kernel
-def _pack(spans: NDArray[np.int64], source: NDArray[np.int64], target: NDArray[np.int64]) -> int:
+def _pack(
+    spans: NDArray[np.int64], width: int, source: NDArray[np.uint8], target: NDArray[np.uint8]
+) -> int:
     used = 0
     for row in range(len(spans)):
-        start, end = spans[row, 0], spans[row, 1]
-        spans[row, 0] = used
-        for position in range(start, end):
-            target[used] = source[position]
-            used += 1
-        spans[row, 1] = used
+        start, length = spans[row, 0], spans[row, 1] - spans[row, 0]
+        for byte in range(length * width):
+            target[np.uint64(used * width + byte)] = source[np.uint64(start * width + byte)]
+        spans[row, 0], spans[row, 1] = used, used + length
+        used += length
     return used

@@ -26,6 +26,7 @@ class Catalog:
     The arrays by row may be longer than `ids`, and `apply` may replace them: read them afresh.
 
     ids           the item's id ("" for a free row)
+    encoded_ids   the same in UTF-8, for kernels to order ties by
     keys          `key_of` that id
     published_at  epoch seconds, or NaN
     arrived       the `revision` that brought the item, so later items have larger ones
@@ -45,6 +46,7 @@ class Catalog:
             options, BUILT_IN[options.stop_words] if stop_words is None else stop_words
         )
         self.ids: list[str] = []
+        self.encoded_ids = Ragged(np.dtype(np.uint8))
         self.keys: NDArray[np.int64] = np.zeros(0, np.int64)
         self.published_at: Floats = np.zeros(0)
         self.arrived: NDArray[np.int64] = np.zeros(0, np.int64)
@@ -71,9 +73,7 @@ class Catalog:
 
     def rows_of(self, keys: NDArray[np.int64]) -> Rows:
         """The row of each key, or NO_ROW if its item is unknown or erased."""
-        rows = np.empty(len(keys), np.int32)
-        table.look_up_all(self.table, np.array(keys, np.int64), rows)
-        return rows
+        return table.look_up_all(self.table, np.array(keys, np.int64))
 
     def changed_since(self, revision: int) -> Rows:
         """The rows that were added, edited or erased after the catalog had this `revision`."""
@@ -100,6 +100,8 @@ class Catalog:
         self.table = table.with_room(self.table, len(self.ids))
         table.remove_all(self.table, self.keys[rows[len(items) :]])
         table.put_all(self.table, self.keys[rows[: len(items)]], rows[: len(items)])
+        ids = [self.ids[row].encode() for row in rows.tolist()]
+        self.encoded_ids.put(rows, [*map(len, ids)], np.frombuffer(b"".join(ids), np.uint8))
         _put_keys(self._tags, rows, [*(set(item.tags or ()) for item in items), *blanks])
         _put_keys(self.links, rows, [*(item.links or () for item in items), *blanks])
         self.corpus.put(rows, [*map(_text_of, items), *[None] * len(erased)])
@@ -111,19 +113,19 @@ class Catalog:
 
     def scratch(self) -> Floats:
         """A zero for each term, for those kernels to work in and leave as they found it."""
-        return self.corpus.dense
+        return self.corpus.scratch
 
     @property
     def drift(self) -> float:
         """The share of items whose text changed since the last fit. At 0 the IDF is current."""
-        return min(1.0, self.corpus.changed / max(1, len(self)))
+        return min(1.0, self.corpus.unfitted / max(1, len(self)))
 
     def begin_refit(self) -> Refit:
         """Start to refit the IDF. `run` the result in any thread, then `finish_refit` it."""
-        return Refit()
+        return self.corpus.begin_refit()
 
     def finish_refit(self, refit: Refit) -> None:
-        self.corpus.fit(len(self))
+        self.corpus.finish_refit(refit)
 
     def refit(self) -> None:
         refit = self.begin_refit()
@@ -202,4 +204,4 @@ def _text_of(item: Item) -> str:
 
 def _put_keys(ragged: Ragged[np.int64], rows: Rows, names: list[Collection[str]]) -> None:
     keys = np.array([key_of(name) for run in names for name in run], np.int64)
-    ragged.put(rows, np.array([len(run) for run in names], np.int64), keys)
+    ragged.put(rows, [*map(len, names)], keys)

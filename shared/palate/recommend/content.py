@@ -7,71 +7,49 @@ from palate.compiled import kernel
 from palate.recommend.arrays import Rows
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profiles
-from palate.recommend.ranking import Ranked
-from palate.recommend.vectors import clear, dot, spread
+from palate.recommend.ranking import KINDS, NO_ROW, Ranked
+from palate.recommend.search.best import Search
+from palate.recommend.search.met import Met, weighted
+from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
 
 
 class ContentRanking:
+    """Exact at every size. One pass over the catalog serves up to 64 profiles, so batch them."""
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
+        self._search = Search(catalog)
 
     def rank(self, profiles: Profiles, k: int, allowed: NDArray[np.bool_], now: float) -> Ranked:
         """Each profile's best `k`. The arrays have the shape (profiles, k)."""
-        catalog, n = self._catalog, len(profiles.starts) - 1
-        out = Ranked(
-            np.zeros(n, np.int32),
-            np.full((n, k), -1, np.int32),
-            np.zeros((n, k), np.float32),
-            np.zeros((n, k), np.int8),
-            np.full((n, k), -1, np.int32),
-        )
-        all_rows = catalog.rows_of(profiles.met["key"])
-        for i in range(n):
-            part = slice(profiles.starts[i], profiles.starts[i + 1])
-            rows, weights = all_rows[part], profiles.met["weight"][part].astype(float)
-            rows, weights = rows[rows >= 0], weights[rows >= 0]
-            scores = (
-                _cosines(
-                    catalog.vectors,
-                    rows,
-                    weights,
-                    np.arange(len(allowed), dtype=np.int32),
-                    catalog.scratch(),
-                ).round(6)
-                * allowed
-            )
-            scores[rows] = 0
-            floor = max(np.partition(scores, -k)[-k] if k < len(scores) else 0, 1.5e-6)
-            best = sorted(
-                np.flatnonzero(scores >= floor), key=lambda r: (-scores[r], catalog.ids[r])
-            )[:k]
-            out.lengths[i] = len(best)
-            out.rows[i, : len(best)], out.scores[i, : len(best)] = best, scores[best]
-            for place, row in enumerate(best):
-                parts = _cosines(
-                    catalog.vectors, np.array([row], np.int32), np.ones(1), rows, catalog.scratch()
-                )
-                out.because_rows[i, place] = rows[(parts * weights).argmax()]
-        return out
+        met = Met.of(profiles, self._catalog.table)
+        rows, scores = self._search.best(met, k, allowed)
+        causes = np.full_like(rows, NO_ROW)
+        _find_causes(self._catalog.vectors, met, self._catalog.scratch(), rows, causes)
+        lengths = (rows != NO_ROW).sum(axis=1, dtype=np.int32)
+        kinds = np.full(rows.shape, KINDS.index("content"), np.int8)
+        return Ranked(lengths, rows, scores.astype(np.float32), kinds, causes)
 
     def candidates(self, profiles: Profiles, count: int, allowed: NDArray[np.bool_]) -> Rows:
-        """About the `count` best unmet, allowed rows of each profile, in no order.
-
-        The shape is (profiles, count), padded with NO_ROW. It is cheaper than `rank`, not exact.
-        """
-        return self.rank(profiles, count, allowed, 0.0).rows
-
-    def warm(self, budget_seconds: float) -> bool:
-        """Fill caches for about this long. Says whether there is more to do."""
-        return False
+        """The rows that `rank` would give, padded with NO_ROW, without the cost of its reasons."""
+        return self._search.best(Met.of(profiles, self._catalog.table), count, allowed)[0]
 
 
 @kernel
-def _cosines(vectors, met, weights, rows, dense):
-    scores = np.zeros(len(rows))
-    length = spread(vectors, met, weights, dense)
-    if length:
-        for i, row in enumerate(rows):
-            scores[i] = dot(vectors, row, dense) / length
-    clear(vectors, met, dense)
-    return scores
+def _find_causes(vectors: Vectors, met: Met, dense: Floats, rows: Rows, causes: Rows) -> None:
+    """For each listed row, the met item that adds most to its score."""
+    one = np.ones(1)
+    for profile in range(len(rows)):
+        met_rows, weights = weighted(met, profile)
+        for place in range(rows.shape[1]):
+            listed = rows[profile, place : place + 1]
+            if listed[0] == NO_ROW:
+                break
+            spread(vectors, listed, one, dense)
+            most = 0.0
+            for position in range(len(met_rows) - 1, -1, -1):
+                if weights[position] > most:  # or else not even a cosine of 1 would do
+                    share = weights[position] * dot(vectors, met_rows[position], dense)
+                    if share > most:
+                        most, causes[profile, place] = share, met_rows[position]
+            clear(vectors, listed, dense)

@@ -1,59 +1,119 @@
-import re
-from collections import Counter
+"""The catalog's texts as TF-IDF vectors, kept current one item at a time."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
 import numpy as np
-from palate.recommend.arrays import Ragged, grown
-from palate.recommend.vectors import ENTRY, Vectors, rescale
+
+from palate.recommend.arrays import Ragged, Rows, grown
+from palate.recommend.options import ContentOptions
+from palate.recommend.terms import Integers, Tokeniser
+from palate.recommend.vectors import Floats, Vectors, rescale
+from palate.recommend.vocabulary import Vocabulary
+
+# Tokenising takes tens of bytes a character, so a large batch goes in parts.
+CHARACTERS_AT_ONCE = 1 << 18
+NO_TEXT = 0
 
 
+@dataclass(frozen=True)
 class Refit:
+    """A snapshot of the corpus. `run` fits its IDF and scales, and needs no lock."""
+
+    options: ContentOptions
+    edition: int
+    size: int
+    frequencies: Integers
+    vectors: Vectors
+
     def run(self) -> None:
-        pass
+        self.vectors.idf[:] = idf(self.options, self.size, self.frequencies)
+        rescale(self.vectors, np.arange(len(self.vectors.scales), dtype=np.int32))
+
+
+def idf(options: ContentOptions, size: int, frequencies: Integers) -> Floats:
+    if options.idf == "smooth":
+        return np.log((1 + size) / (1 + frequencies)) + 1
+    return np.log(max(size, 1) / np.maximum(frequencies, 1))
 
 
 class Corpus:
-    def __init__(self, options, stop_words):
-        self.options, self.stop = options, stop_words
-        self.counts = Ragged(ENTRY)
-        self.vocabulary, self.names = {}, []
-        self.idf, self.scales, self.dense = np.zeros(0), np.zeros(0), np.zeros(0)
-        self.changed = 0
+    """Between fits a known term keeps its IDF, and a new one gets the IDF that it has on arrival.
+
+    Rows hold terms, not weights, so a refit rewrites one number per term and one per row.
+    """
+
+    def __init__(self, options: ContentOptions, stop_words: Collection[str]) -> None:
+        self.vocabulary = Vocabulary()
+        self.scratch: Floats = np.zeros(0)
+        self.unfitted = 0  # rows whose text has changed since the last fit
+        self._options = options
+        self._tokeniser = Tokeniser(stop_words, options.ngrams)
+        self._terms = Ragged(np.dtype(np.uint32))
+        self._idf: Floats = np.zeros(0)
+        self._scales: Floats = np.zeros(0)
+        self._digests: Integers = np.zeros(0, np.int64)
+        self._size = 0
+        # Each change makes a new edition. A fit leaves the rows and terms that are newer than it.
+        self._edition = self._fitted_edition = 0
+        self._row_editions: Integers = np.zeros(0, np.int64)
+        self._term_editions: Integers = np.zeros(0, np.int64)
 
     @property
-    def vectors(self):
-        return Vectors(self.counts.spans, self.counts.values, self.idf, self.scales)
+    def vectors(self) -> Vectors:
+        return Vectors(self._terms.spans, self._terms.values, self._idf, self._scales)
 
-    def put(self, rows, texts):
-        entries, lengths = [], []
-        for text in texts:
-            words = [w for w in re.findall(r"\w\w+", (text or "").lower()) if w not in self.stop]
-            counts = Counter(
-                " ".join(words[i : i + n])
-                for n in range(1, self.options.ngrams + 1)
-                for i in range(len(words) - n + 1)
-            )
-            for term, count in counts.items():
-                if term not in self.vocabulary:
-                    self.vocabulary[term] = len(self.names)
-                    self.names.append(term)
-                entries.append((self.vocabulary[term], count))
-            lengths.append(len(counts))
-        self.counts.put(rows, np.array(lengths, np.int64), np.array(entries, ENTRY))
-        self.idf = grown(self.idf, len(self.names), 8.0)
-        self.dense = grown(self.dense, len(self.idf))
-        self.scales = grown(self.scales, len(self.counts.spans))
-        rescale(self.vectors, rows)
-        self.changed += len(rows)
+    def put(self, rows: Rows, texts: Sequence[str | None]) -> None:
+        """Set the texts of these rows, which must differ from each other. None empties a row."""
+        self._terms.reserve(rows)
+        capacity = len(self._terms.spans)
+        self._scales, self._digests = grown(self._scales, capacity), grown(self._digests, capacity)
+        self._row_editions = grown(self._row_editions, capacity)
 
-    def fit(self, n):
-        rows = np.arange(len(self.counts.spans), dtype=np.int32)
-        df = np.bincount(
-            np.concatenate([np.zeros(0, np.int64), *(self.counts[r]["term"] for r in rows)]),
-            minlength=len(self.idf),
+        digests = np.array([NO_TEXT if t is None else hash(t) | 1 for t in texts], np.int64)
+        changed = np.flatnonzero(digests != self._digests[rows])
+        self._size += int(np.count_nonzero(digests) - np.count_nonzero(self._digests[rows]))
+        self._digests[rows] = digests
+        self._edition += 1
+        rows, new_texts = rows[changed], [texts[place] or "" for place in changed.tolist()]
+        self.unfitted += int(np.count_nonzero(self._row_editions[rows] <= self._fitted_edition))
+        self._row_editions[rows] = self._edition
+
+        start = characters = 0
+        for end, text in enumerate(new_texts, 1):
+            characters += len(text)
+            if characters >= CHARACTERS_AT_ONCE or end == len(new_texts):
+                self._replace(rows[start:end], new_texts[start:end])
+                start, characters = end, 0
+
+    def begin_refit(self) -> Refit:
+        frequencies, spans = self.vocabulary.frequencies.copy(), self._terms.spans.copy()
+        vectors = Vectors(
+            spans, self._terms.values, np.zeros(len(frequencies)), np.zeros(len(spans))
         )
-        self.idf = (
-            np.log((1 + n) / (1 + df)) + 1
-            if self.options.idf == "smooth"
-            else np.log(max(n, 1) / np.maximum(df, 1))
-        )
+        return Refit(self._options, self._edition, self._size, frequencies, vectors)
+
+    def finish_refit(self, refit: Refit) -> None:
+        _, _, fitted_idf, fitted_scales = refit.vectors
+        older = self._term_editions[: len(fitted_idf)] <= refit.edition
+        np.copyto(self._idf[: len(fitted_idf)], fitted_idf, where=older)
+        self._scales[: len(fitted_scales)] = fitted_scales
+        newer_rows = np.flatnonzero(self._row_editions > refit.edition).astype(np.int32)
+        rescale(self.vectors, newer_rows)
+        self._fitted_edition, self.unfitted = refit.edition, len(newer_rows)
+
+    def _replace(self, rows: Rows, texts: Sequence[str]) -> None:
+        found = self._tokeniser.terms(texts)
+        terms, new = self.vocabulary.add(
+            found
+        )  # before removing, so that kept terms keep their IDF
+        self.vocabulary.remove(self._terms, rows)
+        self._terms.put(rows, found.lengths, terms)
+
+        frequencies = self.vocabulary.frequencies
+        self._idf = grown(self._idf, len(frequencies))
+        self._term_editions = grown(self._term_editions, len(frequencies))
+        self.scratch = grown(self.scratch, len(frequencies))
+        self._idf[new] = idf(self._options, self._size, frequencies[new])
+        self._term_editions[new] = self._edition
         rescale(self.vectors, rows)
-        self.changed = 0

@@ -55,7 +55,7 @@ class Recommender:
 
     def warm(self, budget_seconds: float) -> bool:
         """Fill caches for about this long, when idle. Says whether there is more to do."""
-        return self._content.warm(budget_seconds)
+        return False
 
     def warm_up(self) -> None:
         """Compile or load every kernel, so that no live event waits for one."""
@@ -77,7 +77,7 @@ class Recommender:
 
     def _heaviest(self, values: Floats, n: int) -> list[tuple[str, float]]:
         terms = [
-            (self.catalog.corpus.names[t], round(float(values[t]), 6))
+            (self.catalog.corpus.vocabulary.names[t], round(float(values[t]), 6))
             for t in np.flatnonzero(values)
         ]
         return sorted(terms, key=lambda term: (-abs(term[1]), term[0]))[:n]

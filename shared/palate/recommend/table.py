@@ -42,9 +42,11 @@ def look_up(table: Table, key: int) -> int:
 
 
 @kernel
-def look_up_all(table: Table, keys: NDArray[np.int64], values: NDArray[np.int32]) -> None:
+def look_up_all(table: Table, keys: NDArray[np.int64]) -> NDArray[np.int32]:
+    values = np.empty(len(keys), np.int32)
     for position in range(len(keys)):
         values[position] = look_up(table, keys[position])
+    return values
 
 
 @kernel

@@ -7,7 +7,7 @@ To score rows against a weighted set of met rows, inside a kernel:
     clear(vectors, met_rows, dense)
 
 `dense` is `catalog.scratch()`: all zeros, and to be left so. The cosine of two items is the same
-with one met row of weight 1. Each call costs one step per term of the rows that it is given.
+with one met row of weight 1. Each call costs one step per word of the rows that it is given.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from palate.compiled import kernel
 from palate.recommend.arrays import Rows
 
-ENTRY = np.dtype([("term", "<u4"), ("count", "<f4")])
 # Weights are 32-bit floats, so parts that cancel leave a rounding error of about this share.
 CANCELLED = 1e-6
 
@@ -26,57 +25,68 @@ Floats = NDArray[np.float64]
 
 
 class Vectors(NamedTuple):
-    """A row's vector has `count * idf[term] * scales[row]` for each entry in its span."""
+    """A row's terms are `terms[spans[row, 0]:spans[row, 1]]`, with repeats side by side.
+
+    Each occurrence adds `idf[term] * scales[row]` to the row's vector, which has unit length.
+    """
 
     spans: NDArray[np.int64]
-    entries: NDArray[np.void]
+    terms: NDArray[np.uint32]
     idf: Floats
     scales: Floats
 
 
 @kernel
+def positions(spans: NDArray[np.int64], row: int) -> range:
+    """Where a row's terms are. Unsigned, which spares each access a test for a negative index."""
+    return range(np.uint64(spans[row, 0]), np.uint64(spans[row, 1]))
+
+
+@kernel
 def spread(vectors: Vectors, rows: Rows, weights: Floats, dense: Floats) -> float:
-    """Write `P = sum(weights * F[rows])` into `dense`, in the form that `dot` reads. Gives |P|."""
-    spans, entries, idf, scales = vectors
+    """Write `P = sum(weights * F[rows])` into `dense`, as `P * idf` for `dot`. Gives |P|."""
+    spans, terms, idf, scales = vectors
     square = largest = 0.0
-    for position in range(len(rows)):
-        row = rows[position]
-        factor = weights[position] * scales[row]
-        if factor == 0:
-            continue
-        largest = max(largest, abs(weights[position]))
-        overlap = 0.0
-        for entry in entries[spans[row, 0] : spans[row, 1]]:
-            term = entry["term"]
-            overlap += dense[term] * entry["count"]
-            dense[term] += factor * entry["count"] * idf[term] * idf[term]
-        square += 2 * factor * overlap + weights[position] ** 2
-    return square**0.5 if square > (CANCELLED * largest) ** 2 else 0.0
+    for place in range(len(rows)):
+        factor = weights[place] * scales[rows[place]]
+        if factor != 0:
+            largest = max(largest, abs(weights[place]))
+            growth = 0.0
+            for position in positions(spans, rows[place]):
+                term = terms[position]
+                before = dense[term]
+                dense[term] = after = before + factor * idf[term] * idf[term]
+                growth += before + after
+            square += factor * growth
+    return float(np.sqrt(square)) if square > CANCELLED * largest * CANCELLED * largest else 0.0
 
 
 @kernel
 def dot(vectors: Vectors, row: int, dense: Floats) -> float:
     """The product of a row's unit vector with the `P` that was spread."""
     total = 0.0
-    for position in range(vectors.spans[row, 0], vectors.spans[row, 1]):
-        entry = vectors.entries[np.uint64(position)]
-        total += dense[entry["term"]] * entry["count"]
-    return total * vectors.scales[row]  # type: ignore[no-any-return]
+    for position in positions(vectors.spans, row):
+        total += dense[vectors.terms[position]]
+    return float(total * vectors.scales[row])
 
 
 @kernel
 def clear(vectors: Vectors, rows: Rows, dense: Floats) -> None:
     """Undo `spread`."""
-    for row in rows:
-        for position in range(vectors.spans[row, 0], vectors.spans[row, 1]):
-            dense[vectors.entries[np.uint64(position)]["term"]] = 0.0
+    for place in range(len(rows)):
+        for position in positions(vectors.spans, rows[place]):
+            dense[vectors.terms[position]] = 0.0
 
 
 @kernel
 def rescale(vectors: Vectors, rows: Rows) -> None:
     """Give these rows unit length. A row with no weight at all gets the scale 0."""
+    spans, terms, idf, scales = vectors
     for row in rows:
-        square = 0.0
-        for entry in vectors.entries[vectors.spans[row, 0] : vectors.spans[row, 1]]:
-            square += (entry["count"] * vectors.idf[entry["term"]]) ** 2
-        vectors.scales[row] = square**-0.5 if square else 0.0
+        square, previous, repeats = 0.0, -1, 0
+        for position in positions(spans, row):
+            term = terms[position]
+            repeats = repeats + 1 if term == previous else 0
+            square += (2 * repeats + 1) * idf[term] * idf[term]  # odd numbers sum to count squared
+            previous = term
+        scales[row] = 1 / np.sqrt(square) if square else 0.0

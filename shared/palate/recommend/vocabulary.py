@@ -1,0 +1,90 @@
+"""The terms that some item holds, each with a small number and its document frequency."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.compiled import kernel
+from palate.recommend.arrays import Ragged, Rows, grown
+from palate.recommend.table import Table, look_up_all, new_table, put_all, remove_all, with_room
+from palate.recommend.terms import Integers, Terms
+
+
+class Vocabulary:
+    """A term is forgotten with the last item that holds it, and its number is reused."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.frequencies: Integers = np.zeros(0, np.int64)
+        self._keys: Integers = np.zeros(0, np.int64)
+        self._counts: Integers = np.zeros(0, np.int64)
+        self._table: Table = new_table()
+        self._free: list[int] = []
+
+    def add(self, terms: Terms) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
+        """Count these texts in. Gives their terms, with repeats side by side, and the new ones."""
+        numbers = look_up_all(self._table, terms.keys)
+        unknown = np.flatnonzero(numbers < 0)
+        keys, firsts, which = np.unique(terms.keys[unknown], return_index=True, return_inverse=True)
+        new = self._number(keys, terms.spelled(unknown[firsts]))
+        numbers[unknown] = new[which]
+        grouped = np.empty(len(numbers), np.uint32)
+        _count_in(numbers, terms.lengths, self.frequencies, self._counts, grouped)
+        return grouped, new
+
+    def remove(self, terms: Ragged[np.uint32], rows: Rows) -> None:
+        """Count the texts of these rows out."""
+        unused = _count_out(terms.spans, terms.values, rows, self.frequencies)
+        remove_all(self._table, self._keys[unused])
+        self._free += unused
+
+    def _number(self, keys: Integers, names: list[str]) -> NDArray[np.int32]:
+        reused = [self._free.pop() for _ in range(min(len(names), len(self._free)))]
+        for number, name in zip(reused, names, strict=False):
+            self.names[number] = name
+        first = len(self.names)
+        self.names += names[len(reused) :]
+        size = len(self.names)
+        numbers = np.array([*reused, *range(first, size)], np.int32)
+        self.frequencies = grown(self.frequencies, size)
+        self._keys, self._counts = grown(self._keys, size), grown(self._counts, size)
+        self._keys[numbers] = keys
+        self._table = with_room(self._table, size)
+        put_all(self._table, keys, numbers)
+        return numbers
+
+
+@kernel
+def _count_in(
+    terms: NDArray[np.int32],
+    lengths: Integers,
+    frequencies: Integers,
+    counts: Integers,
+    grouped: NDArray[np.uint32],
+) -> None:
+    """Terms keep the order of the text, so that no sum depends on how they were numbered."""
+    used = 0
+    for length in lengths:
+        text = terms[used : used + length]
+        for term in text:
+            counts[term] += 1
+        for term in text:
+            frequencies[term] += counts[term] > 0
+            while counts[term]:
+                grouped[used] = term
+                counts[term] -= 1
+                used += 1
+
+
+@kernel
+def _count_out(
+    spans: Integers, terms: NDArray[np.uint32], rows: Rows, frequencies: Integers
+) -> list[int]:
+    unused = []
+    for row in rows:
+        for position in range(spans[row, 0], spans[row, 1]):
+            term = terms[position]
+            if position == spans[row, 0] or term != terms[position - 1]:
+                frequencies[term] -= 1
+                if frequencies[term] == 0:
+                    unused.append(term)
+    return unused
