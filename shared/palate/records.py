@@ -68,13 +68,30 @@ class Item(Record):
 class Filters(Struct, frozen=True, omit_defaults=True):
     """Which items a list may hold. An item needs every required tag and no excluded one."""
 
-    require_tags: tuple[str, ...] = ()
-    exclude_tags: tuple[str, ...] = ()
-    exclude_ids: tuple[Id, ...] = ()
-    max_age_seconds: Annotated[float, Meta(gt=0)] | None = None
+    require_tags: Annotated[
+        tuple[str, ...], Meta(description="Tags that an item must all have")
+    ] = ()
+    exclude_tags: Annotated[tuple[str, ...], Meta(description="Tags that rule an item out")] = ()
+    exclude_ids: Annotated[tuple[Id, ...], Meta(description="Items that are ruled out")] = ()
+    max_age_seconds: Annotated[
+        Annotated[float, Meta(gt=0)] | None,
+        Meta(description="Longest time since `published_at`; an undated item is ruled out"),
+    ] = None
 
     def __post_init__(self) -> None:
         force_setattr(self, "exclude_ids", tuple(map(str, self.exclude_ids)))
+
+    def __and__(self, other: "Filters | None") -> "Filters":
+        """Filters that pass only what both pass."""
+        if other is None:
+            return self
+        ages = [age for age in (self.max_age_seconds, other.max_age_seconds) if age is not None]
+        return Filters(
+            self.require_tags + other.require_tags,
+            self.exclude_tags + other.exclude_tags,
+            self.exclude_ids + other.exclude_ids,
+            min(ages, default=None),
+        )
 
 
 class Event(Record):

@@ -1,0 +1,3 @@
+from palate_service.cli.main import main
+
+main()

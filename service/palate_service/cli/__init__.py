@@ -1,0 +1,1 @@
+"""The `palate` command. Heavy imports wait inside commands, so that `--help` is quick."""

@@ -1,0 +1,97 @@
+"""What the commands share: their settings, their connection and their output."""
+
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import msgspec
+import typer
+
+from palate_service.errors import UserError
+from palate_service.settings.flat import SETTINGS
+from palate_service.settings.loading import load_settings
+from palate_service.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from palate_service.client import Client
+
+T = TypeVar("T")
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Control characters in users' text would otherwise drive the terminal.
+_VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+
+
+def split_setting_flags(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Any setting is a flag of any command. Returns those flags, and the other arguments."""
+    by_flag = {setting.flag: setting for setting in SETTINGS.values()}
+    flags: dict[str, str] = {}
+    others: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        flag, has_value, value = argument.partition("=")
+        if argument == "--":
+            others += [argument, *remaining]
+        elif (setting := by_flag.get(flag)) is None:
+            others.append(argument)
+        else:
+            given = (
+                value
+                if has_value
+                else "true"
+                if setting.container is bool
+                else next(remaining, None)
+            )
+            if given is None:
+                raise UserError(f"{flag} needs a value. It sets: {setting.description}.")
+            adds = setting.name in flags and setting.container in (dict, tuple)
+            flags[setting.name] = f"{flags[setting.name]},{given}" if adds else given
+    return flags, others
+
+
+def settings_of(context: typer.Context) -> Settings:
+    return load_settings(context.obj)
+
+
+def with_client(context: typer.Context, work: Callable[["Client"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from palate_service.client import Client
+    from palate_service.process import silence_clients
+
+    async def run() -> T:
+        async with Client(settings_of(context)) as client:
+            return await work(client)
+
+    silence_clients()
+    return asyncio.run(run())
+
+
+def plain(text: object) -> str:
+    return str(text).translate(_VISIBLE)
+
+
+def say(text: str) -> None:
+    """Tell the person something, leaving standard output to results."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.encode(value).decode(), flush=True)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        table.add_column(Text(plain(column)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    if title:
+        console.print(Text(plain(title), style="bold"))
+    console.print(table)

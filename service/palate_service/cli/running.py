@@ -1,0 +1,50 @@
+"""Commands that run Palate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from palate_service.cli.common import settings_of
+from palate_service.local.discovery import DEFAULT_DATA_DIR
+from palate_service.settings.loading import given_values
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo() -> None:
+    """Show the whole pipeline on throw-away servers."""
+    from palate_service.demo.story import run_demo
+
+    run_demo()
+
+
+@commands.command()
+def up(
+    context: typer.Context,
+    data_dir: Annotated[Path, typer.Option(help="Where to keep the data.")] = DEFAULT_DATA_DIR,
+    worker: Annotated[bool, typer.Option(help="Run a worker too.")] = True,
+) -> None:
+    """Run Apache Kafka, Redis and a worker on this machine, until stopped."""
+    from palate_service.local.up import up
+    from palate_service.process import show_logs
+
+    show_logs()
+    up(given_values(context.obj), data_dir, worker)
+
+
+@commands.command()
+def worker(context: typer.Context) -> None:
+    """Run one worker against your servers."""
+    from palate_service.process import run_until_stopped, show_logs
+
+    settings = settings_of(context)
+
+    async def work() -> None:
+        from palate_service.worker import Worker
+
+        await Worker(settings).run()
+
+    show_logs()
+    run_until_stopped(work)

@@ -1,0 +1,106 @@
+"""Publishing a file's rows exactly once, however often the import is interrupted.
+
+A checkpoint pairs a row number with the topic's offsets at that moment. Resuming counts this
+import's records past those offsets, and skips as many on each partition.
+"""
+
+import asyncio
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
+
+from msgspec import Struct
+
+from palate_service.client import Client
+from palate_service.files.reader import RecordFile
+from palate_service.files.rows import BadRow, Row
+from palate_service.inputs import keyed
+from palate_service.process import in_background, until_first_ends
+from palate_service.store.imports import Checkpoint, ImportStore
+from palate_service.stream.cluster import Topic
+from palate_service.stream.provisioning import provision
+from palate_service.stream.reader import reading
+from palate_service.stream.records import header
+
+RUN = "import"
+ROUND_ROWS = 2000  # small, so that no partition's events run far ahead of another's
+CHECKPOINT_SECONDS = 1.0
+
+
+class Imported(Struct):
+    sent: int = 0
+    sent_earlier: int = 0
+    bad: int = 0
+    already_finished: bool = False
+
+
+class Importer:
+    def __init__(self, client: Client, file: RecordFile, on_bad: Callable[[BadRow], None]) -> None:
+        self._client, self._file, self._on_bad = client, file, on_bad
+        self._store = ImportStore(client.redis, client.settings.prefix, file.fingerprint)
+        self._publisher = client.publisher()
+        self._outcome = Imported()
+
+    async def run(self, again: bool) -> Imported:
+        await provision(self._client.cluster, self._client.topics)
+        topic = await self._client.inputs.topic(getattr(self._client.topics, self._file.kind))
+        async with self._store.exclusively():
+            checkpoint = await self._store.load()
+            if checkpoint is None or checkpoint.topic_id != topic.id or again:
+                checkpoint = Checkpoint(topic.id, secrets.token_hex(6), 0, await self._ends(topic))
+                await self._store.save(checkpoint)
+            if checkpoint.finished:
+                return Imported(already_finished=True)
+            topic = topic._replace(partitions=len(checkpoint.ends))
+            await until_first_ends(self._send(topic, checkpoint), self._keep_lease())
+        return self._outcome
+
+    async def _send(self, topic: Topic, checkpoint: Checkpoint) -> None:
+        ahead = await self._sent_since(topic, checkpoint)
+        headers = [(RUN, checkpoint.run.encode())]
+        rows, done, saved_at = iter(self._file), 0, time.monotonic()
+        # On a thread, because sorting a large file would otherwise let the lease lapse.
+        while batch := await in_background(lambda: list(islice(rows, ROUND_ROWS))):
+            for row in batch:
+                if isinstance(row, BadRow):
+                    self._outcome.bad += 1
+                    self._on_bad(row)
+            unsent = batch[max(0, checkpoint.rows - done) :]
+            records = (keyed(row.record) for row in unsent if isinstance(row, Row))
+            outgoing = self._client.inputs.partitioned(topic, records, headers)
+            for partition, part in outgoing.items():
+                skipped = min(ahead[partition], len(part))
+                ahead[partition] -= skipped
+                del part[:skipped]
+            await self._publisher.publish(topic.name, outgoing)
+            self._outcome.sent += sum(map(len, outgoing.values()))
+            done += len(batch)
+            is_due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
+            if is_due and done > checkpoint.rows and not ahead.total():
+                checkpoint.rows, checkpoint.ends = done, await self._ends(topic)
+                await self._store.save(checkpoint)
+                saved_at = time.monotonic()
+        self._outcome.sent_earlier = done - self._outcome.bad - self._outcome.sent
+        checkpoint.finished = True
+        await self._store.save(checkpoint)
+
+    async def _sent_since(self, topic: Topic, checkpoint: Checkpoint) -> Counter[int]:
+        sent: Counter[int] = Counter()
+        ends = await self._ends(topic)
+        # An item or a label sent twice changes nothing, and compaction would spoil the count.
+        if ends != checkpoint.ends and self._file.kind in ("events", "messages"):
+            starts = dict(enumerate(checkpoint.ends))
+            async with reading(self._client.cluster.connection, topic.name, starts) as reader:
+                async for record in reader.until(dict(enumerate(ends))):
+                    sent[record.partition] += header(record, RUN) == checkpoint.run.encode()
+        return sent
+
+    async def _ends(self, topic: Topic) -> list[int]:
+        return [span.end for span in await self._client.cluster.spans(topic)]
+
+    async def _keep_lease(self) -> None:
+        while True:
+            await asyncio.sleep(0.5)
+            await self._store.renew()

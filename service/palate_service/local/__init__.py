@@ -1,0 +1,1 @@
+"""Real servers on loopback, with no Docker and no root."""

@@ -1,0 +1,28 @@
+"""A local Redis."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from palate_service.local.conda import conda_programs
+from palate_service.local.server import LOOPBACK, Server, free_port
+
+
+class LocalRedis(Server):
+    def __init__(
+        self, folder: Path, port: int = 0, options: Sequence[str] = (), program: str | None = None
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        port = free_port(port)
+        command = [program or _program(), "--bind", LOOPBACK, "--port", str(port)]
+        command += ["--dir", str(folder), "--appendonly", "yes", "--save", "", *options]
+        super().__init__("Redis", command, folder, port)
+
+    @property
+    def url(self) -> str:
+        return f"redis://{LOOPBACK}:{self.port}/0"
+
+
+def _program() -> str:
+    installed = shutil.which("redis-server") or shutil.which("valkey-server")
+    return installed or str(conda_programs("redis-server 8.*") / "redis-server")

@@ -1,0 +1,35 @@
+"""What a worker counts, for Prometheus and the dashboard."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+LATENCY_BUCKETS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.events = self._counter("events", "Valid events taken in")
+        self.lists = self._counter("lists", "Lists published")
+        self.tags = self._counter("tags", "Tags published")
+        self.ignored = self._counter("ignored", "Records of a type set to be ignored", "topic")
+        self.dead_letters = self._counter("dead_letters", "Records refused", "topic", "reason")
+        self.stale_lists = self._counter("stale_lists", "Stale lists found and overwritten")
+        self.lost_log_records = self._counter(
+            "lost_log_records", "Log records that Redis needed and Kafka no longer had"
+        )
+        self.lag = Gauge(
+            "palate_lag_records",
+            "Records waiting on this worker's partitions",
+            ["group"],
+            registry=self.registry,
+        )
+        self.latency = Histogram(
+            "palate_event_to_list_seconds",
+            "From Kafka's timestamp on the oldest event of a log record to its lists' delivery",
+            buckets=LATENCY_BUCKETS,
+            registry=self.registry,
+        )
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"palate_{name}", meaning, labels, registry=self.registry)

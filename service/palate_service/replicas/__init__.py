@@ -1,0 +1,1 @@
+"""State that every worker holds whole, as a function of one topic."""

@@ -1,0 +1,72 @@
+"""The catalog, kept in step with the items topic."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from palate.decoding import RecordDecoder
+from palate.recommend.catalog import Catalog
+from palate.records import InvalidRecord
+from palate_service.health import Health
+from palate_service.process import in_background
+from palate_service.settings.loading import stop_words
+from palate_service.settings.schema import Settings
+from palate_service.stream.cluster import Cluster, Topic
+from palate_service.stream.follower import Follower
+from palate_service.stream.records import Incoming
+
+QUIET_SECONDS = 0.2
+OVERDUE_SECONDS = 10.0
+REST_PER_REFIT = 10  # so that refitting takes a tenth of a core at most
+HEAVY_DRIFT = 0.2
+
+
+class CatalogReplica:
+    def __init__(self, settings: Settings, cluster: Cluster, health: Health, topic: str) -> None:
+        self.catalog = Catalog(settings.content, stop_words(settings))
+        self.follower = Follower(cluster, health, topic, self)
+        self._decoder = RecordDecoder(settings.limits)
+        self._refitting = asyncio.Lock()
+        self._changed_at = self._rested_at = 0.0
+
+    async def start_over(self, topic: Topic) -> int:
+        self.catalog.apply([(i, None) for i in list(self.catalog.ids) if i in self.catalog])
+        return 0
+
+    def apply(self, records: list[Incoming]) -> None:
+        changes = []
+        for record in records:
+            with suppress(InvalidRecord):  # the checker agent reports it
+                changes.append(self._decoder.keyed_item(record.key, record.value))
+        self.catalog.apply(changes)
+        self._changed_at = time.monotonic()
+
+    async def caught_up(self) -> None:
+        await self._refit(0)
+
+    async def fit_for_ranking(self) -> None:
+        """Wait for a refit if so much has changed that the IDF means little."""
+        await self.follower.ready.wait()
+        if self.catalog.drift > HEAVY_DRIFT:
+            await self._refit(HEAVY_DRIFT)
+
+    async def maintain(self) -> None:
+        """Refit when changes pause, and now and then if they never do."""
+        while True:
+            await asyncio.sleep(QUIET_SECONDS / 4)
+            now = time.monotonic()
+            is_quiet = now - self._changed_at > QUIET_SECONDS
+            is_due = now > self._rested_at + (0 if is_quiet else OVERDUE_SECONDS)
+            if not self.catalog.drift:
+                self._rested_at = max(self._rested_at, now)
+            elif is_due and self.follower.ready.is_set():
+                await self._refit(0)
+
+    async def _refit(self, tolerated_drift: float) -> None:
+        async with self._refitting:
+            if self.catalog.drift > tolerated_drift:
+                started = time.monotonic()
+                refit = self.catalog.begin_refit()
+                await in_background(refit.run)
+                self.catalog.finish_refit(refit)
+                self._rested_at = started + REST_PER_REFIT * (time.monotonic() - started)

@@ -1,0 +1,140 @@
+"""Every setting. The groups are for the code: users see one flat namespace."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct, field
+
+from palate.classify.options import TaggerOptions
+from palate.decoding import Limits
+from palate.mapping import Source
+from palate.recommend.blend.options import BlendOptions
+from palate.recommend.options import ContentOptions
+from palate.recommend.weighing import Weighing
+from palate.records import Filters
+
+SECRETS = frozenset({"kafka_password", "http_token"})
+
+
+class Servers(Struct, frozen=True, kw_only=True):
+    kafka_url: Annotated[
+        str, Meta(description="Kafka brokers, as `host:port` separated by commas")
+    ] = "localhost:9092"
+    kafka_tls: Annotated[bool, Meta(description="Connect to Kafka over TLS")] = False
+    kafka_ca_file: Annotated[
+        str | None, Meta(description="Certificates to trust instead of the system's; implies TLS")
+    ] = None
+    kafka_cert_file: Annotated[
+        str | None, Meta(description="Client certificate and key in one PEM file; implies TLS")
+    ] = None
+    kafka_sasl_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"],
+        Meta(description="How to log in, if there is a user name"),
+    ] = "PLAIN"
+    kafka_username: Annotated[str | None, Meta(description="SASL user name")] = None
+    kafka_password: Annotated[str | None, Meta(description="SASL password")] = None
+    redis_url: Annotated[
+        str, Meta(description="Redis, Valkey or any node of a cluster; `rediss://` for TLS")
+    ] = "redis://localhost:6379/0"
+
+    def __post_init__(self) -> None:
+        for broker in self.brokers:
+            host, _, port = broker.rpartition(":")
+            if not host or not port.isdecimal() or int(port) > 65535 or set(host) & set("/@"):
+                raise ValueError("kafka_url must be host:port, or several separated by commas")
+        if (self.kafka_username is None) != (self.kafka_password is None):
+            raise ValueError("kafka_username and kafka_password must be set together")
+        if not _is_redis_url(self.redis_url):
+            raise ValueError(
+                "redis_url must look like redis://[:password@]host:port/0, "
+                "with special characters in the password percent-encoded"
+            )
+
+    @property
+    def brokers(self) -> list[str]:
+        return [broker.strip().removeprefix("kafka://") for broker in self.kafka_url.split(",")]
+
+    @property
+    def redis_address(self) -> str:
+        """`redis_url` without its credentials, fit to be shown."""
+        url = urlsplit(self.redis_url)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+
+def _is_redis_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        # An "@" past the host means that a password holds an unescaped "/", "?" or "#".
+        stray_password = "@" in url.path + url.query + url.fragment
+        return url.scheme in ("redis", "rediss", "unix") and url.port != 0 and not stray_password
+    except ValueError:
+        return False
+
+
+class Http(Struct, frozen=True, kw_only=True):
+    http_host: Annotated[
+        str, Meta(description="Address to serve on; any but loopback needs `http_token`")
+    ] = "127.0.0.1"
+    http_port: Annotated[
+        int, Meta(ge=0, le=65535, description="Port to serve on; 0 picks a free one")
+    ] = 6066
+    http_token: Annotated[
+        Annotated[str, Meta(min_length=16)] | None,
+        Meta(description="Bearer token that the API requires"),
+    ] = None
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    servers: Servers = field(default_factory=Servers)
+    prefix: Annotated[
+        str,
+        Meta(
+            pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$(?!\n)",
+            description="Starts every topic, group and Redis key",
+        ),
+    ] = "palate"
+    partitions: Annotated[
+        int, Meta(ge=1, le=1000, description="Partitions of the topics that Palate creates")
+    ] = 12
+    log_retention_days: Annotated[
+        float, Meta(gt=0, le=36500, description="Retention of the event log, when it is created")
+    ] = 365
+    http: Http = field(default_factory=Http)
+
+    ranking: Annotated[Literal["blend", "content"], Meta(description="How lists are ranked")] = (
+        "blend"
+    )
+    top_k: Annotated[int, Meta(ge=1, le=1000, description="Items in a list")] = 10
+    weighing: Weighing = field(default_factory=Weighing)
+    content: ContentOptions = field(default_factory=ContentOptions)
+    blend: BlendOptions = field(default_factory=BlendOptions)
+    filters: Filters = field(default_factory=Filters)
+    user_ttl_days: Annotated[
+        Annotated[float, Meta(gt=0, le=36500)] | None,
+        Meta(description="Erase users who have been idle this long"),
+    ] = None
+    refresh_rate: Annotated[
+        float, Meta(gt=0, description="Lists a second that a worker refreshes for withdrawn items")
+    ] = 500
+
+    tagging: TaggerOptions = field(default_factory=TaggerOptions)
+    review: Annotated[
+        bool, Meta(description="Publish unsure messages, with their text, for labelling")
+    ] = False
+    review_sample: Annotated[
+        float, Meta(ge=0, le=1, description="Share of sure messages also sent for review")
+    ] = 0.01
+
+    limits: Limits = field(default_factory=Limits)
+    max_met_items: Annotated[
+        int, Meta(ge=1, description="Met items that a profile remembers, at least")
+    ] = 10_000
+
+    sources: Annotated[
+        tuple[Source, ...], Meta(description="Existing topics to read, as `[[sources]]` tables")
+    ] = ()
+
+    def __post_init__(self) -> None:
+        topics = [source.topic for source in self.sources]
+        if len(set(topics)) < len(topics):
+            raise ValueError("two sources name the same topic")

@@ -1,0 +1,114 @@
+"""The state of a deployment, and waiting for it to catch up."""
+
+import asyncio
+
+from msgspec import Struct
+
+from palate_service.client import Client
+from palate_service.errors import Outage, UserError
+from palate_service.store.profiles import decode_head
+from palate_service.store.workers import WorkerReport
+from palate_service.stream.cluster import Topic
+from palate_service.topics import Subscription
+
+POLL_SECONDS = 0.1
+NO_WORKER = "No worker is running. Start one with `palate worker`, or everything with `palate up`."
+
+
+class Status(Struct):
+    kafka: str
+    redis: str
+    prefix: str
+    caught_up: bool
+    waiting_for: list[str]
+    lag: dict[str, int]  # records not yet acknowledged, by consumer group
+    users: int
+    dead_letters: int
+    workers: list[WorkerReport]
+
+
+async def read_status(client: Client) -> Status:
+    """Each reading is taken after those that feed it, so that nothing in flight is missed."""
+    topics = client.topics
+    ends = {name: await _end_of(client, name) for name in (topics.items, topics.labels)}
+    workers = await client.workers.running()
+    lag = {s.group: await _lag(client, s) for s in topics.subscriptions}
+    waiting = [f"{group} is {records} behind." for group, records in lag.items() if records]
+    if not workers:
+        waiting.insert(0, NO_WORKER)
+    for name in ends:
+        if await _end_of(client, name) != ends[name]:
+            waiting.append(f"{name} is still being written.")
+    ends[topics.lessons] = await _end_of(client, topics.lessons)
+    for worker in workers:
+        waiting += [f"{worker.name}: {reason}" for reason in _unfinished(worker, ends)]
+
+    log = await client.cluster.topic(topics.log)
+    if workers and not await _redis_is_current(client, log):
+        waiting.append("Redis is catching up with the event log.")
+    letters = await client.cluster.spans(await client.cluster.topic(topics.dead_letters))
+    return Status(
+        kafka=client.settings.servers.kafka_url,
+        redis=client.settings.servers.redis_address,
+        prefix=client.settings.prefix,
+        caught_up=not waiting,
+        waiting_for=waiting,
+        lag=lag,
+        users=await client.profiles.count(log.partitions),
+        dead_letters=sum(span.end - span.earliest for span in letters),
+        workers=workers,
+    )
+
+
+async def wait_until_caught_up(
+    client: Client, timeout: float | None, absent_seconds: float = 60
+) -> Status:
+    """Gives up at the timeout, or when the servers or the workers have been absent for long."""
+    clock = asyncio.get_running_loop().time
+    started = present_at = clock()
+    while True:
+        try:
+            status = await read_status(client)
+        except Outage as outage:
+            reason = str(outage)
+        else:
+            if status.caught_up:
+                return status
+            reason = status.waiting_for[0]
+            if status.workers:
+                present_at = clock()
+        if clock() - present_at > absent_seconds:
+            raise UserError(reason)
+        if timeout is not None and clock() - started > timeout:
+            raise UserError(f"Not caught up after {timeout:g} s. {reason}")
+        await asyncio.sleep(POLL_SECONDS)
+
+
+def _unfinished(worker: WorkerReport, ends: dict[str, int]) -> list[str]:
+    reasons = list(worker.problems)
+    reasons += [f"Reading {name}." for name, at in worker.positions.items() if at < ends[name]]
+    if not worker.idf_current:
+        reasons.append("Refitting the IDF.")
+    if not worker.settled:
+        reasons.append("Calibrating models or refreshing lists.")
+    return reasons
+
+
+async def _redis_is_current(client: Client, log: Topic) -> bool:
+    spans = await client.cluster.spans(log)
+    heads = map(decode_head, (await client.profiles.heads(range(log.partitions))).values())
+    return all(head and head.offset >= span.end for head, span in zip(heads, spans, strict=True))
+
+
+async def _end_of(client: Client, name: str) -> int:
+    return (await client.cluster.spans(await client.cluster.topic(name)))[0].end
+
+
+async def _lag(client: Client, subscription: Subscription) -> int:
+    topic = await client.cluster.topic(subscription.topic)
+    spans = await client.cluster.spans(topic)
+    commits = await client.cluster.commits(subscription.group, topic)
+    return sum(
+        max(0, span.end - max(span.earliest, commits.get(partition, (0, ""))[0]))
+        for partition, span in enumerate(spans)
+    )

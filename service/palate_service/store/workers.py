@@ -1,0 +1,51 @@
+"""What each running worker says of itself, for `palate status` and for finding its HTTP API."""
+
+import msgspec
+from msgspec import Struct
+
+from palate_service.store.connection import RedisConnection
+
+SILENCE_SECONDS = 10
+
+
+class WorkerReport(Struct):
+    name: str
+    url: str
+    problems: list[str]
+    positions: dict[str, int]  # how far it has read the topics that every worker reads
+    items: int
+    idf_current: bool
+    models: dict[str, dict[str, int]]  # examples per label
+    settled: bool  # no calibration or refreshing of lists is pending
+
+
+class _Heard(Struct):
+    at: int  # by Redis's clock, which all workers share
+    report: WorkerReport
+
+
+class WorkerRegistry:
+    def __init__(self, redis: RedisConnection, prefix: str) -> None:
+        self._redis, self._key = redis, f"{prefix}:workers"
+
+    async def announce(self, report: WorkerReport) -> None:
+        heard = msgspec.json.encode(_Heard(await self._now(), report))
+        await self._redis.run("HSET", self._key, report.name, heard)
+
+    async def withdraw(self, name: str) -> None:
+        await self._redis.run("HDEL", self._key, name)
+
+    async def running(self) -> list[WorkerReport]:
+        since = await self._now() - SILENCE_SECONDS
+        reports = []
+        for stored in await self._redis.run("HVALS", self._key):
+            heard = msgspec.json.decode(stored, type=_Heard)
+            if heard.at >= since:
+                reports.append(heard.report)
+            else:
+                await self.withdraw(heard.report.name)
+        return sorted(reports, key=lambda report: report.name)
+
+    async def _now(self) -> int:
+        # In a script, because a cluster routes a command by its key and TIME has none.
+        return int(await self._redis.run("EVAL", "return redis.call('TIME')[1]", 1, self._key))

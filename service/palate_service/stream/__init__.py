@@ -1,0 +1,1 @@
+"""The only code that touches Kafka's client and Faust's internals."""

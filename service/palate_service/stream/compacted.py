@@ -1,0 +1,39 @@
+"""Correcting a compacted topic while others write to it."""
+
+from collections.abc import Callable, Mapping
+
+from palate_service.stream.cluster import Cluster
+from palate_service.stream.publisher import Publisher
+from palate_service.stream.reader import reading
+from palate_service.stream.records import Incoming, header
+
+CORRECTION = "correction"
+
+
+async def correct(
+    cluster: Cluster,
+    publisher: Publisher,
+    topic_name: str,
+    see: Callable[[Incoming], None],
+    corrections: Callable[[], Mapping[bytes, bytes | None]],
+) -> None:
+    """Show `see` the whole topic, then write the values that `corrections` asks for.
+
+    Kafka has no compare-and-set, so a correction may land on top of a newer record for its key.
+    That is noticed by reading on, and the newer record is written again.
+    """
+    topic = await cluster.topic(topic_name)
+    position = 0
+    wanted: Mapping[bytes, bytes | None] | None = None
+    while wanted is None or wanted:
+        end = (await cluster.spans(topic))[0].end
+        newer: dict[bytes, bytes | None] = {}
+        async with reading(cluster.connection, topic.name, {0: position}) as reader:
+            async for record in reader.until({0: end}):
+                if wanted is None:
+                    see(record)
+                elif record.key in wanted and header(record, CORRECTION) is None:
+                    newer[record.key] = record.value
+        position, wanted = end, corrections() if wanted is None else newer
+        marked = [(key, value, [(CORRECTION, b"")]) for key, value in wanted.items()]
+        await publisher.publish(topic.name, {0: marked})

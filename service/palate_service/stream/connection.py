@@ -1,0 +1,93 @@
+"""How every Kafka client connects, fails and closes."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, errors
+
+from palate_service.errors import Outage, UserError
+from palate_service.settings.schema import Servers
+
+TIMEOUT_SECONDS = 10.0
+CLOSE_SECONDS = 2.0
+
+
+class Connection:
+    def __init__(self, servers: Servers) -> None:
+        self._address = ",".join(servers.brokers)
+        tls = _tls_context(servers)
+        self.options: dict[str, Any] = {
+            "bootstrap_servers": servers.brokers,
+            "client_id": "palate",
+            "security_protocol": ("SASL_" if servers.kafka_username else "")
+            + ("SSL" if tls else "PLAINTEXT"),
+            "ssl_context": tls,
+            "sasl_mechanism": servers.kafka_sasl_mechanism,
+            "sasl_plain_username": servers.kafka_username,
+            "sasl_plain_password": servers.kafka_password,
+            # Longer than a rebalance, which holds a request open.
+            "request_timeout_ms": 20_000,
+        }
+
+    def consumer(self, **options: Any) -> AIOKafkaConsumer:
+        return AIOKafkaConsumer(
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            **self.options,
+            **options,
+        )
+
+    @asynccontextmanager
+    async def attempt(self, purpose: str) -> AsyncIterator[None]:
+        """Bound the time that Kafka may take, and turn its failures into an `Outage`."""
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                yield
+        except errors.SaslAuthenticationFailed:
+            raise Outage(
+                f"Kafka at {self._address} refused the login. "
+                "Check kafka_username, kafka_password and kafka_sasl_mechanism."
+            ) from None
+        except (errors.KafkaConnectionError, errors.NodeNotReadyError, OSError, EOFError):
+            raise Outage(
+                f"Cannot reach Kafka at {self._address}. Start it (`palate up` runs one), "
+                "or check PALATE_KAFKA_URL and the TLS and SASL settings."
+            ) from None
+        except errors.KafkaError as error:
+            raise Outage(f"Kafka would not {purpose}: {type(error).__name__}.") from error
+
+
+async def close_consumer(consumer: AIOKafkaConsumer) -> None:
+    """Leave the group if Kafka answers, and let go of everything either way."""
+    await quietly(consumer.stop())
+    for part in (consumer._fetcher, consumer._client):
+        if part is not None:
+            await quietly(part.close())
+    for name in ("_coordination_task", "_heartbeat_task", "_commit_refresh_task"):
+        if task := getattr(consumer._coordinator, name, None):
+            task.cancel()
+
+
+async def quietly(closing: Awaitable[object]) -> None:
+    """Run a client's clean-up, which may hang or raise the error that broke the client."""
+    task = asyncio.ensure_future(closing)
+    await asyncio.wait([task], timeout=CLOSE_SECONDS)
+    task.cancel()
+    with suppress(asyncio.CancelledError, asyncio.InvalidStateError):
+        task.exception()
+
+
+def _tls_context(servers: Servers) -> ssl.SSLContext | None:
+    if not (servers.kafka_tls or servers.kafka_ca_file or servers.kafka_cert_file):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=servers.kafka_ca_file)
+        if servers.kafka_cert_file:
+            context.load_cert_chain(servers.kafka_cert_file)
+    except OSError as error:
+        raise UserError(f"Cannot load kafka_ca_file or kafka_cert_file as PEM: {error}") from None
+    return context

@@ -1,0 +1,76 @@
+"""Following a one-partition topic from end to end, as every worker does for its replicas."""
+
+import asyncio
+import time
+from typing import Protocol
+
+from palate_service.errors import Outage
+from palate_service.health import Health
+from palate_service.stream.cluster import Cluster, Topic
+from palate_service.stream.reader import reading
+from palate_service.stream.records import Incoming
+
+TOPIC_CHECK_SECONDS = 1.0
+
+
+class Replica(Protocol):
+    async def start_over(self, topic: Topic) -> int:
+        """Drop all state, and say at which offset to start reading."""
+
+    def apply(self, records: list[Incoming]) -> None: ...
+
+    async def caught_up(self) -> None:
+        """Finish loading. The replica is not used before this returns."""
+
+
+class Follower:
+    def __init__(self, cluster: Cluster, health: Health, topic: str, replica: Replica) -> None:
+        self.position = 0
+        self.ready = asyncio.Event()
+        self._cluster, self._health, self.name, self._replica = cluster, health, topic, replica
+        self._topic: Topic | None = None
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._follow()
+            except Outage as outage:
+                await self._health.suffer(self.name, outage)
+
+    def reload(self) -> None:
+        self._topic = None
+        self.ready.clear()
+
+    async def reach(self, offset: int) -> None:
+        """Wait until everything below this offset has been applied."""
+        for _ in range(1000):
+            if self.ready.is_set() and self.position >= offset:
+                return
+            await asyncio.sleep(0.01)
+        raise Outage(f"Still reading {self.name}.")
+
+    async def _follow(self) -> None:
+        topic = await self._cluster.topic(self.name)
+        if topic != self._topic:
+            self.ready.clear()
+            self.position = await self._replica.start_over(topic)
+            self._topic = topic
+        span = (await self._cluster.spans(topic))[0]
+        self.position = min(max(self.position, span.earliest), span.end)
+        async with reading(self._cluster.connection, topic.name, {0: self.position}) as reader:
+            checked_at = time.monotonic()
+            while self._topic == topic:
+                if not self.ready.is_set() and self.position >= span.end:
+                    await self._replica.caught_up()
+                    if self._topic is None:
+                        return
+                    self.ready.set()
+                if records := await reader.read():
+                    self._replica.apply(records)
+                    await asyncio.sleep(0)  # fetched records come without a pause
+                self.position = reader.positions[0]
+                if time.monotonic() - checked_at > TOPIC_CHECK_SECONDS:
+                    if await self._cluster.topic(self.name) != topic:
+                        return
+                    checked_at = time.monotonic()
+                    self._health.clear(self.name)

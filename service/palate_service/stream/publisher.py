@@ -1,0 +1,96 @@
+"""Writing to Kafka in batches, and knowing that it has them."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any, Self
+
+from aiokafka import AIOKafkaProducer, errors
+
+from palate_service.errors import Outage
+from palate_service.stream.connection import Connection, quietly
+from palate_service.stream.records import Outgoing
+
+FULL_ROOM = 900_000  # under the broker's default limit on a batch
+LEAST_ROOM = 256
+SHRUNK_SECONDS = 60
+
+
+class Publisher:
+    """Connects on first use, and again after a failure. Calls take turns."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.room = FULL_ROOM
+        """How many bytes a batch may hold. It shrinks for a while if Kafka refuses the size."""
+        self._shrunk_until = 0.0
+        self._connection = connection
+        self._producer: AIOKafkaProducer | None = None
+        self._turn = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def publish(self, topic: str, records: Mapping[int, Sequence[Outgoing]]) -> None:
+        """Return once Kafka has every partition's records, in order.
+
+        On an `Outage`, each partition may have received a first part of its records.
+        """
+        if not any(records.values()):
+            return
+        async with self._turn:
+            try:
+                await self._publish(topic, records)
+            except BaseException as failure:
+                if isinstance(failure.__cause__, errors.MessageSizeTooLargeError):
+                    self.room = max(LEAST_ROOM, self.room // 4)
+                    self._shrunk_until = time.monotonic() + SHRUNK_SECONDS
+                await self.close()
+                raise
+            if self.room < FULL_ROOM and time.monotonic() > self._shrunk_until:
+                self.room = FULL_ROOM
+                await self.close()
+
+    async def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            # What is still queued was never promised, and must not arrive later.
+            producer._message_accumulator.fail_all(errors.ProducerClosed())
+            await quietly(producer._sender.close())
+            await quietly(producer.stop())
+
+    async def _publish(self, topic: str, records: Mapping[int, Sequence[Outgoing]]) -> None:
+        purpose = f"take records for {topic}"
+        if self._producer is None:
+            self._producer = AIOKafkaProducer(
+                enable_idempotence=True, max_batch_size=self.room, **self._connection.options
+            )
+            async with self._connection.attempt(purpose):
+                await self._producer.start()
+        producer = self._producer
+        # One batch per partition at a time, so that none can overtake one that fails.
+        for wave in zip_longest(*(_batches(producer, part) for part in records.values())):
+            async with self._connection.attempt(purpose):
+                partitions = await producer.partitions_for(topic)
+                if not partitions >= records.keys():
+                    raise Outage(f"The partitions of {topic} have changed.")
+                deliveries = [
+                    await producer.send_batch(batch, topic, partition=partition)
+                    for partition, batch in zip(records, wave, strict=True)
+                    if batch is not None
+                ]
+                await asyncio.gather(*deliveries)
+
+
+def _batches(producer: AIOKafkaProducer, records: Sequence[Outgoing]) -> Iterator[Any]:
+    now = int(time.time() * 1000)
+    batch = producer.create_batch()
+    for key, value, headers in records:
+        while batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
+            yield batch
+            batch = producer.create_batch()
+    if records:
+        yield batch

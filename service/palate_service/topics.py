@@ -1,0 +1,109 @@
+"""Palate's topics and consumer groups: their names, and how the topics are created."""
+
+from typing import NamedTuple
+
+from palate.mapping import Source
+from palate_service.errors import UserError
+from palate_service.settings.schema import Settings
+
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
+
+
+class TopicPlan(NamedTuple):
+    name: str
+    partitions: int
+    config: dict[str, str]
+
+
+class Subscription(NamedTuple):
+    """A topic whose partitions the workers share through a consumer group."""
+
+    group: str
+    topic: str
+    source: Source | None = None
+
+
+class Topics:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.items = self._named("items")
+        self.events = self._named("events")
+        self.recommendations = self._named("recommendations")
+        self.labels = self._named("labels")
+        self.messages = self._named("messages")
+        self.tags = self._named("tags")
+        self.review = self._named("review")
+        self.dead_letters = self._named("dead-letters")
+        self.log = self._named("event-log")
+        self.lessons = self._named("lessons")
+
+        self.intakes = self._inputs("intake", self.events, "events")
+        self.taggers = self._inputs("tagger", self.messages, "messages")
+        self.recommender = Subscription(self._named("recommender"), self.log)
+        self.auditor = Subscription(self._named("auditor"), self.recommendations)
+        self.eraser = Subscription(self._named("eraser"), self.log)
+        self.item_checker = Subscription(self._named("item-checker"), self.items)
+        self.label_checker = Subscription(self._named("label-checker"), self.labels)
+        if own := {plan.name for plan in self.plans} & {s.topic for s in settings.sources}:
+            raise UserError(f"{min(own)} is one of Palate's own topics, and cannot be a source.")
+
+    @property
+    def subscriptions(self) -> list[Subscription]:
+        """In the order that records flow, so that lag can be read from first to last."""
+        return [
+            *self.intakes,
+            self.recommender,
+            self.auditor,
+            self.eraser,
+            self.item_checker,
+            self.label_checker,
+            *self.taggers,
+        ]
+
+    @property
+    def plans(self) -> list[TopicPlan]:
+        partitions = self._settings.partitions
+        # The first lag lets a checker overwrite a bad record before it displaces a good one.
+        # The second, with the segment age, bounds how long an erased value stays on disk.
+        compacted = {
+            "cleanup.policy": "compact",
+            "min.compaction.lag.ms": str(HOUR_MS),
+            "max.compaction.lag.ms": str(7 * DAY_MS),
+            "segment.ms": str(DAY_MS),
+        }
+        # `forget` erases the labels written before it, so both need the same clock.
+        broker_clock = {"message.timestamp.type": "LogAppendTime"}
+        plans = [
+            TopicPlan(self.items, 1, compacted),
+            TopicPlan(self.labels, 1, compacted | broker_clock),
+            TopicPlan(self.recommendations, partitions, compacted),
+            TopicPlan(self.events, partitions, _kept(7) | broker_clock),
+            TopicPlan(self.messages, partitions, _kept(7)),
+            TopicPlan(self.tags, partitions, _kept(7)),
+            TopicPlan(self.dead_letters, 1, _kept(14)),
+            TopicPlan(self.log, partitions, _kept(self._settings.log_retention_days)),
+            TopicPlan(self.lessons, 1, _kept(7)),
+        ]
+        if self._settings.review:
+            plans.append(TopicPlan(self.review, 1, _kept(14)))
+        return plans
+
+    def _named(self, name: str) -> str:
+        return f"{self._settings.prefix}.{name}"
+
+    def _inputs(self, agent: str, own: str, kind: str) -> list[Subscription]:
+        sources = [source for source in self._settings.sources if source.kind == kind]
+        return [
+            Subscription(self._named(agent), own),
+            *(Subscription(self._named(f"{agent}.{s.topic}"), s.topic, s) for s in sources),
+        ]
+
+
+def _kept(days: float) -> dict[str, str]:
+    return {
+        "cleanup.policy": "delete",
+        "retention.ms": str(round(days * DAY_MS)),
+        "retention.bytes": "-1",
+        "segment.ms": str(DAY_MS),
+    }

@@ -1,0 +1,1 @@
+"""Real servers, real workers, a client that is not Palate's, and an independent oracle."""
