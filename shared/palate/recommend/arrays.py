@@ -36,6 +36,11 @@ class Ragged(Generic[T]):
     def __getitem__(self, row: int) -> NDArray[T]:
         return self.values[self.spans[row, 0] : self.spans[row, 1]]
 
+    @property
+    def runs(self) -> tuple[NDArray[np.int64], NDArray[T]]:
+        """The spans and the values, as kernels take them."""
+        return self.spans, self.values
+
     def reserve(self, rows: Rows) -> None:
         """Make sure that these rows exist, if only with empty runs."""
         self.spans = grown(self.spans, int(rows.max(initial=-1)) + 1)

@@ -8,7 +8,9 @@ from palate.recommend.arrays import Rows
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profiles
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked
-from palate.recommend.search.best import Search
+from palate.recommend.search.by_row import RowSearch
+from palate.recommend.search.by_term import TermSearch
+from palate.recommend.search.lanes import LANES
 from palate.recommend.search.met import Met, weighted
 from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
 
@@ -18,12 +20,12 @@ class ContentRanking:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._search = Search(catalog)
+        self._by_row, self._by_term = RowSearch(catalog), TermSearch(catalog)
 
     def rank(self, profiles: Profiles, k: int, allowed: NDArray[np.bool_], now: float) -> Ranked:
         """Each profile's best `k`. The arrays have the shape (profiles, k)."""
         met = Met.of(profiles, self._catalog.table)
-        rows, scores = self._search.best(met, k, allowed)
+        rows, scores = self._best(met, k, allowed)
         causes = np.full_like(rows, NO_ROW)
         _find_causes(self._catalog.vectors, met, self._catalog.scratch(), rows, causes)
         lengths = (rows != NO_ROW).sum(axis=1, dtype=np.int32)
@@ -32,7 +34,17 @@ class ContentRanking:
 
     def candidates(self, profiles: Profiles, count: int, allowed: NDArray[np.bool_]) -> Rows:
         """The rows that `rank` would give, padded with NO_ROW, without the cost of its reasons."""
-        return self._search.best(Met.of(profiles, self._catalog.table), count, allowed)[0]
+        return self._best(Met.of(profiles, self._catalog.table), count, allowed)[0]
+
+    def _best(self, met: Met, k: int, allowed: NDArray[np.bool_]) -> tuple[Rows, Floats]:
+        count, allowed = len(met.spans), allowed[: len(self._catalog.ids)]
+        rows, scores = np.full((count, k), NO_ROW, np.int32), np.zeros((count, k))
+        for start in range(0, count if k else 0, LANES):
+            group = slice(start, start + LANES)
+            some = Met(met.rows, met.weights, met.spans[group])
+            search = self._by_term if self._by_term.is_cheaper(some) else self._by_row
+            search.fill(some, allowed, rows[group], scores[group])
+        return rows, scores
 
 
 @kernel

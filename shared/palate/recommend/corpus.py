@@ -7,6 +7,7 @@ import numpy as np
 
 from palate.recommend.arrays import Ragged, Rows, grown
 from palate.recommend.options import ContentOptions
+from palate.recommend.postings import Postings
 from palate.recommend.terms import Integers, Tokeniser
 from palate.recommend.vectors import Floats, Vectors, rescale
 from palate.recommend.vocabulary import Vocabulary
@@ -14,9 +15,11 @@ from palate.recommend.vocabulary import Vocabulary
 # Tokenising takes tens of bytes a character, so a large batch goes in parts.
 CHARACTERS_AT_ONCE = 1 << 18
 NO_TEXT = 0
+# Rows that postings miss are scored one by one, which is cheaper than a rebuild up to this share.
+UNPOSTED_SHARE = 0.02
 
 
-@dataclass(frozen=True)
+@dataclass
 class Refit:
     """A snapshot of the corpus. `run` fits its IDF and scales, and needs no lock."""
 
@@ -25,10 +28,14 @@ class Refit:
     size: int
     frequencies: Integers
     vectors: Vectors
+    renews_postings: bool
+    postings: Postings | None = None
 
     def run(self) -> None:
         self.vectors.idf[:] = idf(self.options, self.size, self.frequencies)
         rescale(self.vectors, np.arange(len(self.vectors.scales), dtype=np.int32))
+        if self.renews_postings:
+            self.postings = Postings.of(self.vectors, self.frequencies)
 
 
 def idf(options: ContentOptions, size: int, frequencies: Integers) -> Floats:
@@ -47,6 +54,7 @@ class Corpus:
         self.vocabulary = Vocabulary()
         self.scratch: Floats = np.zeros(0)
         self.unfitted = 0  # rows whose text has changed since the last fit
+        self.postings = Postings.empty(self.vocabulary.frequencies)
         self._options = options
         self._tokeniser = Tokeniser(stop_words, options.ngrams)
         self._terms = Ragged(np.dtype(np.uint32))
@@ -55,13 +63,21 @@ class Corpus:
         self._digests: Integers = np.zeros(0, np.int64)
         self._size = 0
         # Each change makes a new edition. A fit leaves the rows and terms that are newer than it.
-        self._edition = self._fitted_edition = 0
+        self._edition = self._fitted_edition = self._posted_edition = 0
+        self._unposted: Rows | None = None
         self._row_editions: Integers = np.zeros(0, np.int64)
         self._term_editions: Integers = np.zeros(0, np.int64)
 
     @property
     def vectors(self) -> Vectors:
         return Vectors(self._terms.spans, self._terms.values, self._idf, self._scales)
+
+    @property
+    def unposted(self) -> Rows:
+        """The rows that have changed since the postings were made, which are wrong about them."""
+        if self._unposted is None:
+            self._unposted = self._rows_after(self._posted_edition)
+        return self._unposted
 
     def put(self, rows: Rows, texts: Sequence[str | None]) -> None:
         """Set the texts of these rows, which must differ from each other. None empties a row."""
@@ -91,16 +107,23 @@ class Corpus:
         vectors = Vectors(
             spans, self._terms.values, np.zeros(len(frequencies)), np.zeros(len(spans))
         )
-        return Refit(self._options, self._edition, self._size, frequencies, vectors)
+        renew = len(self.unposted) > UNPOSTED_SHARE * self._size
+        return Refit(self._options, self._edition, self._size, frequencies, vectors, renew)
 
     def finish_refit(self, refit: Refit) -> None:
         _, _, fitted_idf, fitted_scales = refit.vectors
         older = self._term_editions[: len(fitted_idf)] <= refit.edition
         np.copyto(self._idf[: len(fitted_idf)], fitted_idf, where=older)
         self._scales[: len(fitted_scales)] = fitted_scales
-        newer_rows = np.flatnonzero(self._row_editions > refit.edition).astype(np.int32)
+        newer_rows = self._rows_after(refit.edition)
         rescale(self.vectors, newer_rows)
         self._fitted_edition, self.unfitted = refit.edition, len(newer_rows)
+        if refit.postings is not None:
+            self.postings, self._posted_edition = refit.postings, refit.edition
+            self._unposted = newer_rows
+
+    def _rows_after(self, edition: int) -> Rows:
+        return np.flatnonzero(self._row_editions > edition).astype(np.int32)
 
     def _replace(self, rows: Rows, texts: Sequence[str]) -> None:
         found = self._tokeniser.terms(texts)
@@ -109,6 +132,7 @@ class Corpus:
         )  # before removing, so that kept terms keep their IDF
         self.vocabulary.remove(self._terms, rows)
         self._terms.put(rows, found.lengths, terms)
+        self._unposted = None
 
         frequencies = self.vocabulary.frequencies
         self._idf = grown(self._idf, len(frequencies))

@@ -1,6 +1,8 @@
 """Lists as records: what the worker, the HTTP API, the evaluator and exports all call."""
 
 from collections.abc import Sequence
+from heapq import nsmallest
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +12,12 @@ from palate.recommend.content import ContentRanking
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked, Ranking
-from palate.recommend.vectors import Floats, clear, spread
-from palate.records import Because, Filters, Recommendation
+from palate.recommend.search.lanes import LANES
+from palate.recommend.search.met import Met, weighted
+from palate.recommend.vectors import in_terms
+from palate.records import Because, Filters, Item, Recommendation
+
+KEY_BYTES = 8
 
 
 class Lists(NamedTuple):
@@ -45,53 +51,62 @@ class Recommender:
 
     def top_terms(self, profile: Profile, n: int) -> list[tuple[str, float]]:
         """The `n` heaviest terms of the profile at unit length. A disliked term is negative."""
-        return self._heaviest(self._in_terms(profile), n)
+        return _heaviest(self._in_terms(profile), n)
 
     def shared_terms(self, profile: Profile, item_id: str, n: int) -> list[tuple[str, float]]:
-        """The `n` terms that add most to the item's cosine, or take most from it."""
-        return self._heaviest(
-            self._in_terms(profile) * self._in_terms(self._profile_of(item_id)), n
-        )
+        """The `n` terms that add most to the item's cosine with the profile, or take most away."""
+        own, item = self._in_terms(profile), self._in_terms(self._profile_of(item_id))
+        return _heaviest({term: own[term] * item[term] for term in own.keys() & item}, n)
 
     def warm(self, budget_seconds: float) -> bool:
-        """Fill caches for about this long, when idle. Says whether there is more to do."""
         return False
 
     def warm_up(self) -> None:
-        """Compile or load every kernel, so that no live event waits for one."""
-        self.recommend([Profile().updated(0, 1.0, 1.0, True)], 1, Filters(), 0.0)
+        """Compile or load every kernel, so that no live event waits for one.
+
+        It works on a catalog of its own, so it may run in a thread while this one changes.
+        """
+        catalog = Catalog(self.catalog.options, frozenset())
+        sample = Recommender(catalog, ContentRanking(catalog))
+        items = [Item(str(n), f"item number{n} " * 9, tags=["tag"]) for n in range(LANES)]
+        catalog.apply([(item.item_id, item) for item in items])
+        catalog.refit()
+        sample.similar("0", 1, Filters(require_tags=("tag",)), 0.0)
+        sample.similar_to_each(catalog.ids, 1, Filters(), 0.0)
+        sample.top_terms(sample._profile_of("0"), 1)
 
     def _profile_of(self, item_id: str) -> Profile:
         if item_id not in self.catalog:
             raise KeyError(item_id)
         return Profile().updated(key_of(item_id), 1.0, 1.0, True)
 
-    def _in_terms(self, profile: Profile) -> Floats:
-        vectors, dense = self.catalog.vectors, self.catalog.scratch()
-        rows = self.catalog.rows_of(profile.met["key"])
-        rows, weights = rows[rows >= 0], profile.met["weight"][rows >= 0].astype(float)
-        length = spread(vectors, rows, weights, dense)
-        values = dense[: len(vectors.idf)] / np.maximum(vectors.idf, 1e-9) / (length or np.inf)
-        clear(vectors, rows, dense)
-        return values
-
-    def _heaviest(self, values: Floats, n: int) -> list[tuple[str, float]]:
-        terms = [
-            (self.catalog.corpus.vocabulary.names[t], round(float(values[t]), 6))
-            for t in np.flatnonzero(values)
-        ]
-        return sorted(terms, key=lambda term: (-abs(term[1]), term[0]))[:n]
+    def _in_terms(self, profile: Profile) -> dict[str, float]:
+        catalog = self.catalog
+        rows, weights = weighted(Met.of(Profiles.of([profile]), catalog.table), 0)
+        terms, values = in_terms(catalog.vectors, rows, weights, catalog.scratch())
+        names = catalog.corpus.vocabulary.names
+        return dict(zip([names[term] for term in terms.tolist()], values.tolist(), strict=True))
 
     def _lists(self, ranked: Ranked) -> Lists:
-        ids, lists = self.catalog.ids, Lists([], [])
-        for n, rows, scores, kinds, causes in zip(*(part.tolist() for part in ranked), strict=True):
-            lists.items.append(
-                [
-                    Recommendation(
-                        ids[r], round(s, 6), Because(KINDS[kind], None if c == NO_ROW else ids[c])
-                    )
-                    for r, s, kind, c in zip(rows[:n], scores, kinds, causes, strict=False)
-                ]
-            )
-            lists.keys.append(self.catalog.keys[rows[:n]].tobytes())
-        return lists
+        """Builds a whole batch's records in bulk, then cuts them into lists."""
+        ids = self.catalog.ids
+        listed = np.arange(ranked.rows.shape[1]) < ranked.lengths[:, None]
+        rows = ranked.rows[listed]
+        scores = ranked.scores[listed].astype(np.float64).round(6).tolist()
+        kinds = [KINDS[kind] for kind in ranked.because_kinds[listed].tolist()]
+        causes = [
+            None if row == NO_ROW else ids[row] for row in ranked.because_rows[listed].tolist()
+        ]
+        item_ids = [ids[row] for row in rows.tolist()]
+        items = list(map(Recommendation, item_ids, scores, map(Because, kinds, causes)))
+        keys = self.catalog.keys[rows].astype("<i8", copy=False).tobytes()
+        cuts = list(pairwise([0, *ranked.lengths.cumsum().tolist()]))
+        return Lists(
+            [items[start:end] for start, end in cuts],
+            [keys[start * KEY_BYTES : end * KEY_BYTES] for start, end in cuts],
+        )
+
+
+def _heaviest(weights: dict[str, float], n: int) -> list[tuple[str, float]]:
+    terms = [(term, round(weight, 6)) for term, weight in weights.items() if abs(weight) > 1e-6]
+    return nsmallest(n, terms, key=lambda term: (-abs(term[1]), term[0]))

@@ -24,7 +24,7 @@ _OTHER_WIDTHS = re.compile("[\uff00-\uffef]+")
 _MULTIPLIER = -0x61C8864680B583EB  # odd, and 2**64 over the golden ratio
 
 
-class Terms(NamedTuple):
+class FoundTerms(NamedTuple):
     """The terms of some texts, end to end and with repeats: text `i` has `lengths[i]` of them."""
 
     keys: Integers
@@ -57,7 +57,7 @@ class Tokeniser:
         self._stop_words = new_table(len(keys))
         put_all(self._stop_words, keys, np.zeros(len(keys), np.int32))
 
-    def terms(self, texts: Sequence[str]) -> Terms:
+    def terms(self, texts: Sequence[str]) -> FoundTerms:
         folded = [_folded(text) for text in texts]
         text = " ".join(folded)
         spans, word_keys = _words_of(text, self._stop_words)
@@ -66,7 +66,7 @@ class Tokeniser:
         keys = np.empty(len(spans) * self._ngrams, np.int64)
         ranges, lengths = np.empty((len(keys), 2), np.int64), np.zeros(len(texts), np.int64)
         count = _find_runs(word_keys, word_ends, self._ngrams, keys, ranges, lengths)
-        return Terms(keys[:count], lengths, ranges[:count], spans, text)
+        return FoundTerms(keys[:count], lengths, ranges[:count], spans, text)
 
 
 def _folded(text: str) -> str:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from palate.compiled import kernel
 from palate.recommend.arrays import Ragged, Rows, grown
 from palate.recommend.table import Table, look_up_all, new_table, put_all, remove_all, with_room
-from palate.recommend.terms import Integers, Terms
+from palate.recommend.terms import FoundTerms, Integers
 
 
 class Vocabulary:
@@ -15,12 +15,13 @@ class Vocabulary:
     def __init__(self) -> None:
         self.names: list[str] = []
         self.frequencies: Integers = np.zeros(0, np.int64)
+        self.words = 0  # in all the texts, with repeats
         self._keys: Integers = np.zeros(0, np.int64)
         self._counts: Integers = np.zeros(0, np.int64)
         self._table: Table = new_table()
         self._free: list[int] = []
 
-    def add(self, terms: Terms) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
+    def add(self, terms: FoundTerms) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
         """Count these texts in. Gives their terms, with repeats side by side, and the new ones."""
         numbers = look_up_all(self._table, terms.keys)
         unknown = np.flatnonzero(numbers < 0)
@@ -29,6 +30,7 @@ class Vocabulary:
         numbers[unknown] = new[which]
         grouped = np.empty(len(numbers), np.uint32)
         _count_in(numbers, terms.lengths, self.frequencies, self._counts, grouped)
+        self.words += len(grouped)
         return grouped, new
 
     def remove(self, terms: Ragged[np.uint32], rows: Rows) -> None:
@@ -36,6 +38,7 @@ class Vocabulary:
         unused = _count_out(terms.spans, terms.values, rows, self.frequencies)
         remove_all(self._table, self._keys[unused])
         self._free += unused
+        self.words -= int(np.diff(terms.spans[rows]).sum())
 
     def _number(self, keys: Integers, names: list[str]) -> NDArray[np.int32]:
         reused = [self._free.pop() for _ in range(min(len(names), len(self._free)))]

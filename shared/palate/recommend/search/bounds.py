@@ -1,79 +1,111 @@
 """Upper bounds on every item's cosine, for 64 profiles in one pass over the catalog.
 
-Each profile has a lane. Its terms are rounded up to one byte each, so that a term's weights in
+Each profile has a lane. Its weights are rounded up to one byte each, so that a term's weights in
 all the profiles fill one cache line, and an item costs one vector addition per word.
 """
+
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from palate.compiled import kernel
-from palate.recommend.arrays import Rows
-from palate.recommend.search.lanes import add, convert, full, larger, load, multiply, smaller, store
-from palate.recommend.vectors import Floats, Vectors, positions, spread
+from palate.recommend.search.lanes import (
+    LANES,
+    add,
+    convert,
+    full,
+    lane_bytes,
+    larger,
+    load,
+    multiply,
+    smaller,
+    store,
+)
+from palate.recommend.search.met import Met, weighted
+from palate.recommend.vectors import Floats, Terms, Vectors, in_terms
 
 TOP_WEIGHT = 127
 TOP_LEVEL = 255
-SUMMED_AT_ONCE = 256  # bytes that cannot overflow 16 bits
-# Adding this before truncating rounds up, and the margin makes up for 32-bit arithmetic.
-NEARLY_ONE, MARGIN = 1 - 2**-16, 2**-8
+SUMMED_AT_ONCE = 256  # so many bytes cannot overflow 16 bits
+STRIDE = 8
+NEARLY_ONE = 1 - 2**-16  # adding it before truncating rounds up
+MARGIN = 2**-8  # of a level, for the errors of 32-bit floats
 
 
-@kernel
-def fill_lane(
-    vectors: Vectors, rows: Rows, weights: Floats, dense: Floats, lane: NDArray[np.int8]
-) -> tuple[float, float]:
-    """Write a profile's rounded weights by term. Gives its gain, and the cosine of one level.
+class Board(NamedTuple):
+    """The lanes' weights. Only terms in use get a line, which keeps them in the processor's cache.
 
-    No item can score more than the length of the profile's positive part, so levels span that.
+    Line 0 is all zeros, and stands for every other term.
     """
-    spans, terms, _, scales = vectors
-    length = spread(vectors, rows, weights, dense)
-    peak = square = 0.0
-    for place in range(len(rows)):
-        total = 0.0
-        for position in positions(spans, rows[place]):
-            positive = max(dense[terms[position]], 0.0)
-            peak = max(peak, positive)
-            total += positive
-        square += total * weights[place] * scales[rows[place]]
-    if length == 0 or square <= 0:
-        return 0.0, 0.0
 
-    steps = TOP_WEIGHT / peak
-    for place in range(len(rows)):
-        for position in positions(spans, rows[place]):
-            weight = np.ceil(dense[terms[position]] * steps)
-            lane[terms[position]] = min(max(weight, -TOP_WEIGHT), TOP_WEIGHT)
-    level = np.sqrt(square) / TOP_LEVEL
-    return 1 / (steps * level), level / length
+    lines: NDArray[np.uint32]  # by term
+    terms: Terms  # by line
+    weights: NDArray[np.int8]  # by line and lane
+    gains: NDArray[np.float32]  # by lane: the levels that a rounded weight of 1 is worth
+    units: Floats  # by lane: the cosine that a level is worth
+
+    @classmethod
+    def blank(cls, terms: int) -> Self:
+        lines, by_line = np.zeros(terms, np.uint32), np.zeros(terms + 2, np.uint32)
+        weights = lane_bytes(terms + 1).view(np.int8)
+        return cls(lines, by_line, weights, np.zeros((1, LANES), np.float32), np.zeros(LANES))
+
+    def wipe(self, used: int) -> None:
+        self.lines[self.terms[1:used]] = 0
+        self.weights[:used] = self.gains[:] = 0
 
 
 @kernel
-def clear_lane(vectors: Vectors, rows: Rows, lane: NDArray[np.int8]) -> None:
-    for place in range(len(rows)):
-        for position in positions(vectors.spans, rows[place]):
-            lane[vectors.terms[position]] = 0
+def fill_lanes(board: Board, vectors: Vectors, met: Met, dense: Floats) -> int:
+    """Write each profile in its lane of a blank board. Gives the number of lines in use."""
+    lines, line_terms, weights, gains, units = board
+    used = 1
+    for lane in range(len(met.spans)):
+        rows, met_weights = weighted(met, lane)
+        terms, values = in_terms(vectors, rows, met_weights, dense)
+        peak = square = 0.0
+        for place in range(len(terms)):
+            square += max(values[place], 0.0) ** 2
+            values[place] *= vectors.idf[terms[place]]
+            peak = max(peak, values[place])
+        if square == 0:
+            continue
+        # No cosine exceeds the length of the profile's positive part, so the levels span that.
+        steps, units[lane] = TOP_WEIGHT / peak, np.sqrt(square) / TOP_LEVEL
+        gains[0, lane] = 1 / (steps * units[lane])
+        for place in range(len(terms)):
+            term = terms[place]
+            is_new = lines[term] == 0
+            line = lines[term] = lines[term] + is_new * used
+            line_terms[used] = term
+            used += is_new
+            weights[line, lane] = min(max(np.ceil(values[place] * steps), -TOP_WEIGHT), TOP_WEIGHT)
+    return used
 
 
 @kernel
 def bound_rows(
-    vectors: Vectors,
-    allowed: NDArray[np.bool_],
-    weights: NDArray[np.int8],
-    gains: NDArray[np.float32],
-    levels: NDArray[np.uint8],
+    board: Board, vectors: Vectors, allowed: NDArray[np.bool_], levels: NDArray[np.uint8]
 ) -> None:
     """Give each row, in each lane, a level that its cosine does not exceed. 0 rules it out."""
+    lines, _, weights, gains, _ = board
     spans, terms, _, scales = vectors
     zero, top, gain = full(np.float32(0)), full(np.float32(TOP_LEVEL)), load(gains, 0)
     for row in range(len(allowed)):
-        total = zero
-        start, end = spans[row, 0], spans[row, 1]
+        total, start, end = zero, spans[row, 0], spans[row, 1]
         while allowed[row] and start < end:
             part, stop = full(np.int16(0)), min(start + SUMMED_AT_ONCE, end)
-            for position in range(np.uint64(start), np.uint64(stop)):
-                part = add(part, convert(load(weights, terms[position]), np.int16))
+            while start + STRIDE < stop:
+                for offset in range(STRIDE):
+                    line = lines[terms[np.uint64(start + offset)]]
+                    part = add(part, convert(load(weights, line), np.int16))
+                start += STRIDE
+            for offset in range(STRIDE):  # padded with line 0: an uneven loop would mispredict
+                line = lines[terms[np.uint64(min(start + offset, stop - 1))]]
+                part = add(
+                    part, convert(load(weights, line & (start + offset - stop >> 63)), np.int16)
+                )
             total, start = add(total, convert(part, np.float32)), stop
         bound = multiply(multiply(total, gain), full(np.float32(scales[row])))
         level = smaller(larger(add(bound, full(np.float32(NEARLY_ONE))), zero), top)
