@@ -24,12 +24,13 @@ _CANONICAL = msgspec.json.Encoder(order="sorted")
 
 
 class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """An existing topic to read. A field that is not mapped is read from its own name."""
+    """An existing topic to read. A field with no path in `fields` is read from its own name."""
 
     topic: Annotated[str, Meta(description="The topic's name")]
     kind: Annotated[Literal["events", "messages"], Meta(description="What it holds")] = "events"
     fields: Annotated[
-        dict[str, str], Meta(description="The dotted path of each field, as `user_id=actor.id`")
+        dict[str, str],
+        Meta(description="Each field's dotted path, such as `actor.id`; empty leaves it out"),
     ] = {}
     types: Annotated[
         dict[str, str], Meta(description="Its event types as ours, or `ignore`; `*` is any other")
@@ -58,7 +59,7 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             if not is_field(field, _CONTRACT[self.kind]):
                 known = ", ".join(_CONTRACT[self.kind])
                 return f"{self.kind} have no field {field!r}: use one of {known}, or set `kind`"
-            if not all(path.split(".")):
+            if path and not all(path.split(".")):
                 return f"the path of `{field}` must look like `actor.id`, not {path!r}"
         if self.kind == "messages" and (self.types or self.type):
             return "`type` and `types` are for events, not messages"
@@ -84,7 +85,7 @@ class Translator:
     def __init__(self, source: Source) -> None:
         self._source = source
         paths = {field: field for field in _CONTRACT[source.kind]} | source.fields
-        self._getters = [(field, getter(path)) for field, path in paths.items()]
+        self._getters = [(field, getter(path)) for field, path in paths.items() if path]
 
     def translate(self, value: bytes | None) -> bytes | None:
         """None stands for a type to ignore. The only exception is `InvalidRecord`."""
@@ -112,7 +113,7 @@ class Translator:
         nest_fields(message)
         if self._source.model:
             message["model"] = self._source.model
-        if "message_id" not in message:
+        if message.get("message_id", "") == "":
             message["message_id"] = content_id(message)
         return message
 

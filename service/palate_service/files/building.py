@@ -20,19 +20,26 @@ Values = Sequence[Any]
 Step = tuple[str, Callable[[Values], Any], Convert]
 
 _ENCODE = msgspec.json.Encoder().encode
+_REQUIRED = {
+    "items": ("item_id",),
+    "events": ("user_id", "type"),
+    "labels": ("label", "text"),
+    "messages": ("text",),
+}
 _IDS = ("item_id", "user_id", "event_id", "message_id", "label")
 _TIMES = ("timestamp", "published_at", "expires_at")
 
 
-def field_steps(feeds: Feeds, cells: Cells, sample: Sample) -> list[Step]:
+def field_steps(kind: Kind, feeds: Feeds, cells: Cells, sample: Sample) -> list[Step]:
     """For each field: its name, how to take its value from a row and how to convert that."""
     converters: dict[str, Convert] = {
         **dict.fromkeys(_IDS, cells.id),
         **dict.fromkeys(_TIMES, cells.time),
-        **dict.fromkeys(("title", "text"), cells.text),
         **dict.fromkeys(("type", "model"), cells.string),
         **dict.fromkeys(("rating", "dwell_seconds"), cells.number),
         **dict.fromkeys(("fields", "filters"), cells.object),
+        "title": cells.text,
+        "text": cells.example if kind == "labels" else cells.text,
         "available": cells.truth,
     }
 
@@ -96,7 +103,7 @@ class RecordBuilder:
             "messages": self._complete_message,
         }[kind]
         self.decode: Callable[[bytes], InputRecord] = getattr(decoder, kind.removesuffix("s"))
-        self._required = {"events": ("user_id", "type"), "labels": ("label",)}.get(kind, ())
+        self._required = _REQUIRED[kind]
         for name in (options.type, *options.types.values()):
             if name is not None and name not in self._known_types:
                 raise UserError(
@@ -126,7 +133,7 @@ class RecordBuilder:
 
     def _complete_event(self, event: dict[str, Any]) -> None:
         if (name := event.get("type")) and name not in self._options.types:
-            name = self._spellings.get(name.casefold(), name)
+            name = self._spellings.get(name.strip().casefold(), name)
         event["type"] = our_type(name, self._options.types, self.default_type)
 
     def _complete_item(self, item: dict[str, Any]) -> None:
@@ -144,5 +151,5 @@ class RecordBuilder:
             message.setdefault("text", "")
         if model := self._options.model or message.pop("model", None):
             message["model"] = model
-        if "message_id" not in message:
+        if not message.get("message_id"):
             message["message_id"] = content_id(message)

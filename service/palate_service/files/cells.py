@@ -1,8 +1,8 @@
 """From a cell, or a JSON value, to the value of a field. None stands for no value."""
 
-import ast
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
@@ -10,6 +10,7 @@ import msgspec
 
 from palate.mapping import json_object
 from palate.records import InvalidRecord
+from palate.times import MILLISECONDS_FROM
 from palate_service.files.dates import Dates
 from palate_service.files.markup import strip_html
 from palate_service.files.numbers import Numbers, readings
@@ -30,6 +31,7 @@ _DAMAGED = re.compile(
     r"|[1-9]\d{0,2}(([,\u00a0\u202f]\d{3})+|(\.\d{3}){1,2})([.,]0+)?)"  # grouped in thousands
     r"|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|#+)"
 )
+_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _CODE = re.compile(r"\+|0\d|\d{16}")
 
 
@@ -51,19 +53,20 @@ class Cells:
         return msgspec.json.encode(value).decode()
 
     def text(self, value: Any) -> str:
-        text = "\n".join(map(self.string, value)) if isinstance(value, list) else self.string(value)
+        if isinstance(value, list):
+            value = " ".join(self.string(part) for part in value if part is not None)
+        text = self.string(value)
         return strip_html(text) if self._options.strip_html else text
 
     def id(self, value: Any) -> str | None:
-        if isinstance(value, str):
-            if value.isdigit() or self._verbatim:
-                return value
-            if self._options.exact_ids:
-                return value or None
+        if isinstance(value, str) and (value.isdigit() or self._verbatim):
+            return value
         text = self.string(value)
+        if self._options.exact_ids:
+            return text or None
         if text in _NULLS:
             return None
-        if _DAMAGED.fullmatch(text):
+        if _DAMAGED.fullmatch(text) or (isinstance(value, float) and abs(value) >= 1e15):
             raise InvalidRecord(
                 f"is {text!r:.60}, as a spreadsheet rewrites a number: export the column as text, "
                 "or pass --exact-ids to keep it"
@@ -81,7 +84,10 @@ class Cells:
 
     def time(self, value: Any) -> Any:
         if not isinstance(value, str):
-            return self._dates.read(self.string(value)) if self._options.date_format else value
+            finer = isinstance(value, int | float) and value >= MILLISECONDS_FROM * 1000
+            if not (finer or self._options.date_format):
+                return value  # The contract says what a JSON number means.
+            value = self.string(value)
         return None if (text := value.strip()) in _NO_VALUE else self._dates.read(text)
 
     def truth(self, value: Any) -> bool | None:
@@ -90,6 +96,11 @@ class Cells:
         if (truth := _TRUTHS.get(text.lower().replace("_", " "))) is None:
             raise InvalidRecord(f"is {text!r:.60}, not true or false: correct it, or change --map")
         return truth
+
+    def example(self, value: Any) -> str | None:
+        """A label's text. An empty cell is a gap in the table, not something to learn from."""
+        text = self.text(value)
+        return text if text or self._verbatim else None
 
     def observation(self, value: Any) -> Any:
         """One of a message's `fields`. A postcode or a phone number is not a quantity."""
@@ -110,9 +121,7 @@ class Cells:
     def list_of(self, convert: Convert, sample: list[Any]) -> Convert:
         """A converter for a column of lists, which finds its separator in a sample of cells."""
         joined = "".join(cell for cell in sample if isinstance(cell, str))
-        separator = self._options.list_separator or (
-            "|" if "|" in joined else max(",;", key=joined.count)
-        )
+        separator = self._options.list_separator or _separator(joined)
 
         def read(value: Any) -> list[Any]:
             if isinstance(value, str):
@@ -123,15 +132,20 @@ class Cells:
         return read
 
 
-def _split(text: str, separator: str) -> list[Any]:
+def _split(text: str, separator: str | None) -> list[Any]:
     if text.startswith("[") and text.endswith("]"):
-        for parse in (msgspec.json.decode, ast.literal_eval):  # As JSON or pandas writes a list.
-            try:
-                parts = parse(text)
-            except (msgspec.MsgspecError, ValueError, TypeError, SyntaxError, MemoryError):
-                continue
-            if isinstance(parts, list) and all(isinstance(part, str | int) for part in parts):
-                return parts
-            raise InvalidRecord("is a list of something other than words or ids: change --map")
-        text = text[1:-1]
-    return [part for part in map(str.strip, text.split(separator)) if part not in _NO_TAG]
+        with suppress(msgspec.MsgspecError):
+            return msgspec.json.decode(text, type=list[str | int | None])
+        text = text[1:-1].strip()
+        if text.startswith("{"):
+            raise InvalidRecord("is a list of objects: choose another column with --map, or none")
+        if text.startswith(("'", '"')):  # As pandas writes a list.
+            return [single or double for single, double in _QUOTED.findall(text)]
+    parts = text.split(separator or _separator(text) or "|")
+    return [part for part in map(str.strip, parts) if part not in _NO_TAG]
+
+
+def _separator(text: str) -> str | None:
+    # A comma is often part of a tag, and a bar never is.
+    commonest = "|" if "|" in text else max(";,", key=text.count)
+    return commonest if commonest in text else None

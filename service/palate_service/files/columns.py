@@ -55,7 +55,8 @@ def usual_feeds(
     kind: Kind, asked: Feeds, names: list[str], sample: Sample, notes: list[str]
 ) -> Feeds:
     """Add to the feeds that were asked for those that column names suggest."""
-    taken = {index for indexes in asked.values() for index in indexes}
+    shared = "item_id" if kind == "items" else None  # An item's title may be its id too.
+    taken = {index for field in asked if field != shared for index in asked[field]}
     free = {index: plain(name) for index, name in enumerate(names) if index not in taken}
     feeds: Feeds = {}
     for field, usual in usual_names(kind).items():
@@ -75,8 +76,8 @@ def usual_feeds(
             feeds[field] = found[:1]
             notes += [f"--map {field}={names[other]} is another choice" for other in found[1:]]
     feeds |= asked
-    if kind == "items" and "item_id" not in feeds and _ENDS_IN_ID.fullmatch(names[0]):
-        feeds = {"item_id": [0]} | feeds
+    if kind == "items" and "item_id" not in feeds and _starts_with_ids(names, sample):
+        feeds["item_id"] = [0]
     if kind == "labels" and "message_id" not in asked:
         _drop_row_numbers(feeds, names, sample, notes)
     return feeds
@@ -99,7 +100,7 @@ def check_feeds(kind: Kind, feeds: Feeds, names: list[str], options: ReadOptions
     """Refuse a file that has no column for something that its records need."""
     fed = {field for field, indexes in feeds.items() if indexes}
     needs = {
-        "items": [] if fed & {"title", "tags", "links", "available"} else ["text"],
+        "items": [] if fed & {"title", "tags"} else ["text"],
         "events": ["user_id"] if options.type in ("refresh", "forget") else ["user_id", "item_id"],
         "labels": ["label", "text"],
         "messages": ["text"],
@@ -122,6 +123,11 @@ def _listing(names: list[str]) -> str:
     return (
         f"the columns are {', '.join(shown)} (if not, see --no-header, --skip-lines, --delimiter)"
     )
+
+
+def _starts_with_ids(names: list[str], sample: Sample) -> bool:
+    named = bool(names and _ENDS_IN_ID.fullmatch(names[0]))
+    return named and len({str(row[0]) for row in sample}) == len(sample)
 
 
 def _date_and_clock(free: dict[int, str], sample: Sample) -> list[int] | None:

@@ -22,7 +22,7 @@ _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.IGNORECASE)
 _DATE_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\s,./-]+)")
 _CLOCK = re.compile(
-    r"[\sT](\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
+    r"[\sT](\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*+(?:([ap])\.?m\.?)?"
     r"\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?)?$",
     re.IGNORECASE,
 )

@@ -71,14 +71,15 @@ class Dialect(Struct, frozen=True):
                     starts.add(cells[0][:100])
 
     def _swallowed(self, cells: list[str], starts: set[str]) -> int:
-        _, *inner = self.delimiter.join(cells).split("\n")
+        first, *inner = self.delimiter.join(cells).split("\n")
         rows = [line.split(self.delimiter) for line in inner if line]
-        if len(cells) == 1 or not rows or any(len(row) != len(cells) for row in rows):
+        first_is_whole = first.count(self.delimiter) + 1 >= len(cells) > 1
+        if not (first_is_whole and rows) or any(len(row) != len(cells) for row in rows):
             return 0
         numbered = cells[0].isdigit()
         familiar = all(row[0] in starts or (numbered and row[0].isdigit()) for row in rows)
         # Prose has commas too, but puts a space after them.
-        tight = not any(cell.startswith(" ") or not cell for row in rows for cell in row[1:2])
+        tight = not any(row[1].startswith(" ") or not row[1] for row in rows)
         return len(inner) if familiar or tight else 0
 
 

@@ -21,7 +21,7 @@ class HeaderFinder:
         self._options = options
         asked = [column for each in asked_columns(kind, options).values() for column in each]
         self._known = {name for names in usual_names(kind).values() for name in names}
-        self._known |= {plain(column) for column in asked if not column.isdecimal()} - {""}
+        self._asked = {plain(column) for column in asked if not column.isdecimal()} - {""}
 
     def dialect(self) -> Dialect:
         """The dialect that finds the most known names or, failing that, the most even rows."""
@@ -36,7 +36,8 @@ class HeaderFinder:
         if self._options.no_header:
             return None, rows
         score, start = self._best_named(rows)
-        if not score:
+        # One known name proves little: a first row of data may well start with `spam`.
+        if not score or (score == 1 and _is_data(rows[start][1], rows[start + 1 :])):
             width, _ = usual_width(rows)
             full = (n for n, (_, cells) in enumerate(rows) if _filled(cells) >= min(width, 2))
             start = next(full, 0)
@@ -71,10 +72,11 @@ class HeaderFinder:
         return 0, width > 1 and count * 2 > len(rows), count
 
     def _best_named(self, rows: list[Split]) -> tuple[int, int]:
-        """How many known names the likeliest header has, and its place among the rows."""
+        """A score for the names in the likeliest header, and its place among the rows."""
         best, fullest = (0, 0), 0
         for place, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
-            score = len(self._known.intersection(plain(cell) for cell in cells if len(cell) < 200))
+            names = {plain(cell) for cell in cells if len(cell) < 500}
+            score = len(names & self._known) + 2 * len(names & self._asked)
             # One known word below a row as full as its own is a value, not a name.
             if score > best[0] and (score > 1 or _filled(cells) > fullest):
                 best = score, place

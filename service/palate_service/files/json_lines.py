@@ -82,7 +82,8 @@ class JsonLines:
         try:
             return self._values(json_object(line))
         except InvalidRecord as error:
-            raise InvalidRecord(f"the line is not one JSON object: {error}") from None
+            hint = "; JSON has no NaN, so write null" if b" NaN" in line else ""
+            raise InvalidRecord(f"the line is not one JSON object: {error}{hint}") from None
 
     def _values(self, document: dict[str, Any]) -> list[Any]:
         values = [None] * len(self.names)

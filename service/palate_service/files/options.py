@@ -50,5 +50,5 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
         Meta(description="`epoch`, `excel` (day numbers) or a strptime pattern such as %Y%m%d"),
     ] = None
     exact_ids: Annotated[
-        bool, Meta(description="Keep ids as written, even those like 7.0, 1.2E+17 or NULL")
+        bool, Meta(description="Keep ids and labels like 7.0, 1.2E+17 or NULL")
     ] = False

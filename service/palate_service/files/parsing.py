@@ -14,11 +14,11 @@ from palate_service.files.cells import Cells
 from palate_service.files.json_lines import JsonLines, is_json
 from palate_service.files.names import CONTRACT, plain
 from palate_service.files.options import Kind, ReadOptions
-from palate_service.files.rows import BadRow, ColumnMapping, InputRecord, Row
+from palate_service.files.rows import FROM_CONTENT, BadRow, ColumnMapping, InputRecord, Row
 from palate_service.files.table import Table
 from palate_service.files.text_file import Progress, TextFile
 
-_OWN_ID = {"items": "item_id", "events": "event_id", "labels": "message_id"}
+_OWN_ID = {"items": "item_id", "events": "event_id"}
 
 
 class Parser:
@@ -39,7 +39,7 @@ class Parser:
         unseen = file.unseen if isinstance(file, JsonLines) else []
         self._fed = {field for field, indexes in file.feeds.items() if indexes} - set(unseen)
         cells = Cells(options, self._notes, verbatim=json)
-        self._steps = field_steps(file.feeds, cells, [values for _, values in file.sample])
+        self._steps = field_steps(kind, file.feeds, cells, [values for _, values in file.sample])
         self._builder = RecordBuilder(kind, self._steps, self._fed, options, decoder, weighing)
         self._try_sample()
         self.mapping = self._mapping(kind)
@@ -112,7 +112,7 @@ class Parser:
     def _mapping(self, kind: Kind) -> ColumnMapping:
         file = self._file
         names = [name or f"column {number}" for number, name in enumerate(file.names, 1)]
-        origins = {_OWN_ID.get(kind, "message_id"): "(made from the content)"}
+        origins = {_OWN_ID.get(kind, "message_id"): FROM_CONTENT}
         if kind == "events":
             origins["type"] = f"(always {self._builder.default_type})"
             if "timestamp" not in self._fed:

@@ -17,7 +17,7 @@ from palate_service.errors import UserError
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.ordering import EventIds, TimeSorter
 from palate_service.files.parsing import Parser
-from palate_service.files.rows import BadRow, ColumnMapping, Row, printable
+from palate_service.files.rows import FROM_CONTENT, BadRow, ColumnMapping, Row, printable
 from palate_service.files.text_file import Progress, open_text
 
 _REPORT_EVERY = 4096
@@ -114,7 +114,7 @@ class RecordFile:
                 keys.append(hash(row.record.item_id if self.kind == "items" else row.record.key))
             yield row
         self.repeats = int(np.count_nonzero(np.diff(np.sort(keys)) == 0))
-        same = "content" if "(made from the content)" in self.mapping.fields.values() else "id"
+        same = "content" if FROM_CONTENT in self.mapping.fields.values() else "id"
         note = f"rows that replace an earlier one with the same {same}: {self.repeats:,}"
         if self.repeats and note not in self.mapping.notes:
             self.mapping.notes.append(note)

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from palate.records import Event, Item, Label, Message
 
+FROM_CONTENT = "(made from the content)"
+
 InputRecord = Item | Event | Label | Message
 R = TypeVar("R", covariant=True)
 

@@ -45,6 +45,8 @@ class Table:
         used = [index for indexes in self.feeds.values() for index in indexes]
         named = [index for index, name in enumerate(self.names) if name or not header]
         self._width = max(used + named) + 1
+        usual, rows_with_it = usual_width(body)
+        self._padded_width = max(len(self.names), usual if rows_with_it > 1 else 0)
         # Only in a message is it clear which cell the extra ones broke away from.
         self._mends = kind in ("labels", "messages") and self._width - 1 in self.feeds.get(
             "text", ()
@@ -76,8 +78,10 @@ class Table:
             return None
         if cells[0] in _TOTALS and _is_totals(cells[1:]):
             return BadRow(line, "this is a row of totals, not a record: remove it")
-        while len(cells) > width and not cells[-1].strip():
-            cells = cells[:-1]
+        # A row longer than the rest has shifted cells, even if its last is empty.
+        if self._mends or len(cells) <= self._padded_width:
+            filled = [index for index, cell in enumerate(cells) if cell.strip()]
+            cells = cells[: max(width, filled[-1] + 1)]
         if len(cells) > width and self._mends:
             self._note("some text runs on into unnamed columns, and is joined back")
             return line, [*cells[: width - 1], self._dialect.delimiter.join(cells[width - 1 :])]

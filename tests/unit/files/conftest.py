@@ -1,0 +1,34 @@
+from types import SimpleNamespace
+
+import pytest
+
+from palate.decoding import Limits, RecordDecoder
+from palate.recommend.weighing import Weighing
+from palate_service.files.options import ReadOptions
+from palate_service.files.reader import RecordFile
+from palate_service.files.rows import BadRow, Row
+
+
+@pytest.fixture(scope="session")
+def read(tmp_path_factory):
+    """Read text, bytes or a path to its end. Keywords are read options."""
+    scratch = tmp_path_factory.mktemp("files") / "input"
+
+    def read(kind, content, weighing=None, on_progress=None, **options):
+        path = content
+        if isinstance(content, str | bytes) and content != "-":
+            path = scratch
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        settings = ReadOptions(**options), RecordDecoder(Limits()), weighing or Weighing()
+        with RecordFile(path, kind, *settings, on_progress) as file:
+            rows = list(file)
+        return SimpleNamespace(
+            file=file,
+            mapping=file.mapping,
+            notes=" ".join(file.mapping.notes),
+            lines=[row.line for row in rows],
+            records=[row.record for row in rows if isinstance(row, Row)],
+            bad={row.line: row.reason for row in rows if isinstance(row, BadRow)},
+        )
+
+    return read
