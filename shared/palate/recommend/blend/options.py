@@ -20,7 +20,7 @@ class BlendOptions(Struct, frozen=True, kw_only=True):
     max_learned_items: Annotated[
         int,
         Meta(ge=100, le=10_000_000, description="Most items whose trend and neighbours are kept"),
-    ] = 100_000
+    ] = 40_000
 
     def __post_init__(self) -> None:
         if unknown := self.pinned_weights.keys() - set(SIGNALS):

@@ -1,0 +1,1 @@
+"""The kernels that describe candidates, one file for each kind of evidence."""

@@ -1,0 +1,110 @@
+"""Each ranking's lists just before chosen likes: score first, then learn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from palate.recommend.blend.options import BlendOptions
+from palate.recommend.content import ContentRanking
+from palate.recommend.evaluation import log
+from palate.recommend.evaluation.baselines import HALF_LIVES, Charts
+from palate.recommend.evaluation.log import Progress, Target
+from palate.recommend.evaluation.metrics import Quality, gains, measure
+from palate.recommend.evaluation.replay import Replay
+from palate.recommend.keys import key_of
+from palate.recommend.options import ContentOptions
+from palate.recommend.profile import Profile
+from palate.recommend.recommender import Recommender
+from palate.recommend.weighing import Weighing
+from palate.records import Event, Filters, Item
+
+TRIAL_TARGETS = 1_000
+
+Lists = list[list[str]]
+
+
+class Report(Struct, frozen=True):
+    k: int
+    items: int
+    events: int
+    targets: int
+    cold_targets: int
+    users: int  # who have a target
+    rankings: dict[str, Quality]  # blend, content, popularity and trending
+    trending_half_life: int  # in likes: the one that did best on the slice before the targets
+    weights: dict[str, float]  # the blend's, at the end of the log
+
+
+def evaluate(
+    items: Sequence[Item],
+    events: Sequence[Event],
+    weighing: Weighing,
+    content_options: ContentOptions,
+    blend_options: BlendOptions,
+    k: int = 10,
+    *,
+    targets: int = log.TARGETS,
+    seed: int = 0,
+    stop_words: frozenset[str] | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Score every ranking on a sample of the likes in the last fifth of the log."""
+    if k < 1 or targets < log.MIN_TARGETS:
+        raise ValueError(f"k must be at least 1, and targets at least {log.MIN_TARGETS}")
+    chosen = log.select_targets(items, events, weighing, targets, seed)
+    earlier = log.eligible_targets(items, events, weighing, log.TUNING_SLICE)
+    trials = log.sample(earlier, TRIAL_TARGETS, seed)
+    state = Replay(items, weighing, content_options, blend_options, stop_words)
+    lists, half_life = lists_before(state, events, chosen, k, trials, progress)
+    size = len({item.item_id for item in items})
+    return Report(
+        k=k,
+        items=size,
+        events=len(events),
+        targets=len(chosen),
+        cold_targets=sum(target.cold for target in chosen),
+        users=len({target.user_id for target in chosen}),
+        rankings={name: measure(chosen, listed, size) for name, listed in lists.items()},
+        trending_half_life=half_life,
+        weights=state.blend.weights() if state.blend else {},
+    )
+
+
+def lists_before(
+    state: Replay,
+    events: Sequence[Event],
+    targets: Sequence[Target],
+    k: int,
+    trials: Sequence[Target] = (),
+    progress: Progress | None = None,
+) -> tuple[dict[str, Lists], int]:
+    """Each ranking's list for each target, and the half-life that earlier `trials` chose."""
+    catalog, charts = state.catalog, Charts(state.catalog)
+    rankings = {"blend": state.blend, "content": ContentRanking(catalog)}
+    recommenders = {name: Recommender(catalog, it) for name, it in rankings.items() if it}
+    lists: dict[str, Lists] = {name: [] for name in (*recommenders, "popularity", "trending")}
+    scored, tried = {target.position for target in targets}, {t.position: t for t in trials}
+    merits = np.zeros(len(HALF_LIVES))
+    half_life = HALF_LIVES[len(HALF_LIVES) // 2]
+
+    for position, event, _, liked in state.walk(events, progress):
+        if not liked:
+            continue
+        profile = state.profiles.get(event.user_id, Profile())
+        if position in tried:
+            charted = charts.best(profile, k, catalog.allowed(Filters(), state.now), HALF_LIVES)
+            merits += gains([tried[position]] * len(charted), charted)
+            half_life = HALF_LIVES[merits.argmax()]
+        if position in scored:
+            state.learn()
+            for name, recommender in recommenders.items():
+                (listed,) = recommender.recommend([profile], k, Filters(), state.now).items
+                lists[name].append([place.item_id for place in listed])
+            allowed = catalog.allowed(Filters(), state.now)
+            popular, trending = charts.best(profile, k, allowed, [None, half_life])
+            lists["popularity"].append(popular)
+            lists["trending"].append(trending)
+        if (key := key_of(event.item_id or "")) not in profile.met["key"]:
+            charts.count(key)
+    return lists, half_life

@@ -1,0 +1,107 @@
+"""A log of events as the worker would apply it, and the likes in it that a list should foresee."""
+
+import random
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from palate.recommend.weighing import FORGET, Weighing
+from palate.records import Event, InvalidRecord, Item
+
+REMEMBERED_EVENT_IDS = 32
+COLD_EVENTS = 3
+MIN_TARGETS = 20
+TARGETS = 3_000
+# As shares of the log: settings are chosen on the first slice, and reported on the second.
+TUNING_SLICE, TEST_SLICE = (0.6, 0.8), (0.8, 1.0)
+
+# Called with the work done and the work in all, in events.
+Progress = Callable[[int, int], None]
+
+
+class LogTooSmall(ValueError):
+    """The log has too few likes that could have been foreseen."""
+
+
+class Step(NamedTuple):
+    position: int
+    event: Event
+    beta: float | None
+    liked: bool
+
+
+class Target(NamedTuple):
+    """The event at `position` likes this item. The list from just before it is scored."""
+
+    position: int
+    user_id: str
+    item_id: str
+    cold: bool
+
+
+def steps(events: Sequence[Event], weighing: Weighing) -> Iterator[Step]:
+    """The events that take effect: all but those that repeat a user's recent `event_id`."""
+    recent: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=REMEMBERED_EVENT_IDS))
+    for position, event in enumerate(events):
+        try:
+            beta = weighing.beta(event)
+        except InvalidRecord as error:
+            raise InvalidRecord(f"event {position + 1}: {error}") from None
+        if event.event_id is not None and event.event_id in recent[event.user_id]:
+            continue
+        if event.type == FORGET:
+            recent.pop(event.user_id, None)
+        elif event.event_id is not None:
+            recent[event.user_id].append(event.event_id)
+        yield Step(position, event, beta, weighing.liked(event))
+
+
+def eligible_targets(
+    items: Sequence[Item], events: Sequence[Event], weighing: Weighing, part: tuple[float, float]
+) -> list[Target]:
+    """Every like, in this part of the log, of an available unmet item by a user with history."""
+    start, end = (int(share * len(events)) for share in part)
+    available = {item.item_id: item.available for item in items}
+    met: dict[str, set[str]] = defaultdict(set)
+    earlier_events: Counter[str] = Counter()
+    targets = []
+    for position, event, beta, liked in steps(events, weighing):
+        user_id, item_id = event.user_id, event.item_id or ""
+        if position >= end:
+            break
+        if event.type == FORGET:
+            met.pop(user_id, None)
+        elif beta is not None:
+            foreseeable = available.get(item_id) and met[user_id] and item_id not in met[user_id]
+            if position >= start and liked and foreseeable:
+                cold = earlier_events[item_id] < COLD_EVENTS
+                targets.append(Target(position, user_id, item_id, cold))
+            met[user_id].add(item_id)
+            earlier_events[item_id] += 1
+    return targets
+
+
+def select_targets(
+    items: Sequence[Item],
+    events: Sequence[Event],
+    weighing: Weighing,
+    count: int = TARGETS,
+    seed: int = 0,
+    part: tuple[float, float] = TEST_SLICE,
+) -> list[Target]:
+    """A seeded sample of the eligible targets, in log order."""
+    eligible = eligible_targets(items, events, weighing, part)
+    if len(eligible) < MIN_TARGETS:
+        known = {item.item_id for item in items}
+        raise LogTooSmall(
+            f"only {len(eligible)} events between {part[0]:.0%} and {part[1]:.0%} of the log can "
+            f"be scored, and {MIN_TARGETS} are needed: each must be a user's first like of an "
+            f"item in the catalog, after another event of theirs. Of the {len(events):,} events, "
+            f"{sum(event.item_id in known for event in events):,} name one of the {len(known):,} "
+            "items. Give a longer log, or check that both files use the same item ids"
+        )
+    return sample(eligible, count, seed)
+
+
+def sample(targets: list[Target], count: int, seed: int) -> list[Target]:
+    return sorted(random.Random(seed).sample(targets, min(count, len(targets))))

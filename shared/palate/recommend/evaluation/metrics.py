@@ -1,0 +1,89 @@
+"""How well lists foresaw their targets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from palate.recommend.evaluation.log import Target
+
+RESAMPLES = 200
+Z_95 = 1.96
+# With fewer users than this, resampling them says too little, so targets are resampled instead.
+MIN_USERS = 10
+
+Floats = NDArray[np.float64]
+
+
+class Estimate(Struct, frozen=True):
+    """A figure and its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Quality(Struct, frozen=True):
+    hit_rate: Estimate
+    ndcg: Estimate
+    cold_ndcg: Estimate | None  # None if no target is cold
+    coverage: Estimate  # the share of the catalog that is in some list
+
+
+def gains(targets: Sequence[Target], lists: Sequence[Sequence[str]]) -> Floats:
+    """Each list's NDCG: 1 / log2(1 + the target's place), or 0 if it is not there.
+
+    >>> gains([Target(0, "ann", "c", False)] * 3, [["c"], ["a", "b", "c"], ["a"]]).tolist()
+    [1.0, 0.5, 0.0]
+    """
+    return np.array(
+        [
+            1 / np.log2(2 + listed.index(target.item_id)) if target.item_id in listed else 0.0
+            for target, listed in zip(targets, lists, strict=True)
+        ]
+    )
+
+
+def measure(
+    targets: Sequence[Target], lists: Sequence[Sequence[str]], catalog_size: int
+) -> Quality:
+    """The quality of these lists of item ids, one for each target and already cut to length."""
+    ndcg, draws = gains(targets, lists), resamples(targets)
+    cold = np.array([target.cold for target in targets])
+    return Quality(
+        hit_rate=mean(np.sign(ndcg), draws),
+        ndcg=mean(ndcg, draws),
+        cold_ndcg=mean(ndcg[cold], draws[:, cold]) if cold.any() else None,
+        coverage=_coverage(lists, draws, catalog_size),
+    )
+
+
+def resamples(targets: Sequence[Target]) -> Floats:
+    """How often each target is in each bootstrap sample. A user's targets are drawn together."""
+    names, users = np.unique([target.user_id for target in targets], return_inverse=True)
+    if len(names) < MIN_USERS:
+        users = np.arange(len(targets))
+    count = users.max() + 1
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    return draws[:, users].astype(float)
+
+
+def mean(values: Floats, draws: Floats, lowest: float = 0.0) -> Estimate:
+    draws = draws[draws.any(axis=1)]
+    return _estimate(values.mean(), draws @ values / draws.sum(axis=1), lowest)
+
+
+def _coverage(lists: Sequence[Sequence[str]], draws: Floats, catalog_size: int) -> Estimate:
+    names, items = np.unique([item for listed in lists for item in listed], return_inverse=True)
+    starts = np.cumsum([0, *map(len, lists)])
+    listing = csr_array((np.ones(len(items)), items, starts), shape=(len(lists), len(names)))
+    covered = np.array([np.count_nonzero(draw @ listing) for draw in draws])
+    return _estimate(len(names) / catalog_size, covered / catalog_size, 0.0)
+
+
+def _estimate(value: float, resampled: Floats, lowest: float) -> Estimate:
+    margin = Z_95 * resampled.std()
+    figures = value, max(lowest, value - margin), min(1.0, value + margin)
+    return Estimate(*(round(float(figure), 6) for figure in figures))

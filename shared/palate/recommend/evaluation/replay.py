@@ -1,0 +1,121 @@
+"""The worker's loop with no servers: profiles, catalog and blend as they were at each event."""
+
+from collections.abc import Iterator, Sequence
+
+from palate.recommend.blend.options import BlendOptions
+from palate.recommend.blend.ranking import Blend, Like
+from palate.recommend.catalog import Catalog
+from palate.recommend.evaluation.log import Progress, Step, steps
+from palate.recommend.keys import key_of
+from palate.recommend.options import ContentOptions
+from palate.recommend.profile import Profile
+from palate.recommend.weighing import FORGET, Weighing
+from palate.records import Event, Item
+
+MAX_DRIFT = 0.02
+PROGRESS_EVERY = 1_000
+# A long log is learned in about this many lessons, which bounds the cost of small batches.
+MAX_LESSONS = 100_000
+
+
+class Replay:
+    """With no `blend_options` it keeps only the profiles and the catalog, and `blend` is None.
+
+    An item joins the catalog once the log reaches its `published_at`, or mentions it.
+    """
+
+    def __init__(
+        self,
+        items: Sequence[Item],
+        weighing: Weighing,
+        content_options: ContentOptions,
+        blend_options: BlendOptions | None,
+        stop_words: frozenset[str] | None = None,
+    ) -> None:
+        self.catalog = Catalog(content_options, stop_words)
+        self.blend = None if blend_options is None else Blend(self.catalog, blend_options)
+        self.profiles: dict[str, Profile] = {}
+        self.now = 0.0
+        self._weighing = weighing
+        self._likes: list[Like] = []
+        # A file is often sorted by age or popularity, which must not break ties.
+        self._unpublished = {item.item_id: item for item in items}
+        self._schedule = sorted(self._unpublished.values(), key=_due, reverse=True)
+
+    def walk(
+        self, events: Sequence[Event], progress: Progress | None = None, batch: int | None = None
+    ) -> Iterator[Step]:
+        """Yield each event just before it applies. Likes are learned `batch` at a time."""
+        batch = batch or 1 + len(events) // MAX_LESSONS
+        first_time = next((e.timestamp for e in events if e.timestamp is not None), None)
+        self.now = first_time or 0.0
+        self.publish(float("inf") if first_time is None else first_time)
+        for step in steps(events, self._weighing):
+            event = step.event
+            if event.timestamp is not None and event.timestamp > self.now:
+                self.now = event.timestamp
+                self.publish(self.now)
+            yield step
+            self._apply(step)
+            if len(self._likes) >= batch:
+                self.learn()
+            if progress and step.position % PROGRESS_EVERY == 0:
+                progress(step.position, len(events))
+        self.learn()
+        if progress:
+            progress(len(events), len(events))
+
+    def learn(self) -> None:
+        """Learn the likes that are still waiting for their batch to fill."""
+        if self.blend and self._likes:
+            self.blend.learn([self.blend.study(self._likes, self.now)])
+        self._likes = []
+
+    def publish(self, until: float) -> None:
+        due = []
+        while self._schedule and _due(self._schedule[-1])[0] <= until:
+            due.append(self._schedule.pop().item_id)
+        self._add(due)
+
+    def _add(self, item_ids: list[str]) -> None:
+        waiting = self._unpublished
+        if changes := [(name, waiting.pop(name)) for name in item_ids if name in waiting]:
+            self.catalog.apply(changes)
+            if self.catalog.drift > MAX_DRIFT:
+                self.catalog.refit()
+
+    def _apply(self, step: Step) -> None:
+        _, event, beta, liked = step
+        if event.type == FORGET:
+            self.profiles.pop(event.user_id, None)
+            return
+        profile = self.profiles.setdefault(event.user_id, Profile())
+        if beta is not None and event.item_id is not None:
+            self._add([event.item_id])
+            key = key_of(event.item_id)
+            if liked:
+                self._likes.append((profile, key))
+            self.profiles[event.user_id] = profile.updated(key, self._weighing.alpha, beta, liked)
+
+
+def _due(item: Item) -> tuple[float, int]:
+    return -float("inf") if item.published_at is None else item.published_at, key_of(item.item_id)
+
+
+def replay(
+    items: Sequence[Item],
+    events: Sequence[Event],
+    weighing: Weighing,
+    content_options: ContentOptions,
+    blend_options: BlendOptions | None,
+    *,
+    stop_words: frozenset[str] | None = None,
+    progress: Progress | None = None,
+) -> Replay:
+    """Every user's final profile, the whole catalog and the trained blend."""
+    state = Replay(items, weighing, content_options, blend_options, stop_words)
+    for _ in state.walk(events, progress):
+        pass
+    state.publish(float("inf"))
+    state.catalog.refit()
+    return state
