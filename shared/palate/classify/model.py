@@ -1,70 +1,128 @@
-"""One named model."""
+"""One named model: the examples that it remembers, and a scheme that is kept in step with them."""
 
-import math
-import re
-from collections import Counter
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, repeat
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
+from palate.classify.bayes import Bayes
+from palate.classify.classic import Classic
+from palate.classify.memory import Memory
 from palate.classify.options import TaggerOptions
+from palate.classify.scheme import Answers, Scheme
 from palate.records import Label, Message, Tag
+
+# Work is done in pieces that stay in the processor's cache and keep each step short.
+PIECE_CHARACTERS = 50_000
+# Once this share of the examples is new, tagging no longer waits for `settle` to calibrate.
+STALE_SHARE = 0.25
 
 
 class ModelSummary(Struct, frozen=True):
-    """What a model has learned."""
-
     examples: dict[str, int]
-    """The number of examples that count, by label."""
-    features: int
-
-
-def _features(text: str) -> set[str]:
-    return set(re.findall(r"\w+|\S", text.lower()))
+    """How many examples count, by label."""
+    megabytes: float
+    """What they take of `max_model_megabytes`."""
 
 
 class Model:
-    def __init__(self, options: TaggerOptions) -> None:
-        self._options = options
-        self.examples: dict[str, Label] = {}
-        self.sizes: Counter[str] = Counter()
-        self._totals: Counter[str] = Counter()
-        self._counts: dict[str, Counter[str]] = {}
+    def __init__(self, name: str, options: TaggerOptions) -> None:
+        self.memory = Memory(round(options.max_model_megabytes * 1e6))
+        self._name, self._options = name, options
+        self._scheme: Scheme = Classic() if options.tagger == "classic" else Bayes()
+        self._examples = 0
+        self._changes = 0  # examples ever counted or uncounted
+        self._calibrated = 0  # how many of those changes the calibration reflects
+        self._calibrating = self._calibrate()
+        self._labels: tuple[NDArray[np.object_], NDArray[np.float64]] | None = None
 
-    def put(self, key: str, label: Label | None) -> None:
-        if old := self.examples.pop(key, None):
-            self._count(old, -1)
-        if label:
-            self.examples[key] = label
-            self._count(label, 1)
-
-    def _count(self, label: Label, step: int) -> None:
-        self.sizes[label.label] += step
-        if not self.sizes[label.label]:
-            del self.sizes[label.label]
-        for feature in _features(label.text):
-            counts = self._counts.setdefault(feature, Counter())
-            counts[label.label] += step
-            self._totals[label.label] += step
-            if not counts.total():
-                del self._counts[feature]
+    def learn(self, key: str, label: Label) -> None:
+        message = self._scheme.read(label.text, label.fields, self._options.max_text_characters)
+        self.memory.put(key, label.label, message)
 
     def summary(self) -> ModelSummary:
-        return ModelSummary(dict(sorted(self.sizes.items())), len(self._counts))
+        shelves = self.memory.shelves
+        examples = {label: len(shelves[label].counted) for label in sorted(shelves)}
+        return ModelSummary(examples, sum(x.counted_bytes for x in shelves.values()) / 1e6)
 
-    def tag(self, message: Message) -> Tag:
-        known = sorted(_features(message.text) & self._counts.keys())
-        logs = {
-            label: math.log(size)
-            + sum(math.log(self._counts[feature][label] + 0.1) for feature in known)
-            - len(known) * math.log(self._totals[label] + 0.1 * len(self._counts) + 0.1)
-            for label, size in sorted(self.sizes.items())
-        }
-        best, second, *rest = sorted(logs, key=lambda label: -logs[label])
-        total = sum(math.exp(log - logs[best]) for log in logs.values())
-        scores = {x: math.exp(logs[x] - logs[best]) / total for x in [best, second, *rest[:3]]}
-        options = self._options
-        threshold = options.sure_confidence_by_label.get(best, options.sure_confidence)
-        enough = min(self.sizes[best], self.sizes[second]) >= options.sure_min_examples
-        sure = bool(known) and enough and scores[best] >= threshold
-        known.sort(key=lambda x: (self._counts[x][second] + 0.1) / (self._counts[x][best] + 0.1))
-        return Tag(message.message_id, message.model, best, scores[best], sure, scores, known[:3])
+    @property
+    def settled(self) -> bool:
+        return not self.memory.uncounted and self._calibrated == self._changes
+
+    def settle(self) -> None:
+        if self.memory.uncounted:
+            self._count()
+        elif next(self._calibrating, "finished"):
+            self._calibrating = self._calibrate()
+
+    def tag(self, messages: Sequence[Message]) -> list[Tag] | None:
+        """None if the model knows fewer than two labels."""
+        while self.memory.uncounted:
+            self._count()
+        if len(self._scheme.labels) < 2:
+            return None
+        if self._changes - self._calibrated > STALE_SHARE * self._examples:
+            self._calibrating = self._calibrate()
+            while not self.settled:
+                self.settle()
+        read, limit = self._scheme.read, self._options.max_text_characters
+        texts = [read(message.text, message.fields, limit) for message in messages]
+        tags: list[Tag] = []
+        for piece in _pieces(texts, overhead=len(self._scheme.labels)):
+            tags += self._tags(messages[piece], self._scheme.answer(texts[piece]))
+        return tags
+
+    def _calibrate(self) -> Iterator[None]:
+        changes = self._changes
+        if len(self._scheme.labels) > 1:
+            yield from self._scheme.calibrate()
+        self._calibrated = changes
+
+    def _count(self) -> None:
+        examples = list(self.memory.take_uncounted(PIECE_CHARACTERS))
+        self._scheme.count(examples)
+        self._changes += sum(abs(copies) for _, _, copies in examples)
+        self._examples += sum(copies for _, _, copies in examples)
+        self._labels = None
+
+    def _tags(self, messages: Sequence[Message], answers: Answers) -> Iterator[Tag]:
+        if self._labels is None:
+            labels = self._scheme.labels
+            self._labels = np.array(labels, object), np.array(list(map(self._threshold, labels)))
+        names, thresholds = self._labels
+        ranked, chances, recognised, evidence = answers
+        sure = recognised & (chances[:, 0] >= thresholds[ranked[:, 0]])
+        # Flat lists and `map` leave no Python loop, which would cost as much as the scoring.
+        width, labels, scores = (
+            ranked.shape[1],
+            names[ranked.ravel()].tolist(),
+            chances.ravel().tolist(),
+        )
+        pairs = zip(labels, scores, strict=True)
+        return map(
+            Tag,
+            [message.message_id for message in messages],
+            repeat(self._name),
+            labels[::width],
+            scores[::width],
+            sure.tolist(),
+            map(dict, zip(*[pairs] * width, strict=True)),
+            evidence,
+        )
+
+    def _threshold(self, label: str) -> float:
+        own = len(self.memory.shelves[label].counted)
+        enough = min(own, self._examples - own) >= self._options.sure_min_examples
+        return self._options.threshold(self._name, label) if enough else np.inf
+
+
+def _pieces(texts: Sequence[str], overhead: int) -> Iterator[slice]:
+    ends, start = list(accumulate(map(len, texts), initial=0)), 0
+    while start < len(texts):
+        stop = bisect_left(ends, ends[start] + PIECE_CHARACTERS, start + 1, len(texts))
+        stop = min(stop, start + 1 + PIECE_CHARACTERS // (overhead + 50))
+        yield slice(start, stop)
+        start = stop

@@ -20,10 +20,22 @@ class TaggerOptions(Struct, frozen=True, kw_only=True):
         Meta(description="Thresholds that replace it, as `spam=0.99` or `MODEL:spam=0.99`"),
     ] = {}
     sure_min_examples: Annotated[
-        int, Meta(ge=1, description="Examples that the two likeliest labels need for a sure tag")
+        int,
+        Meta(ge=1, description="Examples that a sure tag needs of its label, and of the others"),
     ] = 10
-    max_labels: Annotated[int, Meta(ge=2, description="Most distinct labels in a model")] = 1000
+    max_labels: Annotated[
+        int, Meta(ge=2, le=30_000, description="Most distinct labels in a model")
+    ] = 1000
     max_models: Annotated[int, Meta(ge=1, description="Most models")] = 100
+    # The upper bounds keep every count within 32 bits.
     max_model_megabytes: Annotated[
-        float, Meta(gt=0, le=1000, description="Text that a model learns from; the newest is kept")
-    ] = 8.0
+        float, Meta(gt=0, le=400, description="Examples that a model counts; the newest are kept")
+    ] = 32.0
+    max_text_characters: Annotated[
+        int, Meta(ge=2, le=10_000_000, description="A longer message is read at its two ends")
+    ] = 100_000
+
+    def threshold(self, model: str, label: str) -> float:
+        """The confidence from which this model is sure of this label."""
+        by_label = self.sure_confidence_by_label
+        return by_label.get(f"{model}:{label}", by_label.get(label, self.sure_confidence))

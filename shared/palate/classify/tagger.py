@@ -1,5 +1,6 @@
-"""All the named models."""
+"""All the named models. Once settled, they are a function of the live labels alone."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from palate.classify.model import Model, ModelSummary
@@ -13,7 +14,15 @@ Change = tuple[int, str, Label | None]
 
 
 class Tagger:
-    """Learns labels and tags messages. Use it from one thread at a time."""
+    """Learns labels and tags messages. Use it from one thread at a time.
+
+    >>> tagger = Tagger()
+    >>> labels = [Label("1", "spam", "Win cash"), Label("2", "ham", "Lunch at noon?")]
+    >>> tagger.apply([(offset, label.key, label) for offset, label in enumerate(labels)])
+    {}
+    >>> tagger.tag([Message("3", "cash prize")])[0].label
+    'spam'
+    """
 
     def __init__(self, options: TaggerOptions | None = None) -> None:
         self._options = options or TaggerOptions()
@@ -21,36 +30,28 @@ class Tagger:
 
     def apply(self, changes: Sequence[Change]) -> dict[int, str]:
         """Apply changes in order. Returns the offsets that were refused, with reasons."""
-        refused, options = {}, self._options
+        refused, touched = {}, set()
         for offset, key, label in changes:
             name = key.partition(":")[0]
-            model = self._models.get(name) or Model(options)
-            if label and not model.sizes and len(self._models) >= options.max_models:
-                refused[offset] = f"there are already {options.max_models} models (max_models)"
-            elif (
-                label and label.label not in model.sizes and len(model.sizes) >= options.max_labels
-            ):
-                refused[offset] = f"the model has {options.max_labels} labels (max_labels)"
-            else:
-                model.put(key, label)
-                self._models[name] = model
-                if not model.sizes:
-                    del self._models[name]
+            touched.add(name)
+            if label is None:
+                self._unlearn(name, key)
+            elif reason := self._learn(name, key, label):
+                refused[offset] = reason
+        for name in touched & self._models.keys():
+            self._models[name].memory.balance()
         return refused
 
     def tag(self, messages: Sequence[Message]) -> list[Tag]:
-        """A tag for each message, in order."""
-        return [self._tag(message) for message in messages]
-
-    def _tag(self, message: Message) -> Tag:
-        model = self._models.get(message.model)
-        if model and len(model.sizes) >= 2:
-            return model.tag(message)
-        reason = "the model needs examples of at least two labels"
-        return Tag(message.message_id, message.model, None, 0.0, False, {}, reason=reason)
+        """A tag for each message, in order, that reflects every change applied so far."""
+        by_model = defaultdict(list)
+        for message in messages:
+            by_model[message.model].append(message)
+        tags = {name: iter(self._tag(name, own)) for name, own in by_model.items()}
+        return [next(tags[message.model]) for message in messages]
 
     def models(self) -> dict[str, ModelSummary]:
-        return {name: model.summary() for name, model in sorted(self._models.items())}
+        return {name: self._models[name].summary() for name in sorted(self._models)}
 
     @property
     def needs_reload(self) -> bool:
@@ -59,15 +60,54 @@ class Tagger:
         Give a new Tagger each key's last record only. Replaying superseded records too would
         exhaust its reserve in the same way.
         """
-        return False
+        return any(model.memory.is_short for model in self._models.values())
 
     @property
     def settled(self) -> bool:
         """Whether confidences are calibrated to the latest labels."""
-        return True
+        return all(model.settled for model in self._models.values())
 
     def settle(self) -> None:
-        """Do a slice of the deferred work. Call it until `settled`."""
+        """Do a short step of the deferred work. Call it until `settled`."""
+        for name, model in self._models.items():
+            if not model.settled:
+                model.settle()
+                # To the back of the queue, so that a busy model cannot starve the others.
+                self._models[name] = self._models.pop(name)
+                return
 
     def warm_up(self) -> None:
         """Compile or load every kernel, so that no live record waits for one."""
+        tagger = Tagger(TaggerOptions(tagger=self._options.tagger))
+        labels = [Label(word, word, word) for word in ("one", "two")]
+        tagger.apply([(offset, label.key, label) for offset, label in enumerate(labels)])
+        tagger.tag([Message("1", "one")])
+
+    def _learn(self, name: str, key: str, label: Label) -> str | None:
+        """Learn the label, or say why not."""
+        options, model = self._options, self._models.get(name)
+        if model is None:
+            if len(self._models) >= options.max_models:
+                return f"{name!r} is one model more than the limit of {options.max_models} (max_models)"
+            model = self._models[name] = Model(name, options)
+        if model.memory.labels_after(key, label.label) > options.max_labels:
+            return (
+                f"{label.label!r} is one label more than the limit of {options.max_labels} "
+                f"in the model {name!r} (max_labels)"
+            )
+        model.learn(key, label)
+        return None
+
+    def _unlearn(self, name: str, key: str) -> None:
+        if model := self._models.get(name):
+            model.memory.remove(key)
+            if not model.memory.shelves:
+                del self._models[name]
+
+    def _tag(self, name: str, messages: Sequence[Message]) -> list[Tag]:
+        model = self._models.get(name)
+        if tags := model and model.tag(messages):
+            return tags
+        known = "fewer than two labels" if model else "no labels"
+        reason = f"the model {name!r} knows {known}: give it examples of at least two"
+        return [Tag(x.message_id, name, None, 0.0, False, {}, reason=reason) for x in messages]

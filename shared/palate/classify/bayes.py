@@ -1,0 +1,123 @@
+"""The default scheme: weighted naive Bayes that calibrates itself on its own examples."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from palate.classify import calibration, reading
+from palate.classify.counts import Counts
+from palate.classify.evidence import evidence
+from palate.classify.features import FIELD_VALUE, FIELD_WORD, KINDS, WORD, Features, extract
+from palate.classify.likelihood import Floors, likelihoods
+from palate.classify.scheme import Answers, Example, rank
+
+# An example with n features adds UNIT / sqrt(n) to each, rounded, so long ones do not dominate.
+UNIT = 256
+
+FOLDS = 20
+SAMPLE_EXAMPLES = 4000
+SAMPLE_CHARACTERS = 2_000_000
+SAMPLE_SCORES = 300_000  # examples times labels
+
+RECOGNISING = np.isin(np.arange(KINDS), [WORD, FIELD_WORD, FIELD_VALUE]).astype(np.int64)
+
+
+class Bayes:
+    read = staticmethod(reading.read)
+
+    def __init__(self) -> None:
+        self.labels: list[str] = []
+        self._numbers: dict[str, int] = {}
+        self._sizes: Counter[str] = Counter()
+        self._examples: dict[int, Example] = {}  # by a hash of their content
+        self._counts = Counts()
+        self._units = 0
+        self._weights = calibration.USUAL_WEIGHTS
+        self._biases: dict[str, float] = {}
+        self._prepared: tuple[Floors, NDArray[np.float64]] | None = None
+
+    def count(self, examples: Sequence[Example]) -> None:
+        for label, message, copies in examples:
+            self._sizes[label] += copies
+            digest = xxh3_64_intdigest(f"{label!r}{message}".encode())
+            copies += self._examples.pop(digest, (label, message, 0))[2]
+            if copies:
+                self._examples[digest] = label, message, copies
+        self._number_labels()
+        self._units += self._add(extract([message for _, message, _ in examples]), examples, 1)
+        self._sizes = +self._sizes
+        self._number_labels()
+        self._prepared = None
+
+    def answer(self, messages: Sequence[str]) -> Answers:
+        if self._prepared is None:
+            biases = [self._biases.get(label, 0.0) for label in self.labels]
+            self._prepared = self._floors(), self._weights[-1] * self._log_prior() + biases
+        floors, offsets = self._prepared
+        features, weights = extract(messages), self._weights[:KINDS]
+        found = likelihoods(features, self._counts, floors)
+        ranked, chances = rank(np.einsum("mkl,k->ml", found.logs, weights) + offsets)
+        phrases = evidence(features, found, self._counts, floors, weights, ranked)
+        return Answers(ranked, chances, found.known @ RECOGNISING > 0, phrases)
+
+    def calibrate(self) -> Iterator[None]:
+        labels, sample = self.labels, self._sample()
+        scores, right = [np.empty((0, KINDS + 1, len(labels)))], []
+        for fold in range(FOLDS):
+            # Every copy of an example is held out with it, or it would be marked from memory.
+            held = [self._examples[x] for x in sample[fold::FOLDS] if x in self._examples]
+            if held:
+                scores.append(self._score_unseen(held))
+                right += [self._numbers[label] for label, _, _ in held]
+                yield
+            if self.labels != labels:
+                return
+        fitted = yield from calibration.fit(np.concatenate(scores), np.array(right, np.int64))
+        self._weights, self._biases = fitted.weights, dict(zip(labels, fitted.biases, strict=True))
+        self._prepared = None
+
+    def _sample(self) -> list[int]:
+        """The examples with the lowest hashes: a fair sample, and the same on every worker."""
+        digests = np.sort(np.fromiter(self._examples, np.uint64, len(self._examples)))
+        sample, characters = [], 0
+        for digest in digests[: min(SAMPLE_EXAMPLES, SAMPLE_SCORES // len(self.labels))].tolist():
+            label, message, copies = self._examples[digest]
+            # A label's only example could never be got right.
+            if copies < self._sizes[label] and characters < SAMPLE_CHARACTERS:
+                sample.append(digest)
+                characters += len(message)
+        return sample
+
+    def _score_unseen(self, examples: Sequence[Example]) -> NDArray[np.float64]:
+        """Scores by example, weight and label, as if these examples had not been learned."""
+        features = extract([message for _, message, _ in examples])
+        self._add(features, examples, -1)
+        try:
+            logs = likelihoods(features, self._counts, self._floors()).logs
+        finally:
+            self._add(features, examples, 1)
+        prior = np.broadcast_to(self._log_prior(), (len(examples), 1, len(self.labels)))
+        return np.concatenate([logs, prior], axis=1)
+
+    def _add(self, features: Features, examples: Sequence[Example], sign: int) -> int:
+        lengths = np.diff(features.starts)
+        units = np.ceil(UNIT / np.sqrt(lengths)).astype(np.int64)
+        units *= [sign * copies for _, _, copies in examples]
+        labels = np.array([self._numbers[label] for label, _, _ in examples])
+        self._counts.add(features.keys, labels.repeat(lengths), units.repeat(lengths))
+        return int(units.sum())
+
+    def _number_labels(self) -> None:
+        if self._sizes.keys() != self._numbers.keys():
+            before, self.labels = self.labels, sorted(self._sizes)
+            self._counts.renumber(before, self.labels)
+            self._numbers = {label: number for number, label in enumerate(self.labels)}
+
+    def _floors(self) -> Floors:
+        return Floors.of(self._counts, self._units / self._sizes.total())
+
+    def _log_prior(self) -> NDArray[np.float64]:
+        return np.log(np.array([self._sizes[label] for label in self.labels], np.float64))
