@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from palate.recommend.catalog import text_of
 from palate.records import Event, Item
 
 DATA = Path(os.environ.get("PALATE_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -28,10 +29,6 @@ def _debian() -> list[Item]:
     if not path.is_file():
         raise SystemExit(f"{path} is missing: set PALATE_DATA to the folder of public data sets")
     return msgspec.json.Decoder(Item).decode_lines(path.read_bytes())
-
-
-def text_of(item: Item) -> str:
-    return " ".join([item.title or "", item.text or "", *(item.tags or ())])
 
 
 def items(count: int, words: int | None = None) -> Iterator[Item]:

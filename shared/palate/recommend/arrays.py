@@ -1,11 +1,14 @@
 """Growing arrays, for data that changes one item at a time and is read by kernels."""
 
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from palate.compiled import kernel
+from palate.recommend.keys import key_of
 
 T = TypeVar("T", bound=np.generic)
 Rows = NDArray[np.int32]
@@ -20,6 +23,13 @@ def grown(array: NDArray[T], length: int, fill: Any = 0) -> NDArray[T]:
     if fill:
         larger[len(array) :] = fill
     return larger
+
+
+def take_slots(names: list[str], free: list[int], count: int) -> list[int]:
+    """Positions for `count` new names: free ones first, then blanks added at the end."""
+    reused, first = [free.pop() for _ in range(min(count, len(free)))], len(names)
+    names += [""] * (count - len(reused))
+    return [*reused, *range(first, len(names))]
 
 
 class Ragged(Generic[T]):
@@ -61,6 +71,15 @@ class Ragged(Generic[T]):
         source, target = self.values.view(np.uint8), values.view(np.uint8)
         self._used = _pack(self.spans, values.itemsize, source, target)
         self.values = values
+
+
+def keys_of(names: Iterable[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(key_of, names), np.int64)
+
+
+def put_keys(ragged: Ragged[np.int64], rows: Rows, names: Sequence[Collection[str]]) -> None:
+    """Give each row the keys of its names."""
+    ragged.put(rows, [*map(len, names)], keys_of(chain.from_iterable(names)))
 
 
 @kernel

@@ -1,16 +1,15 @@
 """Every item that is not erased, as rows of arrays that kernels can read."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from palate.recommend import table
-from palate.recommend.arrays import Ragged, Rows, grown
+from palate.recommend.arrays import Ragged, Rows, grown, keys_of, put_keys, take_slots
 from palate.recommend.corpus import Corpus, Refit
-from palate.recommend.filters import Listings, Mask, keys_of
-from palate.recommend.keys import key_of
+from palate.recommend.filters import Listings, Mask
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.stop_words import BUILT_IN
@@ -24,6 +23,7 @@ class Catalog:
     """The live items. An item keeps its row until it is erased; the row is then reused.
 
     The arrays by row may be longer than `ids`, and `apply` may replace them: read them afresh.
+    Use a catalog and its rankings from one thread at a time; only `Refit.run` may go beside them.
 
     ids           the item's id ("" for a free row)
     encoded_ids   the same in UTF-8, for kernels to order ties by
@@ -48,19 +48,15 @@ class Catalog:
         self.ids: list[str] = []
         self.encoded_ids = Ragged(np.dtype(np.uint8))
         self.keys: NDArray[np.int64] = np.zeros(0, np.int64)
-        self.published_at: Floats = np.zeros(0)
         self.arrived: NDArray[np.int64] = np.zeros(0, np.int64)
         self.links = Ragged(np.dtype(np.int64))
         self.table = table.new_table()
         self.revision = 0
         self._titles: dict[str, str | None] = {}
-        self._tags = Ragged(np.dtype(np.int64))
-        self._listed_until: Floats = np.zeros(0)
+        self._listings = Listings()
         self._revised: NDArray[np.int64] = np.zeros(0, np.int64)
         self._free_rows: list[int] = []
         self._masks: dict[Filters, Mask] = {}
-        self._withdrawals = 0
-        self._counted_until, self._next_expiry = -np.inf, np.inf
 
     def __len__(self) -> int:
         return len(self._titles)
@@ -83,28 +79,35 @@ class Catalog:
 
     def apply(self, changes: Sequence[tuple[str, Item | None]]) -> None:
         """Add, edit or (with None) erase items by id. The last change to an id wins."""
-        latest = dict(changes)
-        keys = keys_of(list(latest))
-        known = self.rows_of(keys).tolist()
-        erased, stored = [], []
-        for (item_id, item), key, row in zip(latest.items(), keys.tolist(), known, strict=True):
-            self.revision += 1
-            if item is not None:
-                stored.append((self._store(item_id, key, row, item), item))
-            elif row != NO_ROW:
-                erased.append(self._erase(row))
-        self._free_rows += erased
+        latest = {i: item for i, item in dict(changes).items() if item is not None or i in self}
+        ids, items, keys = list(latest), list(latest.values()), keys_of(latest)
+        rows = self.rows_of(keys)
+        new, erased = rows == NO_ROW, np.array([item is None for item in items], np.bool_)
+        rows[new] = self._take_rows(int(new.sum()))
+        self._free_rows += rows[erased].tolist()
+        table.remove_all(self.table, keys[erased])
+        table.put_all(self.table, keys[new], rows[new])
 
-        rows = np.array([row for row, _ in stored] + erased, np.int32)
-        items, blanks = [item for _, item in stored], [()] * len(erased)
-        self.table = table.with_room(self.table, len(self.ids))
-        table.remove_all(self.table, self.keys[rows[len(items) :]])
-        table.put_all(self.table, self.keys[rows[: len(items)]], rows[: len(items)])
-        ids = [self.ids[row].encode() for row in rows.tolist()]
-        self.encoded_ids.put(rows, [*map(len, ids)], np.frombuffer(b"".join(ids), np.uint8))
-        _put_keys(self._tags, rows, [*(set(item.tags or ()) for item in items), *blanks])
-        _put_keys(self.links, rows, [*(item.links or () for item in items), *blanks])
-        self.corpus.put(rows, [*map(_text_of, items), *[None] * len(erased)])
+        revisions = self.revision + 1 + np.arange(len(rows))
+        self.revision += len(rows)
+        self.keys[rows], self._revised[rows] = keys, revisions
+        self.arrived[rows[new]] = revisions[new]
+        for row, item_id, item in zip(rows.tolist(), ids, items, strict=True):
+            if item is None:
+                self.ids[row] = ""
+                del self._titles[item_id]
+            else:
+                self.ids[row], self._titles[item_id] = item_id, item.title
+
+        encoded = [item_id.encode() for item_id in ids]
+        self.encoded_ids.put(rows, [*map(len, encoded)], np.frombuffer(b"".join(encoded), np.uint8))
+        put_keys(self.links, rows, [(item.links or ()) if item else () for item in items])
+        self._listings.put(rows, items)
+        self.corpus.put(rows, [text_of(item) if item else None for item in items])
+
+    @property
+    def published_at(self) -> Floats:
+        return self._listings.published_at
 
     @property
     def vectors(self) -> Vectors:
@@ -125,6 +128,7 @@ class Catalog:
         return self.corpus.begin_refit()
 
     def finish_refit(self, refit: Refit) -> None:
+        """Adopt the fitted IDF. Changes made since `begin_refit` stay, and count as drift."""
         self.corpus.finish_refit(refit)
 
     def refit(self) -> None:
@@ -143,8 +147,7 @@ class Catalog:
         if len(self._masks) > CACHED_MASKS:
             del self._masks[next(iter(self._masks))]
         if mask.revision != self.revision:
-            listings = Listings(self._listed_until, self.published_at, self._tags)
-            mask.revise(listings, self.changed_since(mask.revision))
+            mask.revise(self._listings, self.changed_since(mask.revision))
             mask.revision = self.revision
         return mask.at(now)[: len(self.ids)]
 
@@ -152,56 +155,21 @@ class Catalog:
         """Whether each key's item is known, available and unexpired."""
         rows = self.rows_of(keys)
         known: NDArray[np.bool_] = rows != NO_ROW
-        known[known] = self._listed_until[rows[known]] > now
+        known[known] = self._listings.listed_until[rows[known]] > now
         return known
 
     def withdrawals(self, now: float) -> int:
         """A count that rises whenever a recommendable item is hidden, erased or expires."""
-        if now >= self._next_expiry:
-            until = self._listed_until
-            self._withdrawals += int(((until > self._counted_until) & (until <= now)).sum())
-            self._next_expiry = until.min(where=until > now, initial=np.inf)
-        self._counted_until = max(self._counted_until, now)
-        return self._withdrawals
+        return self._listings.withdrawals(now)
 
-    def _store(self, item_id: str, key: int, row: int, item: Item) -> int:
-        if row == NO_ROW:
-            row = self._free_rows.pop() if self._free_rows else self._new_row()
-            self.ids[row], self.keys[row], self.arrived[row] = item_id, key, self.revision
-        self._titles[item_id] = item.title
-        self.published_at[row] = np.nan if item.published_at is None else item.published_at
-        expires_at = np.inf if item.expires_at is None else item.expires_at
-        self._list(row, expires_at if item.available else -np.inf)
-        return row
-
-    def _erase(self, row: int) -> int:
-        del self._titles[self.ids[row]]
-        self.ids[row] = ""
-        self._list(row, -np.inf)
-        return row
-
-    def _list(self, row: int, until: float) -> None:
-        if until > self._counted_until:
-            self._next_expiry = min(self._next_expiry, until)
-        elif self._listed_until[row] > self._counted_until:
-            self._withdrawals += 1
-        self._listed_until[row], self._revised[row] = until, self.revision
-
-    def _new_row(self) -> int:
-        self.ids.append("")
-        if (count := len(self.ids)) > len(self.keys):
-            self.keys = grown(self.keys, count)
-            self.published_at = grown(self.published_at, count, np.nan)
-            self.arrived = grown(self.arrived, count)
-            self._listed_until = grown(self._listed_until, count, -np.inf)
-            self._revised = grown(self._revised, count)
-        return count - 1
+    def _take_rows(self, count: int) -> list[int]:
+        rows = take_slots(self.ids, self._free_rows, count)
+        size = len(self.ids)
+        self.keys, self.arrived = grown(self.keys, size), grown(self.arrived, size)
+        self._revised, self.table = grown(self._revised, size), table.with_room(self.table, size)
+        return rows
 
 
-def _text_of(item: Item) -> str:
+def text_of(item: Item) -> str:
+    """The text that makes an item's vector."""
     return " ".join([item.title or "", item.text or "", *(item.tags or ())])
-
-
-def _put_keys(ragged: Ragged[np.int64], rows: Rows, names: list[Collection[str]]) -> None:
-    keys = np.array([key_of(name) for run in names for name in run], np.int64)
-    ragged.put(rows, [*map(len, names)], keys)

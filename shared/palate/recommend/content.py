@@ -37,7 +37,9 @@ class ContentRanking:
         return self._best(Met.of(profiles, self._catalog.table), count, allowed)[0]
 
     def _best(self, met: Met, k: int, allowed: NDArray[np.bool_]) -> tuple[Rows, Floats]:
-        count, allowed = len(met.spans), allowed[: len(self._catalog.ids)]
+        if len(allowed) != len(self._catalog.ids):
+            raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
+        count = len(met.spans)
         rows, scores = np.full((count, k), NO_ROW, np.int32), np.zeros((count, k))
         for start in range(0, count if k else 0, LANES):
             group = slice(start, start + LANES)

@@ -30,12 +30,14 @@ class Refit:
     vectors: Vectors
     renews_postings: bool
     postings: Postings | None = None
+    done: bool = False
 
     def run(self) -> None:
         self.vectors.idf[:] = idf(self.options, self.size, self.frequencies)
         rescale(self.vectors, np.arange(len(self.vectors.scales), dtype=np.int32))
         if self.renews_postings:
             self.postings = Postings.of(self.vectors, self.frequencies)
+        self.done = True
 
 
 def idf(options: ContentOptions, size: int, frequencies: Integers) -> Floats:
@@ -111,6 +113,8 @@ class Corpus:
         return Refit(self._options, self._edition, self._size, frequencies, vectors, renew)
 
     def finish_refit(self, refit: Refit) -> None:
+        if not refit.done:
+            raise ValueError("this refit has not run: call its `run` before finishing it")
         _, _, fitted_idf, fitted_scales = refit.vectors
         older = self._term_editions[: len(fitted_idf)] <= refit.edition
         np.copyto(self._idf[: len(fitted_idf)], fitted_idf, where=older)

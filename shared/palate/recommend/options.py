@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 
 class ContentOptions(Struct, frozen=True, kw_only=True):
-    """How an item's text becomes its vector, and the memory spent on scoring it fast."""
+    """How an item's text becomes its vector."""
 
     stop_words: Annotated[
         str, Meta(min_length=1, description="Words to ignore: `english`, `none`, or a file of them")
@@ -18,6 +18,3 @@ class ContentOptions(Struct, frozen=True, kw_only=True):
     ngrams: Annotated[
         int, Meta(ge=1, le=5, description="Longest run of words that counts as a term")
     ] = 1
-    similarity_cache_mb: Annotated[
-        int, Meta(ge=0, le=1_000_000, description="Memory for cached item similarities")
-    ] = 512

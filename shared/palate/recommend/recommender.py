@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from heapq import nsmallest
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Lists(NamedTuple):
 
 
 class Recommender:
+    """A catalog and a ranking, asked in ids. Lists are far cheaper in batches than one by one."""
+
     def __init__(self, catalog: Catalog, ranking: Ranking) -> None:
         self.catalog = catalog
         self.ranking = ranking
@@ -45,6 +47,7 @@ class Recommender:
     def similar_to_each(
         self, item_ids: Sequence[str], k: int, filters: Filters, now: float
     ) -> list[list[Recommendation]]:
+        """`similar` for a batch of items."""
         profiles = Profiles.of([self._profile_of(item_id) for item_id in item_ids])
         allowed = self.catalog.allowed(filters, now)
         return self._lists(self._content.rank(profiles, k, allowed, now)).items
@@ -59,6 +62,7 @@ class Recommender:
         return _heaviest({term: own[term] * item[term] for term in own.keys() & item}, n)
 
     def warm(self, budget_seconds: float) -> bool:
+        """Whether idle time would speed up later lists. The search keeps no cache, so never."""
         return False
 
     def warm_up(self) -> None:
@@ -93,7 +97,7 @@ class Recommender:
         listed = np.arange(ranked.rows.shape[1]) < ranked.lengths[:, None]
         rows = ranked.rows[listed]
         scores = ranked.scores[listed].astype(np.float64).round(6).tolist()
-        kinds = [KINDS[kind] for kind in ranked.because_kinds[listed].tolist()]
+        kinds: list[Any] = [KINDS[kind] for kind in ranked.because_kinds[listed].tolist()]
         causes = [
             None if row == NO_ROW else ids[row] for row in ranked.because_rows[listed].tolist()
         ]

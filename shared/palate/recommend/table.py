@@ -16,6 +16,13 @@ def new_table(keys: int = 0) -> Table:
     return np.full((2 << keys.bit_length(), 2), ABSENT, np.int64)
 
 
+def set_of(keys: NDArray[np.int64]) -> Table:
+    """A table that holds these keys, for a kernel to test membership in."""
+    table = new_table(len(keys))
+    put_all(table, keys, np.zeros(len(keys), np.int32))
+    return table
+
+
 def with_room(table: Table, keys: int) -> Table:
     """The table itself if it has room for this many keys in all, or else a larger copy."""
     if 2 * keys <= len(table):
@@ -38,7 +45,7 @@ def slot_of(table: Table, key: int) -> int:
 @kernel
 def look_up(table: Table, key: int) -> int:
     """The key's value, or ABSENT."""
-    return table[slot_of(table, key), 1]  # type: ignore[no-any-return]
+    return int(table[slot_of(table, key), 1])
 
 
 @kernel

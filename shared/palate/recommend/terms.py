@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.compiled import kernel
-from palate.recommend.table import ABSENT, Table, look_up, new_table, put_all
+from palate.recommend.table import ABSENT, Table, look_up, new_table, set_of
 
 Integers = NDArray[np.int64]
 
@@ -54,8 +54,7 @@ class Tokeniser:
     def __init__(self, stop_words: Collection[str], ngrams: int) -> None:
         self._ngrams = ngrams
         _, keys = _words_of(" ".join(map(_folded, stop_words)), new_table())
-        self._stop_words = new_table(len(keys))
-        put_all(self._stop_words, keys, np.zeros(len(keys), np.int32))
+        self._stop_words = set_of(keys)
 
     def terms(self, texts: Sequence[str]) -> FoundTerms:
         folded = [_folded(text) for text in texts]
@@ -156,5 +155,5 @@ def _find_runs(
 
 @kernel
 def _mixed(key: int, value: int | np.int64) -> int:
-    product = (key * 31 + value) * _MULTIPLIER
+    product = (key * 31 ^ value) * _MULTIPLIER
     return product ^ ((product >> 32) & 0xFFFFFFFF)  # type: ignore[return-value]

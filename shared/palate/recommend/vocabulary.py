@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.compiled import kernel
-from palate.recommend.arrays import Ragged, Rows, grown
+from palate.recommend.arrays import Ragged, Rows, grown, take_slots
 from palate.recommend.table import Table, look_up_all, new_table, put_all, remove_all, with_room
 from palate.recommend.terms import FoundTerms, Integers
 
@@ -41,13 +41,10 @@ class Vocabulary:
         self.words -= int(np.diff(terms.spans[rows]).sum())
 
     def _number(self, keys: Integers, names: list[str]) -> NDArray[np.int32]:
-        reused = [self._free.pop() for _ in range(min(len(names), len(self._free)))]
-        for number, name in zip(reused, names, strict=False):
+        slots = take_slots(self.names, self._free, len(names))
+        for number, name in zip(slots, names, strict=True):
             self.names[number] = name
-        first = len(self.names)
-        self.names += names[len(reused) :]
-        size = len(self.names)
-        numbers = np.array([*reused, *range(first, size)], np.int32)
+        numbers, size = np.array(slots, np.int32), len(self.names)
         self.frequencies = grown(self.frequencies, size)
         self._keys, self._counts = grown(self._keys, size), grown(self._counts, size)
         self._keys[numbers] = keys

@@ -11,17 +11,23 @@ from palate.recommend.search.met import Met, weighted
 from palate.recommend.search.top import Ids, entry_cosine, offer
 from palate.recommend.vectors import Floats, Vectors, clear, dot, in_terms, spread
 
+# A word in the search by row takes as long as this many postings.
+POSTINGS_PER_WORD = 1.5
+
 
 class TermSearch:
+    """Rows that changed after the postings were made are scored from their own terms."""
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._sums: Floats = np.zeros(0)
 
     def is_cheaper(self, met: Met) -> bool:
-        """Whether this takes fewer steps than a pass over every word of the catalog."""
+        """Whether this is faster than a pass over every word of the catalog."""
         catalog, vocabulary = self._catalog, self._catalog.corpus.vocabulary
         unposted_words = len(catalog.corpus.unposted) * vocabulary.words // max(1, len(catalog))
-        budget = vocabulary.words - len(met.spans) * (len(catalog.ids) + unposted_words)
+        budget = int(vocabulary.words * POSTINGS_PER_WORD)
+        budget -= len(met.spans) * (len(catalog.ids) + unposted_words)
         return budget > 0 and _fits(
             catalog.vectors, met, catalog.scratch(), vocabulary.frequencies, budget
         )
