@@ -18,6 +18,7 @@ class Metrics:
         self.lost_log_records = self._counter(
             "lost_log_records", "Log records that Redis needed and Kafka no longer had"
         )
+        self.requests = self._counter("http_requests", "HTTP requests answered", "route", "status")
         self.lag = Gauge(
             "palate_lag_records",
             "Records waiting on this worker's partitions",

@@ -1,0 +1,150 @@
+"""The web application: every request passes the guard, and every failure becomes one sentence."""
+
+import logging
+import re
+import traceback
+from importlib.resources import files
+from pathlib import PurePath
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from palate.records import InvalidRecord
+from palate_service.context import Context
+from palate_service.errors import UserError
+from palate_service.web.answers import Error, Live, Ready
+from palate_service.web.backend import Backend
+from palate_service.web.guard import PROTECTIVE_HEADERS, Guard
+from palate_service.web.openapi import openapi_document
+from palate_service.web.parsing import Parser
+from palate_service.web.refusal import Refusal
+from palate_service.web.routes import ROUTES, Route
+
+MAX_BODY_BYTES = 4_000_000
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+
+log = logging.getLogger("palate")
+_encode = msgspec.json.Encoder().encode
+
+
+def application(context: Context) -> web.Application:
+    guard, backend = Guard(context.settings.http.http_token), Backend(context)
+
+    async def live(_: web.Request) -> web.Response:
+        return _json(Live(True))
+
+    async def ready(request: web.Request) -> web.Response:
+        problems = context.problems
+        shown = problems if guard.is_trusted(request.headers) else None
+        return _json(Ready(not problems, shown), 503 if problems else 200)
+
+    async def metrics(_: web.Request) -> web.Response:
+        body = generate_latest(context.metrics.registry)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def openapi(_: web.Request) -> web.Response:
+        return _json(openapi_document())
+
+    # These hold nothing of the deployment's, so they need no token.
+    public = {"/health/live": live, "/health/ready": ready, "/openapi.json": openapi, **_page()}
+    app = web.Application(
+        middlewares=[_answering_failures(context), _guarding(guard, set(public))],
+        client_max_size=max(MAX_BODY_BYTES, context.settings.limits.max_record_bytes),
+    )
+    app.add_routes([web.get(path, handler) for path, handler in public.items()])
+    app.add_routes([web.get("/metrics", metrics), *(_served(route, backend) for route in ROUTES)])
+    return app
+
+
+def _served(route: Route, backend: Backend) -> web.RouteDef:
+    parser = Parser(route, backend.context.settings.limits.max_id_bytes)
+
+    async def handle(request: web.Request) -> web.Response:
+        return _json(await route.handler(backend, await parser.question(request)), route.status)
+
+    # aiohttp's own pattern would not match an id that holds a brace.
+    return web.route(route.method, re.sub(r"{(\w+)}", r"{\1:[^/]+}", route.path), handle)
+
+
+def _page() -> dict[str, Handler]:
+    def constant(body: bytes, media_type: str) -> Handler:
+        async def handle(_: web.Request) -> web.Response:
+            return web.Response(body=body, content_type=media_type, charset="utf-8")
+
+        return handle
+
+    handlers = {
+        f"/static/{file.name}": constant(file.read_bytes(), media_type)
+        for file in (files("palate_service.web") / "static").iterdir()
+        if (media_type := MEDIA_TYPES.get(PurePath(file.name).suffix))
+    }
+    handlers["/"] = handlers.pop("/static/index.html")
+    return handlers
+
+
+def _guarding(guard: Guard, public_paths: set[str]) -> Middleware:
+    @web.middleware
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        path = _route_of(request)
+        guard.check_host(request.headers)
+        if path != "/":  # any site may link to the dashboard
+            guard.check_origin(request.headers)
+        if path not in public_paths:
+            guard.check_token(request.headers)
+        return await handler(request)
+
+    return middleware
+
+
+def _answering_failures(context: Context) -> Middleware:
+    @web.middleware
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            response = await handler(request)
+        except Exception as error:
+            response = _failure(error)
+        response.headers.update(PROTECTIVE_HEADERS)
+        context.metrics.requests.labels(_route_of(request), response.status).inc()
+        return response
+
+    return middleware
+
+
+def _failure(error: Exception) -> web.Response:
+    match error:
+        case Refusal(status=401):
+            return _json(Error(str(error)), 401, {"WWW-Authenticate": "Bearer"})
+        case Refusal():
+            return _json(Error(str(error)), error.status)
+        case InvalidRecord():
+            return _json(Error(f"The request is invalid: {error}."), 400)
+        case UserError():
+            return _json(Error(str(error)), 503, {"Retry-After": "1"})
+        case web.HTTPMethodNotAllowed():
+            allowed = ", ".join(sorted(error.allowed_methods))
+            return _json(Error(f"This route takes {allowed}."), 405, {"Allow": allowed})
+        case web.HTTPNotFound():
+            hint = "/openapi.json lists them, and ids must be percent-encoded"
+            return _json(Error(f"There is no such route: {hint}."), 404)
+    # The error's own message may quote a user's text.
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("A request failed with %s:\n%s", type(error).__name__, frames)
+    return _json(Error("Palate failed, and the worker's log says where."), 500)
+
+
+def _route_of(request: web.Request) -> str:
+    """The path as the table has it, with no ids."""
+    resource = request.match_info.route.resource
+    return resource.canonical if resource else "none"
+
+
+def _json(answer: object, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    body = _encode(answer)
+    return web.Response(body=body, status=status, headers=headers, content_type="application/json")

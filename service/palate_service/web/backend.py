@@ -1,0 +1,50 @@
+"""The worker's parts as requests may use them: only when they are ready, and in fair turns."""
+
+import asyncio
+
+from palate.classify.tagger import Tagger
+from palate.recommend.recommender import Recommender
+from palate_service.context import Context
+from palate_service.errors import Outage
+from palate_service.store.profiles import User
+from palate_service.stream.follower import Follower
+from palate_service.web.outbox import Outbox
+
+# Requests share the agents' pool of Redis connections, and must never exhaust it.
+REDIS_TURNS = 8
+
+
+class Backend:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.outbox = Outbox(context.inputs.send)
+        self.redis_turn = asyncio.Semaphore(REDIS_TURNS)
+
+    @property
+    def partitions(self) -> int:
+        if not hasattr(self.context, "log"):
+            raise self._not_ready()
+        return self.context.log.partitions
+
+    async def user(self, user_id: str) -> User | None:
+        async with self.redis_turn:
+            return await self.context.profiles.user(user_id, self.partitions)
+
+    async def recommender(self) -> Recommender:
+        """Use it at once: by the next `await`, the catalog may be reloading."""
+        self._require(self.context.items.follower)
+        await self.context.items.fit_for_ranking()
+        if self.context.learning:
+            self._require(self.context.learning.follower)
+        return self.context.recommender
+
+    def tagger(self) -> Tagger:
+        self._require(self.context.models.follower)
+        return self.context.models.tagger
+
+    def _require(self, follower: Follower) -> None:
+        if not follower.ready.is_set():
+            raise self._not_ready()
+
+    def _not_ready(self) -> Outage:
+        return Outage(" ".join(["The worker is not ready.", *self.context.problems]))

@@ -1,0 +1,85 @@
+"""Who may ask: on which address, from which page and with what token."""
+
+from collections.abc import Mapping
+from hmac import compare_digest
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from palate_service.errors import UserError
+from palate_service.settings.schema import Http
+from palate_service.web.refusal import Refusal
+
+Headers = Mapping[str, str]
+
+PROTECTIVE_HEADERS = {
+    # Trusted types make the browser refuse any attempt to turn text into markup.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+    "Server": "Palate",
+}
+
+
+def address_to_bind(http: Http) -> str:
+    if not http.http_token and not _is_loopback(http.http_host):
+        raise UserError(
+            f"http_host is {http.http_host!r}, which other machines could reach. Set "
+            "PALATE_HTTP_TOKEN to a secret of 16 characters or more, or serve on 127.0.0.1."
+        )
+    # The name has two addresses, and port 0 would give each a different port.
+    return "127.0.0.1" if http.http_host.lower() == "localhost" else http.http_host
+
+
+class Guard:
+    def __init__(self, token: str | None) -> None:
+        self._token = _as_bytes(token) if token else None
+
+    def is_trusted(self, headers: Headers) -> bool:
+        if self._token is None:
+            return True
+        scheme, _, given = headers.get("Authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and compare_digest(_as_bytes(given.strip()), self._token)
+
+    def check_token(self, headers: Headers) -> None:
+        if not self.is_trusted(headers):
+            raise Refusal(401, "Send this worker's http_token as `Authorization: Bearer TOKEN`.")
+
+    def check_host(self, headers: Headers) -> None:
+        """Any site can point its own name at 127.0.0.1, and so become the same origin."""
+        if self._token is None and not _is_loopback(_host_in(headers.get("Host", "localhost"))):
+            raise Refusal(403, "Address this worker as localhost or 127.0.0.1, or set http_token.")
+
+    def check_origin(self, headers: Headers) -> None:
+        """Browsers say where a request comes from. Other clients send neither header."""
+        if site := headers.get("Sec-Fetch-Site"):
+            is_own = site in ("same-origin", "none")
+        else:
+            host = headers.get("Host")
+            is_own = headers.get("Origin") in (None, f"http://{host}", f"https://{host}")
+        if not is_own:
+            raise Refusal(403, "Pages from other origins may not use this API; their servers may.")
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _host_in(authority: str) -> str:
+    try:
+        return urlsplit(f"//{authority}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_loopback(host: str) -> bool:
+    """No name is looked up, since the answer could change."""
+    try:
+        return host.lower() == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False

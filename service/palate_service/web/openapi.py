@@ -1,0 +1,88 @@
+"""The OpenAPI document, written from the route table."""
+
+from importlib.metadata import version
+from inspect import getdoc
+from typing import Any
+
+import msgspec
+
+from palate_service.web.answers import Error, Live, Ready
+from palate_service.web.parsing import IN_QUERY
+from palate_service.web.routes import ROUTES, Route
+
+Json = dict[str, Any]
+REFERENCE = "#/components/schemas/{name}"
+ID_IN_PATH = f"Percent-encoded. Or write `{IN_QUERY}` here, and give the id in the query."
+
+
+def openapi_document() -> Json:
+    bodies = [route.question for route in ROUTES if route.has_body]
+    answers = [route.answer for route in ROUTES]
+    _, schemas = msgspec.json.schema_components(
+        [*bodies, *answers, Error, Live, Ready], ref_template=REFERENCE
+    )
+    paths: dict[str, Json] = {}
+    for route in ROUTES:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Palate", "version": version("palate")},
+        "paths": paths | _monitoring(),
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+        "security": [{"token": []}, {}],
+    }
+
+
+def _operation(route: Route) -> Json:
+    operation: Json = {"operationId": route.handler.__name__, "summary": getdoc(route.handler)}
+    if route.has_body:
+        operation["requestBody"] = {"required": True, "content": _content(route.question)}
+    else:
+        operation["parameters"] = _parameters(route)
+    operation["responses"] = {
+        str(route.status): _response("The answer", route.answer),
+        "default": _response("What is wrong, and what to do", Error),
+    }
+    return operation
+
+
+def _parameters(route: Route) -> list[Json]:
+    _, schemas = msgspec.json.schema_components([route.question])
+    properties = schemas[route.question.__name__]["properties"]
+    in_path = [
+        {"name": n, "in": "path", "required": True, "description": ID_IN_PATH, "schema": schema}
+        for n, schema in properties.items()
+        if n in route.path_ids
+    ]
+    # Code generators cannot give two parameters one name, so an id is listed in the path only.
+    in_query = [
+        {"name": name, "in": "query", "schema": schema}
+        for name, schema in properties.items()
+        if name not in route.path_ids
+    ]
+    return in_path + in_query
+
+
+def _monitoring() -> Json:
+    def get(name: str, summary: str, responses: Json) -> Json:
+        return {"get": {"operationId": name, "summary": summary, "responses": responses}}
+
+    ready = {"200": _response("Ready", Ready), "503": _response("Not ready", Ready)}
+    text = {"description": "The metrics", "content": {"text/plain": {"schema": {"type": "string"}}}}
+    return {
+        "/health/live": get("live", "Whether the worker runs.", {"200": _response("Live", Live)}),
+        "/health/ready": get("ready", "Whether it has caught up and its servers answer.", ready),
+        "/metrics": get("metrics", "Prometheus metrics.", {"200": text}),
+    }
+
+
+def _response(description: str, answer: Any) -> Json:
+    return {"description": description, "content": _content(answer)}
+
+
+def _content(kind: Any) -> Json:
+    (schema,), _ = msgspec.json.schema_components([kind], ref_template=REFERENCE)
+    return {"application/json": {"schema": schema}}

@@ -1,0 +1,108 @@
+"""Lists, profiles and explanations, computed now."""
+
+import time
+
+import numpy as np
+
+from palate.recommend.catalog import Catalog
+from palate.recommend.keys import key_of
+from palate.recommend.profile import Profile
+from palate.recommend.ranking import NO_ROW
+from palate.records import Filters, Recommendation
+from palate_service.web import answers, questions
+from palate_service.web.answers import MetItem, Place, Term, TitledBecause
+from palate_service.web.backend import Backend
+from palate_service.web.refusal import Refusal
+
+
+async def user_list(backend: Backend, question: questions.ForUser) -> answers.UserList:
+    """A user's list, computed now. An unknown user is treated as a new one."""
+    profile = await _profile_or_new(backend, question.user_id)
+    return answers.UserList(question.user_id, await _list(backend, profile, question.k, question))
+
+
+async def visitor_list(backend: Backend, question: questions.ForVisitor) -> answers.VisitorList:
+    """A list for an anonymous visitor, as if they had read the given items. Nothing is stored."""
+    await backend.recommender()  # updating a profile must not be what compiles its kernel
+    weighing, profile = backend.context.settings.weighing, Profile()
+    for item_id in question.item_ids:
+        profile = profile.updated(key_of(str(item_id)), weighing.alpha, weighing.beta_read, True)
+    return answers.VisitorList(await _list(backend, profile, question.k, question.filters))
+
+
+async def similar_items(backend: Backend, question: questions.LikeItem) -> answers.SimilarItems:
+    """The items with the highest cosine to this one."""
+    settings, recommender = backend.context.settings, await backend.recommender()
+    catalog, item_id = recommender.catalog, question.item_id
+    _check_known(catalog, item_id)
+    k, filters = question.k or settings.top_k, settings.filters & question
+    similar = recommender.similar(item_id, k, filters, time.time())
+    places = [Place(place.item_id, catalog.title(place.item_id), place.score) for place in similar]
+    return answers.SimilarItems(item_id, catalog.title(item_id), places)
+
+
+async def user_profile(backend: Backend, question: questions.ProfileOf) -> answers.UserProfile:
+    """A profile's heaviest terms and met items."""
+    user = await backend.user(question.user_id)
+    if user is None:
+        raise Refusal(404, f"There is no user {question.user_id!r}: users begin with an event.")
+    recommender, profile = await backend.recommender(), Profile(user.profile)
+    return answers.UserProfile(
+        user_id=question.user_id,
+        terms=[Term(*term) for term in recommender.top_terms(profile, question.k)],
+        items=_heaviest_met(recommender.catalog, profile, question.k),
+        met=len(profile.met),
+        event_id=user.event_id,
+    )
+
+
+async def explanation(backend: Backend, question: questions.WhyItem) -> answers.Explanation:
+    """Why an item scores as it does for a user: each signal's share, and the shared terms."""
+    profile = await _profile_or_new(backend, question.user_id)
+    recommender, item_id = await backend.recommender(), question.item_id
+    _check_known(recommender.catalog, item_id)
+    signals = {"content": 1.0}
+    if learning := backend.context.learning:
+        signals = learning.blend.explain(profile, item_id, time.time())
+    return answers.Explanation(
+        user_id=question.user_id,
+        item_id=item_id,
+        title=recommender.catalog.title(item_id),
+        signals=signals,
+        terms=[Term(*term) for term in recommender.shared_terms(profile, item_id, question.k)],
+    )
+
+
+async def _profile_or_new(backend: Backend, user_id: str) -> Profile:
+    user = await backend.user(user_id)
+    return Profile(user.profile) if user else Profile()
+
+
+async def _list(backend: Backend, profile: Profile, k: int | None, filters: Filters) -> list[Place]:
+    settings, recommender = backend.context.settings, await backend.recommender()
+    k, filters = k or settings.top_k, settings.filters & filters
+    ranked = recommender.recommend([profile], k, filters, time.time()).items[0]
+    return [_titled(recommender.catalog, place) for place in ranked]
+
+
+def _titled(catalog: Catalog, place: Recommendation) -> Place:
+    because = None
+    if cause := place.because:
+        because = TitledBecause(cause.kind, cause.item_id, catalog.title(cause.item_id or ""))
+    return Place(place.item_id, catalog.title(place.item_id), place.score, because)
+
+
+def _heaviest_met(catalog: Catalog, profile: Profile, k: int) -> list[MetItem]:
+    newest_first = profile.met[::-1]
+    rows = catalog.rows_of(newest_first["key"])
+    rows, weights = rows[rows != NO_ROW], newest_first["weight"][rows != NO_ROW]
+    heaviest = np.argsort(-np.abs(weights), kind="stable")[:k]
+    return [
+        MetItem(catalog.ids[row], catalog.title(catalog.ids[row]), round(weight, 6))
+        for row, weight in zip(rows[heaviest].tolist(), weights[heaviest].tolist(), strict=True)
+    ]
+
+
+def _check_known(catalog: Catalog, item_id: str) -> None:
+    if item_id not in catalog:
+        raise Refusal(404, f"The catalog has no item {item_id!r}.")

@@ -1,0 +1,78 @@
+"""Changes. Each goes through Kafka, as any producer's would."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from palate.recommend.weighing import FORGET
+from palate.records import Event, InvalidRecord, Item, Label
+from palate_service.inputs import Keyed, keyed
+from palate_service.web import questions
+from palate_service.web.answers import Accepted
+from palate_service.web.backend import Backend
+
+MAX_RECORDS = 10_000
+
+R = TypeVar("R", Event, Item, Label)
+Events = Event | Annotated[list[Event], Meta(max_length=MAX_RECORDS)]
+Items = Item | Annotated[list[Item], Meta(max_length=MAX_RECORDS)]
+Labels = Label | Annotated[list[Label], Meta(max_length=MAX_RECORDS)]
+
+_encode = msgspec.json.Encoder().encode
+
+
+async def post_events(backend: Backend, events: Events) -> Accepted:
+    """Send one event or an array of them. If any is invalid, none is sent."""
+    context = backend.context
+
+    def check(value: bytes) -> None:
+        context.settings.weighing.beta(context.decoder.event(value))
+
+    return await _send(backend, context.topics.events, _checked(events, check))
+
+
+async def post_items(backend: Backend, items: Items) -> Accepted:
+    """Add or replace one item or an array of them. If any is invalid, none is sent."""
+    context = backend.context
+    return await _send(backend, context.topics.items, _checked(items, context.decoder.item))
+
+
+async def post_labels(backend: Backend, labels: Labels) -> Accepted:
+    """Teach one label or an array of them. If any is invalid, none is sent."""
+    context = backend.context
+    return await _send(backend, context.topics.labels, _checked(labels, context.decoder.label))
+
+
+async def forget_user(backend: Backend, user: questions.OneUser) -> Accepted:
+    """Erase a user's profile, list and labels, by sending a `forget` event."""
+    return await post_events(backend, Event(user.user_id, FORGET))
+
+
+async def erase_item(backend: Backend, item: questions.OneItem) -> Accepted:
+    """Erase an item. It leaves every list and stops shaping profiles."""
+    return await _send(backend, backend.context.topics.items, [(item.item_id, None)])
+
+
+async def unlearn_label(backend: Backend, label: questions.OneLabel) -> Accepted:
+    """Unlearn a message's label."""
+    key = f"{label.model}:{label.message_id}"
+    return await _send(backend, backend.context.topics.labels, [(key, None)])
+
+
+def _checked(given: R | list[R], check: Callable[[bytes], object]) -> list[Keyed]:
+    """Each record is checked as the bytes that Kafka will hold, by the agents' own rules."""
+    records = given if isinstance(given, list) else [given]
+    for position, record in enumerate(records):
+        try:
+            check(_encode(record))
+        except InvalidRecord as error:
+            place = f" - at `$[{position}]`" if given is records else ""
+            raise InvalidRecord(f"{error}{place}") from None
+    return [keyed(record) for record in records]
+
+
+async def _send(backend: Backend, topic: str, records: list[Keyed]) -> Accepted:
+    await backend.outbox.send(topic, records)
+    return Accepted(len(records))
