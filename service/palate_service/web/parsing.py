@@ -1,6 +1,6 @@
 """From a request to its route's question."""
 
-from typing import Any, get_origin
+from typing import Any, get_origin, get_type_hints
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
@@ -19,8 +19,8 @@ class Parser:
     def __init__(self, route: Route, max_id_bytes: int) -> None:
         self._route, self._max_id_bytes = route, max_id_bytes
         self._decoder = msgspec.json.Decoder(route.question)
-        fields = () if route.has_body else msgspec.structs.fields(route.question)
-        self._is_repeatable = {field.name: get_origin(field.type) is tuple for field in fields}
+        types = {} if route.has_body else get_type_hints(route.question)
+        self._is_repeatable = {name: get_origin(kind) is tuple for name, kind in types.items()}
         segments = route.path.split("/")
         self._id_positions = {name: segments.index(f"{{{name}}}") for name in route.path_ids}
 
