@@ -3,8 +3,8 @@
     python -m benchmarks.scoring --items 10000 64000
 
 Palate starts from stored profiles and ends with records, reasons included. The baselines are
-handed their profiles in terms and end with row numbers. Every profile is ranked for the first
-time, so the figures are those of a cold start.
+handed their profiles in terms and end with row numbers. Palate caches no similarities, so there
+is no warm figure apart from the cold one.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from palate.recommend.options import ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
 from palate.recommend.stop_words import BUILT_IN
+from palate.recommend.terms import Tokeniser
 from palate.recommend.weighing import Weighing
 from palate.records import Filters, Recommendation
 
@@ -40,12 +41,26 @@ TIE = 0.001
 CHECKED_LISTS = 500
 
 
+def analyser() -> Callable[[str], list[str]]:
+    """scikit-learn's terms, except in the rare texts with scripts that it cannot split."""
+    stop_words = BUILT_IN["english"]
+    usual = TfidfVectorizer(stop_words=list(stop_words)).build_analyzer()
+    tokeniser = Tokeniser(stop_words, ngrams=1)
+
+    def terms(text: str) -> list[str]:
+        if text.isascii():
+            return list(usual(text))
+        found = tokeniser.terms([text])
+        return found.spelled(np.arange(len(found.keys)))
+
+    return terms
+
+
 class Baselines:
     """The same vectors by scikit-learn, and the usual ways to search them."""
 
     def __init__(self, texts: Iterator[str], weights: list[Counter[int]]) -> None:
-        tfidf = TfidfVectorizer(stop_words=list(BUILT_IN["english"]), dtype=np.float32)
-        vectors = tfidf.fit_transform(texts)
+        vectors = TfidfVectorizer(analyzer=analyser(), dtype=np.float32).fit_transform(texts)
         self.by_term = vectors.T.tocsr()
         self.met = [list(user) for user in weights]
         values = np.array([weight for user in weights for weight in user.values()], np.float32)

@@ -12,6 +12,7 @@ from palate.recommend.search.by_row import RowSearch
 from palate.recommend.search.by_term import TermSearch
 from palate.recommend.search.lanes import LANES
 from palate.recommend.search.met import Met, weighted
+from palate.recommend.search.queries import Queries
 from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
 
 
@@ -44,8 +45,9 @@ class ContentRanking:
         for start in range(0, count if k else 0, LANES):
             group = slice(start, start + LANES)
             some = Met(met.rows, met.weights, met.spans[group])
-            search = self._by_term if self._by_term.is_cheaper(some) else self._by_row
-            search.fill(some, allowed, rows[group], scores[group])
+            queries = Queries.of(some, self._catalog.vectors, self._catalog.scratch())
+            search = self._by_term if self._by_term.is_cheaper(queries) else self._by_row
+            search.fill(some, queries, allowed, rows[group], scores[group])
         return rows, scores
 
 

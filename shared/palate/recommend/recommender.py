@@ -13,8 +13,8 @@ from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked, Ranking
 from palate.recommend.search.lanes import LANES
-from palate.recommend.search.met import Met, weighted
-from palate.recommend.vectors import in_terms
+from palate.recommend.search.met import Met
+from palate.recommend.search.queries import Queries
 from palate.records import Because, Filters, Item, Recommendation
 
 KEY_BYTES = 8
@@ -77,7 +77,6 @@ class Recommender:
         catalog.refit()
         sample.similar("0", 1, Filters(require_tags=("tag",)), 0.0)
         sample.similar_to_each(catalog.ids, 1, Filters(), 0.0)
-        sample.top_terms(sample._profile_of("0"), 1)
 
     def _profile_of(self, item_id: str) -> Profile:
         if item_id not in self.catalog:
@@ -86,10 +85,11 @@ class Recommender:
 
     def _in_terms(self, profile: Profile) -> dict[str, float]:
         catalog = self.catalog
-        rows, weights = weighted(Met.of(Profiles.of([profile]), catalog.table), 0)
-        terms, values = in_terms(catalog.vectors, rows, weights, catalog.scratch())
+        met = Met.of(Profiles.of([profile]), catalog.table)
+        _, terms, values = Queries.of(met, catalog.vectors, catalog.scratch())
+        weights = (values / catalog.vectors.idf[terms]).tolist()
         names = catalog.corpus.vocabulary.names
-        return dict(zip([names[term] for term in terms.tolist()], values.tolist(), strict=True))
+        return dict(zip([names[term] for term in terms.tolist()], weights, strict=True))
 
     def _lists(self, ranked: Ranked) -> Lists:
         """Builds a whole batch's records in bulk, then cuts them into lists."""

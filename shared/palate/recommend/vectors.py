@@ -91,24 +91,3 @@ def rescale(vectors: Vectors, rows: Rows) -> None:
             square += (2 * repeats + 1) * idf[term] * idf[term]  # odd numbers sum to count squared
             previous = term
         scales[row] = 1 / np.sqrt(square) if square else 0.0
-
-
-@kernel
-def in_terms(vectors: Vectors, rows: Rows, weights: Floats, dense: Floats) -> tuple[Terms, Floats]:
-    """The terms of `P / |P|`, once each, and their weights in it. Empty if the parts cancel."""
-    length = spread(vectors, rows, weights, dense)
-    words = count = 0
-    for row in rows:
-        words += vectors.spans[row, 1] - vectors.spans[row, 0]
-    room = min(words, len(dense)) + 1
-    terms, values = np.empty(room, np.uint32), np.empty(room)
-    for row in rows:
-        for position in positions(vectors.spans, row):
-            term = vectors.terms[position]
-            value, dense[term] = dense[term], 0.0
-            terms[np.uint64(count)], values[np.uint64(count)] = term, value
-            count += value != 0
-    count = count if length else 0
-    for place in range(count):
-        values[place] /= length * vectors.idf[terms[place]]
-    return terms[:count], values[:count]

@@ -6,6 +6,7 @@ from palate.recommend.search.bounds import MARGIN, Board, bound_rows, fill_lanes
 from palate.recommend.search.by_term import TermSearch
 from palate.recommend.search.lanes import LANES, lane_bytes
 from palate.recommend.search.met import Met
+from palate.recommend.search.queries import Queries
 from palate.recommend.search.tournament import play, pop, tree_shape
 from palate.records import Filters, Item
 from tests.unit.recommend.oracle import Oracle, profile_of, put, recommender_of
@@ -28,11 +29,16 @@ def histories(items):
     ]
 
 
+def queries_of(catalog, profiles):
+    met = Met.of(Profiles.of(profiles), catalog.table)
+    return Queries.of(met, catalog.vectors, catalog.scratch())
+
+
 def test_bounds_are_never_below_the_cosines_and_mostly_close(items, histories):
     catalog, oracle = recommender_of(items).catalog, Oracle(items)
-    met = Met.of(Profiles.of([profile_of(*h, alpha=0.8) for h in histories]), catalog.table)
+    queries = queries_of(catalog, [profile_of(*events, alpha=0.8) for events in histories])
     board, levels = Board.blank(len(catalog.scratch())), lane_bytes(len(items))
-    used = fill_lanes(board, catalog.vectors, met, catalog.scratch())
+    used = fill_lanes(board, queries, catalog.vectors.idf)
     bound_rows(board, catalog.vectors, np.ones(len(items), bool), levels)
 
     profiles = oracle.vectors.T @ np.array([oracle.weights(h, 0.8) for h in histories]).T
@@ -66,8 +72,8 @@ def test_a_list_is_the_same_alone_and_in_a_batch_while_the_idf_is_out_of_date(it
     profiles = [profile_of(*events, alpha=0.8) for events in histories]
 
     by_term = TermSearch(catalog)
-    assert by_term.is_cheaper(Met.of(Profiles.of(profiles[:1]), catalog.table))
-    assert not by_term.is_cheaper(Met.of(Profiles.of(profiles), catalog.table))
+    assert by_term.is_cheaper(queries_of(catalog, profiles[:1]))
+    assert not by_term.is_cheaper(queries_of(catalog, profiles))
     alone = [recommender.recommend([profile], 10, Filters(), 0).items[0] for profile in profiles]
     assert any(alone)
     assert recommender.recommend(profiles, 10, Filters(), 0).items == alone

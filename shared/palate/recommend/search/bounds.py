@@ -22,8 +22,8 @@ from palate.recommend.search.lanes import (
     smaller,
     store,
 )
-from palate.recommend.search.met import Met, weighted
-from palate.recommend.vectors import Floats, Terms, Vectors, in_terms
+from palate.recommend.search.queries import Queries
+from palate.recommend.vectors import Floats, Terms, Vectors, positions
 
 TOP_WEIGHT = 127
 TOP_LEVEL = 255
@@ -57,30 +57,29 @@ class Board(NamedTuple):
 
 
 @kernel
-def fill_lanes(board: Board, vectors: Vectors, met: Met, dense: Floats) -> int:
+def fill_lanes(board: Board, queries: Queries, idf: Floats) -> int:
     """Write each profile in its lane of a blank board. Gives the number of lines in use."""
     lines, line_terms, weights, gains, units = board
+    spans, terms, values = queries
     used = 1
-    for lane in range(len(met.spans)):
-        rows, met_weights = weighted(met, lane)
-        terms, values = in_terms(vectors, rows, met_weights, dense)
+    for lane in range(len(spans)):
         peak = square = 0.0
-        for place in range(len(terms)):
-            square += max(values[place], 0.0) ** 2
-            values[place] *= vectors.idf[terms[place]]
-            peak = max(peak, values[place])
+        for position in positions(spans, lane):
+            square += (max(values[position], 0.0) / idf[terms[position]]) ** 2
+            peak = max(peak, values[position])
         if square == 0:
             continue
         # No cosine exceeds the length of the profile's positive part, so the levels span that.
         steps, units[lane] = TOP_WEIGHT / peak, np.sqrt(square) / TOP_LEVEL
         gains[0, lane] = 1 / (steps * units[lane])
-        for place in range(len(terms)):
-            term = terms[place]
+        for position in positions(spans, lane):
+            term = terms[position]
             is_new = lines[term] == 0
             line = lines[term] = lines[term] + is_new * used
-            line_terms[used] = term
+            line_terms[np.uint64(used)] = term
             used += is_new
-            weights[line, lane] = min(max(np.ceil(values[place] * steps), -TOP_WEIGHT), TOP_WEIGHT)
+            weight = np.int64(np.ceil(max(values[position], -peak) * steps))
+            weights[np.uint64(line), lane] = min(weight, TOP_WEIGHT)
     return used
 
 

@@ -8,10 +8,11 @@ from palate.recommend.arrays import Rows
 from palate.recommend.catalog import Catalog
 from palate.recommend.search.bounds import MARGIN, Board, bound_rows, fill_lanes
 from palate.recommend.search.lanes import lane_bytes
-from palate.recommend.search.met import Met, weighted
+from palate.recommend.search.met import Met
+from palate.recommend.search.queries import Queries, lay_out
 from palate.recommend.search.top import Ids, entry_cosine, offer
 from palate.recommend.search.tournament import Tree, play, pop, tree_shape
-from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
+from palate.recommend.vectors import Floats, Vectors, dot
 
 
 class RowSearch:
@@ -21,10 +22,12 @@ class RowSearch:
         self._catalog = catalog
         self._board, self._tree = Board.blank(0), lane_bytes(0)
 
-    def fill(self, met: Met, allowed: NDArray[np.bool_], rows: Rows, scores: Floats) -> None:
+    def fill(
+        self, met: Met, queries: Queries, allowed: NDArray[np.bool_], rows: Rows, scores: Floats
+    ) -> None:
         """Fill in the lists of up to LANES profiles."""
         catalog = self._catalog
-        vectors, dense = catalog.vectors, catalog.scratch()
+        vectors, dense, ids = catalog.vectors, catalog.scratch(), catalog.encoded_ids.runs
         first_leaf, nodes = tree_shape(len(allowed))
         if len(self._board.lines) < len(dense):
             self._board = Board.blank(len(dense))
@@ -32,23 +35,13 @@ class RowSearch:
             self._tree = lane_bytes(nodes + nodes // 8)
         board, tree, leaves = self._board, self._tree, self._tree[first_leaf:nodes]
 
-        used = fill_lanes(board, vectors, met, dense)
+        used = fill_lanes(board, queries, vectors.idf)
         bound_rows(board, vectors, allowed, leaves)
         board.wipe(used)
         leaves[len(allowed) :] = 0
         _rule_out(met, leaves)
         play(tree, first_leaf)
-        _score(
-            vectors,
-            met,
-            dense,
-            catalog.encoded_ids.runs,
-            tree,
-            first_leaf,
-            board.units,
-            rows,
-            scores,
-        )
+        _score(vectors, queries, dense, ids, tree, first_leaf, board.units, rows, scores)
 
 
 @kernel
@@ -61,7 +54,7 @@ def _rule_out(met: Met, leaves: Tree) -> None:
 @kernel
 def _score(
     vectors: Vectors,
-    met: Met,
+    queries: Queries,
     dense: Floats,
     ids: Ids,
     tree: Tree,
@@ -71,11 +64,14 @@ def _score(
     scores: Floats,
 ) -> None:
     """Score rows in falling order of their bounds, until no bound reaches the last place."""
-    for lane in range(len(met.spans)):
-        met_rows, weights = weighted(met, lane)
-        length = spread(vectors, met_rows, weights, dense)
+    for lane in range(len(rows)):
+        lay_out(queries, lane, dense, 1.0)
         best_rows, best_scores = rows[lane], scores[lane]
-        while tree[0, lane] and (tree[0, lane] + MARGIN) * units[lane] >= entry_cosine(best_scores):
+        needed = entry_cosine(best_scores)
+        while tree[0, lane] and (tree[0, lane] + MARGIN) * units[lane] >= needed:
             row = pop(tree, first_leaf, lane)
-            offer(best_rows, best_scores, ids, row, dot(vectors, row, dense) / length)
-        clear(vectors, met_rows, dense)
+            cosine = dot(vectors, row, dense)
+            if cosine >= needed:
+                offer(best_rows, best_scores, ids, row, cosine)
+                needed = entry_cosine(best_scores)
+        lay_out(queries, lane, dense, 0.0)
