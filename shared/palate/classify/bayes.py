@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from palate.classify import calibration, reading
+from palate.classify.confidence import Curve, fit_curve, rank
 from palate.classify.counts import Counts
 from palate.classify.evidence import evidence
-from palate.classify.features import FIELD_VALUE, FIELD_WORD, KINDS, WORD, Features, extract
-from palate.classify.likelihood import Floors, likelihoods
-from palate.classify.scheme import Answers, Example, rank
+from palate.classify.features import FIELD_WORD, KIND_BITS, KINDS, features_of, terms_of
+from palate.classify.likelihood import DAMPING, Floors, Sums
+from palate.classify.scoring import Scorer
+from palate.classify.scheme import Answers, Example
 
-# An example with n features adds UNIT / sqrt(n) to each, rounded, so long ones do not dominate.
+# An example with n features adds UNIT / sqrt(n) to each, rounded up, so long ones do not dominate.
 UNIT = 256
 
 FOLDS = 20
@@ -22,7 +24,8 @@ SAMPLE_EXAMPLES = 4000
 SAMPLE_CHARACTERS = 2_000_000
 SAMPLE_SCORES = 300_000  # examples times labels
 
-RECOGNISING = np.isin(np.arange(KINDS), [WORD, FIELD_WORD, FIELD_VALUE]).astype(np.int64)
+_IS_FIELD = np.arange(KINDS) >= FIELD_WORD
+DAMPED_TOGETHER = _IS_FIELD[:, None] == _IS_FIELD
 
 
 class Bayes:
@@ -36,8 +39,9 @@ class Bayes:
         self._counts = Counts()
         self._units = 0
         self._weights = calibration.USUAL_WEIGHTS
+        self._curve = Curve()
         self._biases: dict[str, float] = {}
-        self._prepared: tuple[Floors, NDArray[np.float64]] | None = None
+        self._scorer: Scorer | None = None
 
     def count(self, examples: Sequence[Example]) -> None:
         for label, message, copies in examples:
@@ -47,21 +51,20 @@ class Bayes:
             if copies:
                 self._examples[digest] = label, message, copies
         self._number_labels()
-        self._units += self._add(extract([message for _, message, _ in examples]), examples, 1)
+        self._units += self._add(*_features(examples), examples, 1)
         self._sizes = +self._sizes
         self._number_labels()
-        self._prepared = None
+        self._scorer = None
 
     def answer(self, messages: Sequence[str]) -> Answers:
-        if self._prepared is None:
+        if self._scorer is None:
             biases = [self._biases.get(label, 0.0) for label in self.labels]
-            self._prepared = self._floors(), self._weights[-1] * self._log_prior() + biases
-        floors, offsets = self._prepared
-        features, weights = extract(messages), self._weights[:KINDS]
-        found = likelihoods(features, self._counts, floors)
-        ranked, chances = rank(np.einsum("mkl,k->ml", found.logs, weights) + offsets)
-        phrases = evidence(features, found, self._counts, floors, weights, ranked)
-        return Answers(ranked, chances, found.known @ RECOGNISING > 0, phrases)
+            offsets = self._weights[KINDS] * self._log_prior() + biases
+            self._scorer = Scorer(self._counts, self._floors(), self._weights, offsets)
+        terms = terms_of(messages)
+        scores = self._scorer.score(terms)
+        ranked, chances = rank(scores.logits, self._curve)
+        return Answers(ranked, chances, scores.recognised, evidence(terms, scores, ranked))
 
     def calibrate(self) -> Iterator[None]:
         labels, sample = self.labels, self._sample()
@@ -75,9 +78,11 @@ class Bayes:
                 yield
             if self.labels != labels:
                 return
-        fitted = yield from calibration.fit(np.concatenate(scores), np.array(right, np.int64))
-        self._weights, self._biases = fitted.weights, dict(zip(labels, fitted.biases, strict=True))
-        self._prepared = None
+        unseen, truth = np.concatenate(scores), np.array(right, np.int64)
+        weights, biases = yield from calibration.fit(unseen, truth)
+        self._curve = yield from fit_curve(weights @ unseen + biases, truth)
+        self._weights, self._biases = weights, dict(zip(labels, biases, strict=True))
+        self._scorer = None
 
     def _sample(self) -> list[int]:
         """The examples with the lowest hashes: a fair sample, and the same on every worker."""
@@ -93,21 +98,30 @@ class Bayes:
 
     def _score_unseen(self, examples: Sequence[Example]) -> NDArray[np.float64]:
         """Scores by example, weight and label, as if these examples had not been learned."""
-        features = extract([message for _, message, _ in examples])
-        self._add(features, examples, -1)
+        keys, owners = _features(examples)
+        rows = owners * KINDS + (keys & KIND_BITS).astype(np.int64)
+        sums = Sums.zeros(len(examples) * KINDS, len(self.labels))
+        self._add(keys, owners, examples, -1)
         try:
-            logs = likelihoods(features, self._counts, self._floors()).logs
+            sums.add(rows, keys, self._counts, self._floors(), np.ones(KINDS))
         finally:
-            self._add(features, examples, 1)
+            self._add(keys, owners, examples, 1)
+        scales = (1 + sums.known.reshape(-1, KINDS) @ DAMPED_TOGETHER) ** -DAMPING
+        logs = sums.logs.reshape(len(examples), KINDS, -1) * scales[:, :, None]
         prior = np.broadcast_to(self._log_prior(), (len(examples), 1, len(self.labels)))
         return np.concatenate([logs, prior], axis=1)
 
-    def _add(self, features: Features, examples: Sequence[Example], sign: int) -> int:
-        lengths = np.diff(features.starts)
-        units = np.ceil(UNIT / np.sqrt(lengths)).astype(np.int64)
+    def _add(
+        self,
+        keys: NDArray[np.uint64],
+        owners: NDArray[np.int64],
+        examples: Sequence[Example],
+        sign: int,
+    ) -> int:
+        units = np.ceil(UNIT / np.sqrt(np.bincount(owners))).astype(np.int64)
         units *= [sign * copies for _, _, copies in examples]
         labels = np.array([self._numbers[label] for label, _, _ in examples])
-        self._counts.add(features.keys, labels.repeat(lengths), units.repeat(lengths))
+        self._counts.add(keys, labels[owners], units[owners])
         return int(units.sum())
 
     def _number_labels(self) -> None:
@@ -121,3 +135,10 @@ class Bayes:
 
     def _log_prior(self) -> NDArray[np.float64]:
         return np.log(np.array([self._sizes[label] for label in self.labels], np.float64))
+
+
+def _features(examples: Sequence[Example]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+    """The keys of the examples' features, and for each key the index of its example."""
+    codes, terms, starts = terms_of([message for _, message, _ in examples])
+    keys, owners = features_of(codes, terms)
+    return keys, np.arange(len(examples)).repeat(np.diff(starts))[owners]

@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 USUAL_WEIGHTS = np.array([1.0, 1.0, 1.0, 1.0, 0.4, 2.0, 1.0, 1.5, 0.5])
 # Chance must not turn a kind of feature against the labels that it was seen with.
 LEAST_WEIGHTS = USUAL_WEIGHTS / 50
-WEIGHT_PENALTIES = 1.5 / USUAL_WEIGHTS**2
+WEIGHT_PENALTIES = 0.5 / USUAL_WEIGHTS**2
 BIAS_PENALTY = 2.0
 MAX_BIASES = 100
 MAX_STEPS = 25

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from palate.classify.scheme import MAX_EVIDENCE, MAX_PHRASE, Answers, Example, rank
+from palate.classify.confidence import Curve, rank
+from palate.classify.scheme import MAX_EVIDENCE, MAX_PHRASE, Answers, Example
 from palate.recommend.stop_words import BUILT_IN
 from palate.records import Fields
 
@@ -51,7 +52,7 @@ class Classic:
             for word, times in known[-1].items():
                 for label, count in self._holders[word].items():
                     row[numbers[label]] += times * math.log(count / UNSEEN)
-        ranked, chances = rank(logits)
+        ranked, chances = rank(logits, Curve())
         evidence = [
             self._evidence(words, self.labels[best], self.labels[second])
             for words, (best, second) in zip(known, ranked[:, :2].tolist(), strict=True)

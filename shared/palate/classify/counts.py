@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from palate.classify.features import KIND_BITS, KINDS
 from palate.compiled import kernel
 
-# A feature's cells are `cells[start:start + size]`, in order of label. `weight` and `gain` are
-# the scorer's notes, which hold while `version` is that of the counts.
+# A feature's cells are `cells[start:start + size]`, in order of label. `row` is the scorer's
+# note of where it keeps the feature's scores, which holds while `version` is that of the counts.
 FEATURE = np.dtype(
     [
         ("key", "u8"),
@@ -15,12 +15,13 @@ FEATURE = np.dtype(
         ("size", "u2"),
         ("room", "u2"),
         ("version", "u4"),
-        ("weight", "f4"),
+        ("row", "u4"),
     ]
 )
-CELL = np.dtype([("label", "u4"), ("count", "i4"), ("gain", "f4")])
+CELL = np.dtype([("label", "u4"), ("count", "i4")])
 
-MAX_LOAD = 0.65
+# A sparse table is quicker to search, and a small one can afford to be sparse.
+SMALL_TABLE, SMALL_LOAD, LARGE_LOAD = 500_000, 0.3, 0.65
 
 
 class Counts:
@@ -36,7 +37,6 @@ class Counts:
         self, keys: NDArray[np.uint64], labels: NDArray[np.int64], amounts: NDArray[np.int64]
     ) -> None:
         """Add an amount, or take back one that was added, for each key and label."""
-        self._changed()
         while True:
             sums = self.totals, self.distinct, self._used
             done = _add(self.table, self.cells, *sums, keys, labels, amounts)
@@ -48,12 +48,11 @@ class Counts:
     def find(self, keys: NDArray[np.uint64]) -> NDArray[np.uint32]:
         """Each key's place in the table. The place of an unknown key has no cells."""
         places = np.empty(len(keys), np.uint32)
-        _find(self.table, keys, places)
+        _find(self.table, np.ascontiguousarray(keys), places)
         return places
 
     def renumber(self, before: list[str], after: list[str]) -> None:
         """Follow a change in the sorted labels. Those that go must have no counts left."""
-        self._changed()
         numbers = {label: number for number, label in enumerate(after)}
         moves = np.array([numbers.get(label, 0) for label in before], np.uint32)
         totals = np.zeros((KINDS, len(after)), np.int64)
@@ -64,14 +63,16 @@ class Counts:
             labels[:] = moves[labels]
         self.totals = totals
 
-    def _changed(self) -> None:
+    def forget_rows(self) -> None:
         self.version = self.version % (2**32 - 1) + 1
 
     def _rebuild(self) -> None:
         """Make room, leaving behind features with no counts and cells that were outgrown."""
         table, cells = self.table, self.cells
         needed = int(table["room"].sum(where=table["size"] > 0)) + 2 * self.totals.shape[1]
-        self.table = np.zeros(int(2.5 * self.distinct.sum()) + 4096, FEATURE)
+        features = 1.6 * self.distinct.sum() + 1024
+        places = max(min(features / SMALL_LOAD, SMALL_TABLE), features / LARGE_LOAD)
+        self.table = np.zeros(int(places), FEATURE)
         self.cells = np.zeros(2 * needed + 4096, CELL)
         self._used[:] = _copy(table, cells, self.table, self.cells)
 
@@ -102,8 +103,9 @@ def _add(
     amounts: NDArray[np.int64],
 ) -> int:
     """Returns how many were added before room ran out."""
+    most = len(table) * (SMALL_LOAD if len(table) < SMALL_TABLE else LARGE_LOAD)
     for index in range(len(keys)):
-        if used[0] + 1 > MAX_LOAD * len(table) or used[1] + 2 * totals.shape[1] > len(cells):
+        if used[0] + 1 > most or used[1] + 2 * totals.shape[1] > len(cells):
             return index
         key, label = keys[index], labels[index]
         feature = table[_place(table, key)]

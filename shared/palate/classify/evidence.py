@@ -1,107 +1,91 @@
-"""The phrases that did most to put a message's label ahead of the runner-up."""
+"""The terms that did most to put a message's label ahead of the runner-up."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.classify.counts import Counts
-from palate.classify.features import KIND_BITS, UNSHOWN, Features
-from palate.classify.likelihood import Floors, Likelihoods
+from palate.classify.features import Terms
 from palate.classify.scheme import MAX_EVIDENCE, MAX_PHRASE
+from palate.classify.scoring import Scores
 from palate.classify.tokens import NAME, RANGE, SPACE, sorts
 from palate.compiled import kernel
 
 TAB, NEWLINE, BLANK, COLON = b"\t\n :"
 
 
-def evidence(
-    features: Features,
-    found: Likelihoods,
-    counts: Counts,
-    floors: Floors,
-    weights: NDArray[np.float64],
-    ranked: NDArray[np.int64],
-) -> list[list[str]]:
-    keys, starts, owners, phrases, codes = features
-    credits, ends = np.zeros(len(phrases)), np.empty(len(ranked), np.int64)
-    scales = found.scales * weights
-    notes = counts.table, counts.cells, floors.logs
-    _credit(*notes, found.places, starts, owners, scales, ranked, credits, ends)
-    # One string to split is several times cheaper than a slice for each phrase.
-    lines = np.empty(len(ranked) * MAX_EVIDENCE * (2 * MAX_PHRASE + 4), np.uint32)
-    length = _write(codes, sorts(), phrases, credits, ends, lines)
-    text = str(lines[: length - 1], "utf-32-le")
+def evidence(batch: Terms, scores: Scores, ranked: NDArray[np.int64]) -> list[list[str]]:
+    codes, terms, starts = batch
+    leads, chosen = np.empty(len(terms)), np.empty((len(ranked), MAX_EVIDENCE), np.int64)
+    _choose(terms, starts, scores.logs, scores.rows, scores.scales, ranked, leads, chosen)
+    # One string to split is several times cheaper than a slice for each term.
+    lines = np.empty(chosen.size * (2 * MAX_PHRASE + 4), np.uint32)
+    length = _write(codes, sorts(), terms, chosen, lines)
+    text = str(lines[: length - 1].data, "utf-32-le")
     return [line.split("\t") if line else [] for line in text.split("\n")]
 
 
 @kernel
-def _credit(
-    table: NDArray[np.void],
-    cells: NDArray[np.void],
-    log_floors: NDArray[np.float64],
-    places: NDArray[np.uint32],
+def _choose(
+    terms: NDArray[np.void],
     starts: NDArray[np.int64],
-    owners: NDArray[np.uint32],
+    logs: NDArray[np.float32],
+    rows: NDArray[np.uint32],
     scales: NDArray[np.float64],
     ranked: NDArray[np.int64],
-    credits: NDArray[np.float64],
-    ends: NDArray[np.int64],
+    leads: NDArray[np.float64],
+    chosen: NDArray[np.int64],
 ) -> None:
-    """Give each phrase its share of the lead, and note where each message's phrases end."""
-    end = UNSHOWN + 1
+    """Each message's strongest terms that share no word or field, then -1."""
     for message in range(len(ranked)):
+        first, stop = np.uint64(starts[message]), np.uint64(starts[message + 1])
         best, second = np.uint64(ranked[message, 0]), np.uint64(ranked[message, 1])
-        for index in range(starts[message], starts[message + 1]):
-            feature, owner = table[places[np.uint64(index)]], owners[np.uint64(index)]
-            end = max(end, np.int64(owner) + 1)
-            if feature["size"]:
-                kind = feature["key"] & KIND_BITS
-                lead = log_floors[kind, best] - log_floors[kind, second]
-                for at in range(feature["start"], feature["start"] + feature["size"]):
-                    label = cells[at]["label"]
-                    lead += cells[at]["gain"] * (int(label == best) - int(label == second))
-                credits[owner] += scales[message, kind] * feature["weight"] * lead
-        ends[message] = end
+        for index in range(first, stop):
+            term, row = terms[index], rows[index]
+            scale = scales[message, np.uint64(term["field"] > 0)] * (term["start"] < term["end"])
+            leads[index] = scale * (logs[row, best] - logs[row, second])
+        for taken in range(MAX_EVIDENCE):
+            strongest, most = -1, 0.0
+            for index in range(first, stop):
+                strongest = np.int64(index) if leads[index] > most else strongest
+                most = max(most, leads[index])
+            chosen[message, taken] = strongest
+            if strongest < 0:
+                break
+            start, end, field = (
+                terms[strongest]["start"],
+                terms[strongest]["end"],
+                terms[strongest]["field"],
+            )
+            for index in range(first, stop):
+                other = terms[index]
+                overlaps = (other["start"] < end) & (start < other["end"])
+                leads[index] *= not (overlaps | ((field > 0) & (other["field"] == field)))
 
 
 @kernel
 def _write(
     codes: NDArray[np.uint32],
     sorts: NDArray[np.uint8],
-    phrases: NDArray[np.void],
-    credits: NDArray[np.float64],
-    ends: NDArray[np.int64],
+    terms: NDArray[np.void],
+    chosen: NDArray[np.int64],
     lines: NDArray[np.uint32],
 ) -> int:
-    """A line for each message: its best phrases that share no word or field, between tabs."""
-    length, first = 0, UNSHOWN + 1
-    for end in ends:
-        for rank in range(MAX_EVIDENCE):
-            best, most = UNSHOWN, 0.0
-            for index in range(first, end):
-                if credits[np.uint64(index)] > most:
-                    best, most = index, credits[np.uint64(index)]
-            if best == UNSHOWN:
+    """A line for each message, with tabs between its terms. Returns their length."""
+    length = 0
+    for message in range(len(chosen)):
+        for place in range(MAX_EVIDENCE):
+            if chosen[message, place] < 0:
                 break
-            start, stop, field = (
-                phrases[best]["start"],
-                phrases[best]["end"],
-                phrases[best]["field"],
-            )
-            for index in range(first, end):
-                other = phrases[np.uint64(index)]
-                overlaps = (other["start"] < stop) & (start < other["end"])
-                if overlaps | ((field > 0) & (other["field"] == field)):
-                    credits[np.uint64(index)] = 0.0
-            if rank:
+            term = terms[chosen[message, place]]
+            if place:
                 lines[length] = TAB
                 length += 1
-            if field:
-                length = _copy(codes, sorts, field, start, lines, length)
+            if term["field"]:
+                length = _copy(codes, sorts, term["field"], term["start"], lines, length)
                 lines[length], lines[length + 1] = COLON, BLANK
                 length += 2
-            length = _copy(codes, sorts, start, stop, lines, length)
+            length = _copy(codes, sorts, term["start"], term["end"], lines, length)
         lines[length] = NEWLINE
-        length, first = length + 1, end
+        length += 1
     return length
 
 

@@ -1,7 +1,7 @@
-"""The features of a batch of messages, as 64-bit keys whose low bits are their kind.
+"""From tokens to terms, and from terms to features: 64-bit keys whose low bits are their kind.
 
-A feature belongs to a phrase, the piece of the message that can be shown as evidence for it.
-A word or a pair counts once in a message, and the parts of a word count once for that word.
+A term is a word, a pair or the like, and counts once in a message. Every term is a feature, and
+a word also brings its parts: a prefix, character 4-grams and the shape of its digits.
 """
 
 import math
@@ -21,55 +21,52 @@ KIND_BITS = np.uint64(KINDS - 1)
 MAX_WORD = 32  # characters of a word that give parts: beyond it lies base64 and the like
 BLANK = np.uint64(ord(" "))
 
-PHRASE = np.dtype([("start", "u4"), ("end", "u4"), ("field", "u4")])
-UNSHOWN = 0  # the phrase of features that would mean nothing to a person
+# `codes[start:end]` can be shown as evidence. It is empty if it would mean nothing to a person.
+TERM = np.dtype([("key", "u8"), ("start", "u4"), ("end", "u4"), ("field", "u4")], align=True)
 
 
-class Features(NamedTuple):
-    """Message `i` has `keys[starts[i]:starts[i + 1]]`. Key `j` belongs to `phrases[owners[j]]`."""
+class Terms(NamedTuple):
+    """Message `i` has the terms `terms[starts[i]:starts[i + 1]]`, which point into `codes`."""
 
-    keys: NDArray[np.uint64]
-    starts: NDArray[np.int64]
-    owners: NDArray[np.uint32]
-    phrases: NDArray[np.void]
     codes: NDArray[np.uint32]
+    terms: NDArray[np.void]
+    starts: NDArray[np.int64]
 
 
-def extract(messages: Sequence[str]) -> Features:
-    """The features of messages that `reading.read` gave."""
+def terms_of(messages: Sequence[str]) -> Terms:
+    """The terms of messages that `reading.read` gave."""
     codes, tokens, token_starts = tokenise(messages)
-    room = len(codes) + 3 * len(tokens) + 2 * len(messages)
-    keys, owners = np.empty(room, np.uint64), np.empty(room, np.uint32)
-    phrases, starts = np.empty(2 * len(tokens) + 1, PHRASE), np.zeros_like(token_starts)
-    used = _extract(codes, sorts(), tokens, token_starts, keys, owners, phrases, starts)
-    return Features(keys[: starts[-1]], starts, owners, phrases[:used], codes)
+    terms = np.empty(3 * len(tokens) + 2 * len(messages), TERM)
+    starts = np.zeros(len(token_starts), np.int64)
+    _terms(tokens, token_starts, np.empty(16 * len(tokens), np.uint64), terms, starts)
+    return Terms(codes, terms[: starts[-1]], starts)
+
+
+def features_of(
+    codes: NDArray[np.uint32], terms: NDArray[np.void]
+) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+    """The keys of the terms' features, and for each key the index of its term."""
+    room = len(codes) + 2 * len(terms)
+    keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
+    count = _features(codes, sorts(), terms, keys, owners)
+    return keys[:count], owners[:count]
 
 
 @kernel
-def _extract(
-    codes: NDArray[np.uint32],
-    sorts: NDArray[np.uint8],
+def _terms(
     tokens: NDArray[np.void],
     token_starts: NDArray[np.int64],
-    keys: NDArray[np.uint64],
-    owners: NDArray[np.uint32],
-    phrases: NDArray[np.void],
+    seen: NDArray[np.uint64],
+    terms: NDArray[np.void],
     starts: NDArray[np.int64],
-) -> int:
-    seen = np.empty(16 * len(tokens) + 1, np.uint64)
-    count, used = 0, UNSHOWN + 1
+) -> None:
+    count = 0
 
-    def phrase(start: int, end: int, field: int) -> int:
-        nonlocal used
-        new = phrases[np.uint64(used)]
-        new["start"], new["end"], new["field"] = start, end, field
-        used += 1
-        return used - 1
-
-    def emit(key: np.uint64, owner: int) -> None:
+    def offer(key: np.uint64, start: int, end: int, field: int, is_new: bool) -> None:
         nonlocal count
-        keys[np.uint64(count)], owners[np.uint64(count)] = key, owner
-        count += 1
+        term = terms[np.uint64(count)]
+        term["key"], term["start"], term["end"], term["field"] = key, start, end, field
+        count += is_new
 
     for message in range(len(starts) - 1):
         first, stop = token_starts[message], token_starts[message + 1]
@@ -82,45 +79,70 @@ def _extract(
             token = tokens[np.uint64(index)]
             hashed, sort, field = token["hash"], token["sort"], token["field"]
             start, end = token["start"], token["end"]
-            word = _key(hashed, _word_kind(sort, field))
-            pair = _key(last_hash * np.uint64(31) + hashed, FIELD_WORD if field else PAIR)
+            # One character of an unspaced script says too little to be shown alone.
             in_run = sort == UNSPACED and last_sort == UNSPACED
+            shown = end if sort == PUNCTUATION or in_run else start
+            word = _key(hashed, _word_kind(sort, field))
+            offer(word, shown, end, field, _is_new(seen, room, word))
 
-            owner = UNSHOWN
-            if sort != VALUE and _is_new(seen, room, pair):
-                if sort < PUNCTUATION and last_sort < PUNCTUATION:
-                    owner = phrase(last_start, end, field)
-                emit(pair, owner)
+            shown = last_start if max(sort, last_sort) < PUNCTUATION else end
+            pair = _key(last_hash * np.uint64(31) + hashed, FIELD_WORD if field else PAIR)
+            offer(pair, shown, end, field, sort != VALUE and _is_new(seen, room, pair))
             if in_run and not field:  # three characters do the work of a word's parts
                 triple = _key(last_pair + hashed, GRAM)
-                if _is_new(seen, room, triple):
-                    emit(triple, owner)
-            if _is_new(seen, room, word):
-                if not in_run:
-                    owner = UNSHOWN if sort == PUNCTUATION else phrase(start, end, field)
-                emit(word, owner)
-                if sort <= DIGIT and end - start > 1 and not field:
-                    # The last four characters, 16 bits each, with a blank around the word.
-                    window, cut = BLANK, min(end, start + MAX_WORD)
-                    for at in range(start, cut):
-                        window = (window << np.uint64(16)) ^ codes[np.uint64(at)]
-                        if at > start + 1:
-                            emit(_key(window, GRAM), owner)
-                    emit(_key((window << np.uint64(16)) ^ BLANK, GRAM), owner)
-                    if end - start > 2:
-                        emit(_key(_packed(codes, start, min(end, start + 4)), PREFIX), owner)
-                if sort == DIGIT and not field:
-                    emit(_key(_shape(codes, sorts, start, end), SHAPE), owner)
+                offer(triple, shown, end, field, _is_new(seen, room, triple))
 
             last_hash, last_pair, last_start, last_sort = hashed, pair, start, sort
             if sort == VALUE:
                 last_hash = np.uint64(0)
             elif not field:
                 last_of_text, length = hashed, length + end - start + 1
-        emit(_key(last_of_text * np.uint64(31), PAIR), UNSHOWN)
-        emit(_key(np.uint64(math.frexp(float(length) ** 2)[1]), SHAPE), UNSHOWN)
+        offer(_key(last_of_text * np.uint64(31), PAIR), 0, 0, 0, True)
+        offer(_key(np.uint64(math.frexp(float(length) ** 2)[1]), SHAPE), 0, 0, 0, True)
         starts[message + 1] = count
-    return used
+
+
+@kernel
+def _features(
+    codes: NDArray[np.uint32],
+    sorts: NDArray[np.uint8],
+    terms: NDArray[np.void],
+    keys: NDArray[np.uint64],
+    owners: NDArray[np.int64],
+) -> int:
+    count = 0
+
+    def emit(key: np.uint64, owner: int) -> None:
+        nonlocal count
+        keys[np.uint64(count)], owners[np.uint64(count)] = key, owner
+        count += 1
+
+    for owner, term in enumerate(terms):
+        emit(term["key"], owner)
+        start, end = term["start"], min(term["end"], term["start"] + MAX_WORD)
+        if term["key"] & KIND_BITS != WORD or start == end or sorts[codes[start]] > DIGIT:
+            continue
+        window = prefix = BLANK  # the last four characters, 16 bits each
+        shape = 1 << 8  # above any range of length, which is a shape too
+        has_digits = False
+        for at in range(start, end):
+            code = codes[np.uint64(at)]
+            window = (window << np.uint64(16)) ^ code
+            prefix = window if at < start + 4 else prefix
+            if at > start + 1:
+                emit(_key(window, GRAM), owner)
+            # A bit for each digit and each run of letters, so that `150p` and `250ml` are alike.
+            if sorts[code] == DIGIT:
+                shape, has_digits = 2 * shape, True
+            elif shape % 2 == 0:
+                shape = 2 * shape + 1
+        if end - start > 1:
+            emit(_key((window << np.uint64(16)) ^ BLANK, GRAM), owner)
+        if end - start > 2:
+            emit(_key(prefix, PREFIX), owner)
+        if has_digits:
+            emit(_key(np.uint64(shape), SHAPE), owner)
+    return count
 
 
 @kernel
@@ -128,26 +150,6 @@ def _word_kind(sort: int, field: int) -> int:
     if field:
         return FIELD_VALUE if sort == VALUE else FIELD_WORD
     return SIGN if sort == PUNCTUATION else WORD
-
-
-@kernel
-def _packed(codes: NDArray[np.uint32], start: int, end: int) -> np.uint64:
-    window = np.uint64(0)
-    for at in range(start, end):
-        window = (window << np.uint64(16)) ^ codes[np.uint64(at)]
-    return window
-
-
-@kernel
-def _shape(codes: NDArray[np.uint32], sorts: NDArray[np.uint8], start: int, end: int) -> np.uint64:
-    """A bit for each digit and each run of letters, so that `150p` and `250ml` are alike."""
-    shape = 1 << 8  # above any length range, which is a shape too
-    for at in range(start, min(end, start + MAX_WORD)):
-        if sorts[codes[at]] == DIGIT:
-            shape = 2 * shape
-        elif shape % 2 == 0:
-            shape = 2 * shape + 1
-    return np.uint64(shape)
 
 
 @kernel

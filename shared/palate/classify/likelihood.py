@@ -1,11 +1,9 @@
-"""Naive Bayes log-likelihoods, one for each kind of feature and each label.
-
-Each kind is a smoothed multinomial of its own:
+"""Naive Bayes log-likelihoods. Each kind of feature is a smoothed multinomial of its own:
 
     p(feature | label) = floor * (1 + count / smoothing)
 
-where `floor` is the probability of a feature that the label has never seen. So a feature costs
-only as much as the labels that have seen it, and a feature that none has seen is ignored.
+where `floor` is the probability of a feature that the label has never seen. So a logarithm is
+taken only for labels that have seen the feature, and one that none has seen is ignored.
 """
 
 import math
@@ -15,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.classify.counts import Counts
-from palate.classify.features import FIELD_WORD, KIND_BITS, KINDS, Features
+from palate.classify.features import KIND_BITS
 from palate.compiled import kernel
 
-# Features of one message repeat each other, so n of them are worth only n ** (1 - DAMPING).
+# Features of one message repeat each other, so their sum is divided by (1 + n) ** DAMPING.
+# Text and fields are damped apart, or a long text would drown its sender.
 DAMPING = 0.6
 
 
@@ -39,89 +38,63 @@ class Floors(NamedTuple):
         return cls(smoothing, floors, logs, np.array([floors.sum(1), (floors * logs).sum(1)]))
 
 
-class Likelihoods(NamedTuple):
-    logs: NDArray[np.float64]  # by message, kind and label
-    known: NDArray[np.int64]  # features, by message and kind
-    scales: NDArray[np.float64]  # the damping that `logs` has had, by message and kind
-    places: NDArray[np.uint32]  # of each feature in the table
+class Sums(NamedTuple):
+    """Rows that features are added to."""
 
+    logs: NDArray[np.float32]  # by row and label
+    known: NDArray[np.int32]  # how many features each row holds
 
-def likelihoods(features: Features, counts: Counts, floors: Floors) -> Likelihoods:
-    shape = len(features.starts) - 1, KINDS
-    found = Likelihoods(
-        np.zeros((*shape, counts.totals.shape[1])),
-        np.zeros(shape, np.int64),
-        np.empty(shape),
-        counts.find(features.keys),
-    )
-    _weigh(counts.table, counts.cells, counts.version, found.places, *floors)
-    _sum(counts.table, counts.cells, features.starts, floors.logs, *found)
-    return found
+    @classmethod
+    def zeros(cls, rows: int, labels: int) -> Self:
+        return cls(np.zeros((rows, labels), np.float32), np.zeros(rows, np.int32))
+
+    def add(
+        self,
+        rows: NDArray[np.int64],
+        keys: NDArray[np.uint64],
+        counts: Counts,
+        floors: Floors,
+        weights: NDArray[np.float64],
+    ) -> None:
+        """Add each key's log-likelihoods to its row, times the weight of its kind."""
+        _add(*self, rows, counts.table, counts.cells, counts.find(keys), weights, *floors)
 
 
 @kernel
-def _weigh(
+def _add(
+    logs: NDArray[np.float32],
+    known: NDArray[np.int32],
+    rows: NDArray[np.int64],
     table: NDArray[np.void],
     cells: NDArray[np.void],
-    version: int,
     places: NDArray[np.uint32],
+    weights: NDArray[np.float64],
     smoothing: float,
     floors: NDArray[np.float64],
     log_floors: NDArray[np.float64],
     sums: NDArray[np.float64],
 ) -> None:
-    """Bring these features' notes up to date. One that favours few labels weighs more."""
-    most_entropy = math.log(floors.shape[1])
-    for place in places:
-        feature = table[place]
-        if (feature["version"] == version) | (feature["size"] == 0):
+    labels = floors.shape[1]
+    gains, most_entropy = np.empty(labels), math.log(labels)
+    for index in range(len(places)):
+        feature, row = table[places[index]], np.uint64(rows[index])
+        start, size, kind = feature["start"], feature["size"], feature["key"] & KIND_BITS
+        if not size:
             continue
-        kind = feature["key"] & KIND_BITS
-        start, end = feature["start"], feature["start"] + feature["size"]
         total, total_log = sums[0, kind], sums[1, kind]
-        for at in range(start, end):
-            cell = cells[at]
+        for offset in range(size):
+            cell = cells[np.uint64(start + offset)]
             ratio, floor = cell["count"] / smoothing, floors[kind, cell["label"]]
-            cell["gain"] = gain = math.log(1 + ratio)
+            gains[offset] = gain = math.log(1 + ratio)
             total += floor * ratio
             total_log += floor * (ratio * log_floors[kind, cell["label"]] + (1 + ratio) * gain)
+
+        # A feature that favours few labels weighs more: (1 - entropy / most_entropy) ** 0.75.
         entropy = math.log(total) - total_log / total
         root = math.sqrt(max(0.0, 1 - entropy / most_entropy))
-        feature["weight"], feature["version"] = root * math.sqrt(root), version
-
-
-@kernel
-def _sum(
-    table: NDArray[np.void],
-    cells: NDArray[np.void],
-    starts: NDArray[np.int64],
-    log_floors: NDArray[np.float64],
-    logs: NDArray[np.float64],
-    known: NDArray[np.int64],
-    scales: NDArray[np.float64],
-    places: NDArray[np.uint32],
-) -> None:
-    weights = np.empty(KINDS)
-    for message in range(len(logs)):
-        for kind in range(KINDS):
-            weights[kind] = 0.0
-        for index in range(starts[message], starts[message + 1]):
-            feature = table[places[np.uint64(index)]]
-            if feature["size"]:
-                own, weight = feature["key"] & KIND_BITS, feature["weight"]
-                known[message, own] += 1
-                weights[own] += weight
-                for at in range(feature["start"], feature["start"] + feature["size"]):
-                    logs[message, own, cells[at]["label"]] += weight * cells[at]["gain"]
-
-        # Text and fields are damped apart, or a long text would drown its sender.
-        for first, stop in ((0, FIELD_WORD), (FIELD_WORD, KINDS)):
-            features = 1
-            for kind in range(first, stop):
-                features += known[message, kind]
-            scale = features**-DAMPING
-            for kind in range(first, stop):
-                scales[message, kind] = scale
-                for label in range(logs.shape[2]):
-                    floor = weights[kind] * log_floors[kind, label]
-                    logs[message, kind, label] = scale * (logs[message, kind, label] + floor)
+        weight = weights[kind] * root * math.sqrt(root)
+        known[row] += 1
+        for label in range(labels):
+            logs[row, label] += weight * (log_floors[kind, label] - log_floors[kind, 0])
+        for offset in range(size):
+            logs[row, cells[np.uint64(start + offset)]["label"]] += weight * gains[offset]

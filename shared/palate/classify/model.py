@@ -17,6 +17,8 @@ from palate.records import Label, Message, Tag
 
 # Work is done in pieces that stay in the processor's cache and keep each step short.
 PIECE_CHARACTERS = 50_000
+# Scoring holds a number for each term and label, so many labels mean less text at a time.
+MAX_CHARACTERS_TIMES_LABELS = 10_000_000
 # Once this share of the examples is new, tagging no longer waits for `settle` to calibrate.
 STALE_SHARE = 0.25
 
@@ -68,10 +70,11 @@ class Model:
             self._calibrating = self._calibrate()
             while not self.settled:
                 self.settle()
-        read, limit = self._scheme.read, self._options.max_text_characters
+        most = MAX_CHARACTERS_TIMES_LABELS // len(self._scheme.labels)
+        read, limit = self._scheme.read, min(most, self._options.max_text_characters)
         texts = [read(message.text, message.fields, limit) for message in messages]
         tags: list[Tag] = []
-        for piece in _pieces(texts, overhead=len(self._scheme.labels)):
+        for piece in _pieces(texts, min(most // 2, PIECE_CHARACTERS)):
             tags += self._tags(messages[piece], self._scheme.answer(texts[piece]))
         return tags
 
@@ -119,10 +122,10 @@ class Model:
         return self._options.threshold(self._name, label) if enough else np.inf
 
 
-def _pieces(texts: Sequence[str], overhead: int) -> Iterator[slice]:
+def _pieces(texts: Sequence[str], characters: int) -> Iterator[slice]:
     ends, start = list(accumulate(map(len, texts), initial=0)), 0
     while start < len(texts):
-        stop = bisect_left(ends, ends[start] + PIECE_CHARACTERS, start + 1, len(texts))
-        stop = min(stop, start + 1 + PIECE_CHARACTERS // (overhead + 50))
+        stop = bisect_left(ends, ends[start] + characters, start + 1, len(texts))
+        stop = min(stop, start + 1 + characters // 50)
         yield slice(start, stop)
         start = stop

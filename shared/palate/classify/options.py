@@ -24,7 +24,7 @@ class TaggerOptions(Struct, frozen=True, kw_only=True):
         Meta(ge=1, description="Examples that a sure tag needs of its label, and of the others"),
     ] = 10
     max_labels: Annotated[
-        int, Meta(ge=2, le=30_000, description="Most distinct labels in a model")
+        int, Meta(ge=2, le=10_000, description="Most distinct labels in a model")
     ] = 1000
     max_models: Annotated[int, Meta(ge=1, description="Most models")] = 100
     # The upper bounds keep every count within 32 bits.

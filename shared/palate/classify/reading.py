@@ -29,7 +29,8 @@ def read(text: str, fields: Fields | None, limit: int) -> str:
     >>> read("ＦＲ\\u200beE", None, 100)
     'free'
     """
-    text = _normalised(text, limit).replace(NAME, " ")
+    is_plain = len(text) <= limit and text.isascii() and NAME not in text
+    text = text.lower() if is_plain else _normalised(text, limit).replace(NAME, " ")
     if not fields:
         return text
     return text + _ends("".join(islice(_field_parts(fields, limit), MAX_FIELD_VALUES)), limit)
@@ -78,15 +79,15 @@ def _one_line(text: str, limit: int) -> str:
 
 
 def _normalised(text: str, limit: int) -> str:
-    if len(text) <= limit and text.isascii():
-        return text.lower()
-    text = _ends(_INVISIBLE.sub("", text), limit)
-    pieces = [
-        unicodedata.normalize("NFKC", text[n : n + PIECE]) for n in range(0, len(text), PIECE)
-    ]
+    if text.isascii():
+        return _ends(text, limit).lower()
+    text, folded = _ends(_INVISIBLE.sub("", text), limit), ""
+    for start in range(0, len(text), PIECE):
+        folded += unicodedata.normalize("NFKC", text[start : start + PIECE]).casefold()
     # Turkish has a dotted and a dotless i, which do not survive a change of case.
-    return _ends("".join(pieces).casefold().replace("i\u0307", "i").replace("ı", "i"), limit)
+    return _ends(folded.replace("i\u0307", "i").replace("ı", "i"), limit)
 
 
 def _ends(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit // 2]} {text[-(limit // 2) :]}"
+    half = limit // 2
+    return text if len(text) <= limit else f"{text[:half]} {text[len(text) - limit + half + 1 :]}"

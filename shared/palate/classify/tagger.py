@@ -88,12 +88,12 @@ class Tagger:
         options, model = self._options, self._models.get(name)
         if model is None:
             if len(self._models) >= options.max_models:
-                return f"{name!r} is one model more than the limit of {options.max_models} (max_models)"
+                return f"no room for the model {name!r}: the limit is {options.max_models} (max_models)"
             model = self._models[name] = Model(name, options)
         if model.memory.labels_after(key, label.label) > options.max_labels:
             return (
-                f"{label.label!r} is one label more than the limit of {options.max_labels} "
-                f"in the model {name!r} (max_labels)"
+                f"no room for the label {label.label!r} in the model {name!r}: "
+                f"the limit is {options.max_labels} (max_labels)"
             )
         model.learn(key, label)
         return None
