@@ -70,7 +70,7 @@ def _admit(
 
 
 @kernel
-def _heat_up(facts: NDArray[np.void], leaders: NDArray[np.int32], slot: int, clock: int) -> None:
+def _heat_up(facts: NDArray[np.void], leaders: NDArray[np.uint32], slot: int, clock: int) -> None:
     """Decay never reorders items, so moving up the liked one keeps the leaders exact."""
     heat = facts[slot]["heat"]
     for scale in range(SCALES):

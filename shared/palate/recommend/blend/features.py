@@ -32,7 +32,7 @@ class Feature(IntEnum):
 
     TRENDING = auto()  # zero until a second user likes it
     HEAT = auto()  # the first of one for each half-life
-    KNOWN = HEAT + 6
+    KNOWN = 20
     AUDIENCE = auto()
     AGE = auto()
     IDLE = auto()

@@ -26,7 +26,7 @@ LIKE = np.dtype(
         ("passed", "<u4"),  # how many of them came since the user's last like
     ]
 )
-# The liked item, then rivals drawn from its candidates, each with the log of how many it stands for.
+# The liked item, then rivals from its candidates, each with the log of how many it stands for.
 EXAMPLE = np.dtype([("features", "<f2", (LEARNED, 1 + RIVALS)), ("offsets", "<f2", (1 + RIVALS,))])
 
 _HEADER = struct.Struct("<III")  # version, likes, examples

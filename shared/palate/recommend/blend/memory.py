@@ -42,7 +42,7 @@ class Memory(NamedTuple):
     slots: Table
     facts: NDArray[np.void]
     edges: NDArray[np.void]  # (slots, EDGES), each run ending at the first NOBODY
-    leaders: NDArray[np.int32]  # (SCALES, LEADERS), hottest first
+    leaders: NDArray[np.uint32]  # (SCALES, LEADERS), hottest first
 
     @classmethod
     def empty(cls, max_items: int) -> Self:
@@ -52,7 +52,7 @@ class Memory(NamedTuple):
             table.new_table(max_items),
             np.zeros(max_items + 1, FACTS),
             np.zeros((max_items + 1, EDGES), EDGE),
-            np.zeros((SCALES, LEADERS), np.int32),
+            np.zeros((SCALES, LEADERS), np.uint32),
         )
         memory.facts["heat"][NOBODY] = NEVER
         return memory

@@ -17,7 +17,10 @@ _COUNTERS = struct.Struct("<qq")  # clock, slots used
 def dump(memory: Memory, mix: Mix) -> bytes:
     used = memory.used
     arrays = mix.state.reshape(1), memory.facts[:used], memory.edges[:used], memory.leaders
-    parts = [_COUNTERS.pack(memory.clock, used), *(array.view(np.uint8).data for array in arrays)]
+    parts: list[bytes | memoryview] = [
+        _COUNTERS.pack(memory.clock, used),
+        *(array.view(np.uint8).data for array in arrays),
+    ]
     checksum = xxh3_64()
     for part in parts:
         checksum.update(part)
@@ -46,4 +49,4 @@ def load(data: bytes, memory: Memory, mix: Mix) -> None:
     room = len(memory.facts) - 1
     memory.refill(facts.view(FACTS), edges.view(EDGE).reshape(used, EDGES).copy(), room)
     if memory.used == used:  # Equally hot leaders keep their order, as on the other workers.
-        memory.leaders[...] = leaders.view(np.int32).reshape(memory.leaders.shape)
+        memory.leaders[...] = leaders.view(np.uint32).reshape(memory.leaders.shape)

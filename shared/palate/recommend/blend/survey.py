@@ -10,6 +10,7 @@ from palate.recommend.blend.candidates import Candidates, Quotas, Rowset, gather
 from palate.recommend.blend.features import FEATURES, Features
 from palate.recommend.blend.history import History
 from palate.recommend.blend.memory import Memory
+from palate.recommend.blend.nearby import Texts
 from palate.recommend.blend.newcomers import Newcomers
 from palate.recommend.blend.options import SIGNALS, BlendOptions
 from palate.recommend.blend.signals.links import follow_links
@@ -17,13 +18,14 @@ from palate.recommend.blend.signals.proximity import describe_proximity
 from palate.recommend.blend.signals.terms import LANES, describe_terms
 from palate.recommend.blend.signals.trend import describe_trend
 from palate.recommend.catalog import Catalog
-from palate.recommend.content import ContentRanking
 from palate.recommend.profile import Profiles
 from palate.recommend.ranking import NO_ROW
 
 # How many candidates each signal nominates for a list of up to SHORT_LIST items.
 SIMILAR, NEIGHBOURS, LEADERS, LEAST = 24, 48, 12, 64
 SHORT_LIST = 16
+# The search for similar items reads this many postings, and slowly more as a catalog grows.
+POSTINGS, SMALL_CATALOG = 1_500, 10_000
 # One list in this many has a place for a new item that nobody has read.
 GUEST_EVERY = 4
 
@@ -39,12 +41,11 @@ class Findings(NamedTuple):
 class Survey:
     def __init__(self, catalog: Catalog, memory: Memory, options: BlendOptions) -> None:
         self._catalog, self._memory = catalog, memory
-        self._content = ContentRanking(catalog)
         self._newcomers = Newcomers(catalog)
         self._nominates = {signal: options.pinned_weights.get(signal, 1) > 0 for signal in SIGNALS}
         self._marks = np.zeros(0, np.uint8)
         self._lanes = np.zeros((0, LANES), np.float32)
-        self._by_slot = np.zeros(len(memory.facts), np.float32)
+        self._pull = np.zeros(len(memory.facts), np.float32)
 
     def __call__(
         self, profiles: Profiles, k: int, allowed: NDArray[np.bool_], now: float, row: int = NO_ROW
@@ -52,7 +53,10 @@ class Survey:
         """The candidates for lists of `k`. A given `row` is the first of them, if it is unmet."""
         catalog, memory, nominates = self._catalog, self._memory, self._nominates
         vectors, count = catalog.vectors, len(profiles.starts) - 1
+        if len(allowed) != len(catalog.ids):
+            raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
         self._marks = grown(self._marks, len(allowed))
+        self._pull = grown(self._pull, len(allowed))
         self._lanes = grown(self._lanes, len(vectors.idf))
         self._newcomers.update(now)
         history = History.of(profiles, catalog.table, memory.slots)
@@ -61,8 +65,6 @@ class Survey:
         scale = max(1.0, k / SHORT_LIST)
         guests = np.full(count, NO_ROW, np.int32)
         named = [np.full((count, int(row != NO_ROW)), row, np.int32)]
-        if nominates["content"]:
-            named.append(self._content.candidates(profiles, int(scale * SIMILAR), allowed))
         if nominates["proximity"] and linked.rows.max() != NO_ROW:
             named.append(linked.rows)
         if nominates["freshness"]:
@@ -71,17 +73,20 @@ class Survey:
             if newcomers.size and k > 2:
                 guests = np.where(seeds == 0, newcomers[:, 0], guests)
         quotas = Quotas(
+            int(scale * POSTINGS * max(1.0, len(allowed) / SMALL_CATALOG) ** 0.4),
+            int(scale * SIMILAR) * nominates["content"],
             int(scale * NEIGHBOURS) * nominates["proximity"],
             int(scale * LEADERS) * nominates["trend"],
             int(scale * LEAST),
         )
-        rowset = Rowset(catalog.table, catalog.keys, allowed, self._marks)
+        rowset = Rowset(catalog.table, catalog.keys, allowed, self._marks, self._pull)
+        texts = Texts(vectors, catalog.corpus.postings, catalog.corpus.unposted, catalog.scratch())
         candidates = gather(
-            profiles, history, np.concatenate(named, axis=1), memory, rowset, quotas, self._by_slot
+            profiles, history, np.concatenate(named, axis=1), texts, memory, rowset, quotas
         )
 
         features = np.zeros((count, FEATURES, candidates.lengths.max()), np.float32)
-        nearest, places = np.empty_like(candidates.rows), self._by_slot.view(np.uint32)
+        nearest, places = np.empty_like(candidates.rows), self._pull.view(np.uint32)
         describe_terms(vectors, history, candidates, self._lanes, features)
         describe_proximity(memory, history, linked, candidates, places, features, nearest)
         born = self._newcomers.born
