@@ -1,6 +1,7 @@
 """What a worker's agents and HTTP API share. This is where the parts are wired together."""
 
 from palate.decoding import RecordDecoder
+from palate.recommend.blend.ranking import Blend
 from palate.recommend.content import ContentRanking
 from palate.recommend.recommender import Recommender
 from palate_service.client import Client
@@ -52,8 +53,6 @@ class Context(Client):
             self.learning.blend.warm_up()
 
     def _blend_replica(self) -> BlendReplica:
-        from palate.recommend.blend.ranking import Blend
-
         blend = Blend(self.items.catalog, self.settings.blend)
         snapshots = SnapshotStore(self.redis, self.settings.prefix)
         return BlendReplica(blend, self.cluster, self.health, self.topics.lessons, snapshots)

@@ -32,7 +32,6 @@ CHECKPOINT_SECONDS = 1.0
 class Imported(Struct):
     sent: int = 0
     sent_earlier: int = 0
-    bad: int = 0
     already_finished: bool = False
 
 
@@ -49,23 +48,25 @@ class Importer:
         async with self._store.exclusively():
             checkpoint = await self._store.load()
             if checkpoint is None or checkpoint.topic_id != topic.id or again:
-                checkpoint = Checkpoint(topic.id, secrets.token_hex(6), 0, await self._ends(topic))
+                ends = await self._ends(topic)
+                checkpoint = Checkpoint(topic.id, secrets.token_hex(6), 0, ends, is_repeat=again)
                 await self._store.save(checkpoint)
             if checkpoint.finished:
                 return Imported(already_finished=True)
             topic = topic._replace(partitions=len(checkpoint.ends))
+            self._file.id_prefix = checkpoint.run if checkpoint.is_repeat else ""
             await until_first_ends(self._send(topic, checkpoint), self._keep_lease())
         return self._outcome
 
     async def _send(self, topic: Topic, checkpoint: Checkpoint) -> None:
         ahead = await self._sent_since(topic, checkpoint)
         headers = [(RUN, checkpoint.run.encode())]
-        rows, done, saved_at = iter(self._file), 0, time.monotonic()
+        rows, done, bad, saved_at = iter(self._file), 0, 0, time.monotonic()
         # On a thread, because sorting a large file would otherwise let the lease lapse.
         while batch := await in_background(lambda: list(islice(rows, ROUND_ROWS))):
             for row in batch:
                 if isinstance(row, BadRow):
-                    self._outcome.bad += 1
+                    bad += 1
                     self._on_bad(row)
             unsent = batch[max(0, checkpoint.rows - done) :]
             records = (keyed(row.record) for row in unsent if isinstance(row, Row))
@@ -82,7 +83,7 @@ class Importer:
                 checkpoint.rows, checkpoint.ends = done, await self._ends(topic)
                 await self._store.save(checkpoint)
                 saved_at = time.monotonic()
-        self._outcome.sent_earlier = done - self._outcome.bad - self._outcome.sent
+        self._outcome.sent_earlier = done - bad - self._outcome.sent
         checkpoint.finished = True
         await self._store.save(checkpoint)
 

@@ -35,7 +35,7 @@ class Inputs:
 
     async def send(self, topic: str, records: Iterable[Keyed]) -> None:
         """Return once Kafka has the records, which must already be valid."""
-        await self._publisher.publish(topic, self.partitioned(await self.topic(topic), records))
+        await self._publisher.publish(topic, self.partitioned(await self.topic(topic), records, []))
 
     async def topic(self, name: str) -> Topic:
         topic = await self._cluster.topic(name)
@@ -45,7 +45,7 @@ class Inputs:
 
     @staticmethod
     def partitioned(
-        topic: Topic, records: Iterable[Keyed], headers: Headers = ()
+        topic: Topic, records: Iterable[Keyed], headers: Headers
     ) -> dict[int, list[Outgoing]]:
         outgoing: dict[int, list[Outgoing]] = defaultdict(list)
         for name, record in records:

@@ -7,12 +7,11 @@ from msgspec import Struct
 from palate_service.client import Client
 from palate_service.errors import Outage, UserError
 from palate_service.store.profiles import decode_head
-from palate_service.store.workers import WorkerReport
+from palate_service.store.workers import NO_WORKER, WorkerReport
 from palate_service.stream.cluster import Topic
 from palate_service.topics import Subscription
 
 POLL_SECONDS = 0.1
-NO_WORKER = "No worker is running. Start one with `palate worker`, or everything with `palate up`."
 
 
 class Status(Struct):
@@ -46,6 +45,8 @@ async def read_status(client: Client) -> Status:
     log = await client.cluster.topic(topics.log)
     if workers and not await _redis_is_current(client, log):
         waiting.append("Redis is catching up with the event log.")
+    if not waiting and await _lag(client, topics.recommender):  # the auditor feeds it too
+        waiting.append("Stale lists are being overwritten.")
     letters = await client.cluster.spans(await client.cluster.topic(topics.dead_letters))
     return Status(
         kafka=client.settings.servers.kafka_url,

@@ -1,8 +1,10 @@
 """Times on the wire, and the epoch seconds that Palate works in."""
 
+import re
 from datetime import UTC, datetime
 
 MILLISECONDS_FROM = 1e11
+_QUOTED_EPOCH = re.compile(r"[0-9]{9,}(\.[0-9]+)?")
 
 
 def epoch_seconds(time: float | str) -> float:
@@ -11,6 +13,9 @@ def epoch_seconds(time: float | str) -> float:
     >>> epoch_seconds("2001-09-09T01:46:40"), epoch_seconds(1_000_000_000_000)
     (1000000000.0, 1000000000.0)
     """
+    # Checked first, because Python would read "1701011200123" as a day in the year 1701.
+    if isinstance(time, str) and _QUOTED_EPOCH.fullmatch(time):
+        time = float(time)
     if isinstance(time, str):
         moment = datetime.fromisoformat(time)
         seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

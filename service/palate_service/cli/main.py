@@ -4,7 +4,16 @@ import sys
 
 import typer
 
-from palate_service.cli import inspecting, running
+from palate_service.cli import (
+    asking,
+    dead_letters,
+    evaluating,
+    exporting,
+    importing,
+    inspecting,
+    running,
+    streaming,
+)
 from palate_service.cli.common import say, split_setting_flags
 from palate_service.errors import UserError
 
@@ -16,7 +25,16 @@ app = typer.Typer(
     # Its tracebacks could show settings and users' text.
     pretty_exceptions_enable=False,
 )
-for module in (running, inspecting):
+for module in (
+    running,
+    importing,
+    asking,
+    streaming,
+    inspecting,
+    dead_letters,
+    evaluating,
+    exporting,
+):
     app.add_typer(module.commands)
 
 

@@ -8,6 +8,7 @@ import typer
 from palate_service.cli.common import settings_of
 from palate_service.local.discovery import DEFAULT_DATA_DIR
 from palate_service.settings.loading import given_values
+from palate_service.settings.schema import Settings
 
 commands = typer.Typer()
 
@@ -48,3 +49,11 @@ def worker(context: typer.Context) -> None:
 
     show_logs()
     run_until_stopped(work)
+
+
+@commands.command("compile")
+def compile_kernels() -> None:
+    """Compile the numerical code now, so that the first run does not have to."""
+    from palate_service.context import Context
+
+    Context(Settings()).warm_up()

@@ -47,6 +47,8 @@ class RecordFile:
         self.kind = kind
         self.progress = 0.0
         self.repeats = 0
+        self.id_prefix = ""
+        """Starts the ids made for events, so that a file can be applied a second time."""
         self._path = path
         self._options = options
         self._decoder = decoder
@@ -93,7 +95,7 @@ class RecordFile:
                 if not done % _REPORT_EVERY:
                     self._report(0.5 + done / sorter.count / 2)
                 if event.event_id is None:
-                    event.event_id = ids.next(event)
+                    event.event_id = self.id_prefix + ids.next(event)
                 # Weighed after the sort, so that a change of betas moves no row's position.
                 try:
                     self._weighing.beta(event)

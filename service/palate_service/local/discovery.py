@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,6 +27,9 @@ def occupying(data_dir: Path) -> Iterator[None]:
         except OSError:
             raise UserError(f"`palate up` is already running in {data_dir}.") from None
         (data_dir / "env").unlink(missing_ok=True)  # left by a run that was killed
+        folders = [data_dir.resolve(), *filter(_is_occupied, _started())]
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        _register().write_bytes(b"\0".join(map(bytes, dict.fromkeys(folders))))
         try:
             yield
         finally:
@@ -36,31 +40,36 @@ def advertise(data_dir: Path, kafka_url: str, redis_url: str) -> None:
     draft = data_dir / "env.new"
     draft.write_text(f"PALATE_KAFKA_URL={kafka_url}\nPALATE_REDIS_URL={redis_url}\n")
     draft.replace(data_dir / "env")
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    _latest().write_bytes(bytes(data_dir.resolve()))
 
 
 def running_servers() -> dict[str, str]:
     """The URLs of the `palate up` in this folder, or else of the one started last."""
-    folders = [DEFAULT_DATA_DIR]
-    with suppress(OSError, RuntimeError):  # no cache, or no home
-        folders.append(Path(os.fsdecode(_latest().read_bytes())))
-    for folder in folders:
+    for folder in filter(_is_occupied, [DEFAULT_DATA_DIR, *_started()]):
+        # One that is still starting is waited for, or the command would go to other servers.
+        while _is_occupied(folder) and not (folder / "env").exists():
+            time.sleep(0.1)
         with suppress(OSError):
-            if _is_occupied(folder):
-                pairs = (line.split("=", 1) for line in (folder / "env").read_text().split())
-                return {name.removeprefix("PALATE_").lower(): url for name, url in pairs}
+            pairs = [line.split("=", 1) for line in (folder / "env").read_text().split()]
+            return {name.removeprefix("PALATE_").lower(): url for name, url in pairs}
     return {}
 
 
 def _is_occupied(folder: Path) -> bool:
-    with (folder / "lock").open() as lock:
+    with suppress(OSError), (folder / "lock").open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError:
+        except BlockingIOError:
             return True
     return False
 
 
-def _latest() -> Path:
-    return cache_dir() / "latest-up"
+def _started() -> list[Path]:
+    """The data folders of the runs that may be going on, newest first."""
+    try:
+        return [Path(os.fsdecode(name)) for name in _register().read_bytes().split(b"\0")]
+    except (OSError, RuntimeError):  # no cache, or no home
+        return []
+
+
+def _register() -> Path:
+    return cache_dir() / "running"

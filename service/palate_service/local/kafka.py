@@ -48,7 +48,7 @@ class LocalKafka(Server):
         clients = {"LOCAL": ("PLAINTEXT", port), **listeners}
         every = {**clients, "CONTROLLER": ("PLAINTEXT", controller_port)}
         config = _SINGLE_NODE | {
-            "log.dirs": str(folder.resolve() / "data"),
+            "log.dirs": "data",  # relative, because Kafka would split a path at its commas
             "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
             "listeners": _addresses(every),
             "advertised.listeners": _addresses(every),
@@ -56,11 +56,11 @@ class LocalKafka(Server):
             **properties,
         }
         config_file = folder / "server.properties"
-        config_file.write_text("".join(f"{k}={_escaped(v)}\n" for k, v in config.items()))
+        config_file.write_text("".join(f"{k}={v}\n" for k, v in config.items()))
         run = [java(), *_JAVA_OPTIONS, "-cp", kafka_classpath()]
         if not (folder / "data" / "meta.properties").exists():
             _format(run, config_file)
-        super().__init__("Kafka", [*run, "kafka.Kafka", str(config_file)], folder, port)
+        super().__init__("Kafka", [*run, "kafka.Kafka", config_file.name], folder, port)
 
     @property
     def url(self) -> str:
@@ -71,17 +71,14 @@ def _addresses(listeners: Mapping[str, tuple[str, int]]) -> str:
     return ",".join(f"{name}://{LOOPBACK}:{port}" for name, (_, port) in listeners.items())
 
 
-def _escaped(value: str) -> str:
-    """Java reads a properties file as Latin-1, with `\\uXXXX` for the rest."""
-    units = memoryview(value.encode("utf-16")).cast("H")[1:]
-    return "".join(chr(u) if 32 <= u < 127 and u != 92 else f"\\u{u:04x}" for u in units)
-
-
 def _format(run: list[str], config_file: Path) -> None:
     cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-    options = [f"--cluster-id={cluster_id}", f"--config={config_file}"]
+    options = [f"--cluster-id={cluster_id}", f"--config={config_file.name}"]
     done = subprocess.run(
-        [*run, "kafka.tools.StorageTool", "format", *options], capture_output=True, text=True
+        [*run, "kafka.tools.StorageTool", "format", *options],
+        cwd=config_file.parent,
+        capture_output=True,
+        text=True,
     )
     if done.returncode:
         first_line = (done.stderr + done.stdout).strip().partition("\n")[0]

@@ -15,7 +15,7 @@ class LocalRedis(Server):
         folder.mkdir(parents=True, exist_ok=True)
         port = free_port(port)
         command = [program or _program(), "--bind", LOOPBACK, "--port", str(port)]
-        command += ["--dir", str(folder), "--appendonly", "yes", "--save", "", *options]
+        command += ["--appendonly", "yes", "--save", "", *options]
         super().__init__("Redis", command, folder, port)
 
     @property

@@ -82,6 +82,7 @@ class Server:
         with self.log_file.open("ab") as log:
             server = subprocess.Popen(
                 self._command,
+                cwd=self.log_file.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -47,7 +47,7 @@ class Setting(NamedTuple):
         return "(hidden)" if value and self.name in SECRETS else msgspec.to_builtins(value)
 
 
-def _flatten() -> Iterator[Setting]:
+def flatten() -> Iterator[Setting]:
     for field in msgspec.structs.fields(Settings):
         if isinstance(field.type, type) and issubclass(field.type, Struct):
             for inner in msgspec.structs.fields(field.type):
@@ -56,7 +56,7 @@ def _flatten() -> Iterator[Setting]:
             yield Setting(field.name, None, field.type)
 
 
-SETTINGS = {setting.name: setting for setting in _flatten()}
+SETTINGS = {setting.name: setting for setting in flatten()}
 
 
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:

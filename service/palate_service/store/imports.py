@@ -26,6 +26,7 @@ class Checkpoint(Struct):
     run: str  # a header on each record that this import sends
     rows: int  # how many of the file's rows were done...
     ends: list[int]  # ...when the topic's partitions ended here
+    is_repeat: bool
     finished: bool = False
 
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 from palate_service.store.connection import RedisConnection
 
 SILENCE_SECONDS = 10
+NO_WORKER = "No worker is running. Start one with `palate worker`, or everything with `palate up`."
 
 
 class WorkerReport(Struct):

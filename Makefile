@@ -1,0 +1,43 @@
+# Every target does its own set-up. They need only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint chaos bench install clean
+
+demo: install  ## The whole pipeline, on throw-away servers
+	$(BIN)/palate demo
+
+test: install .venv/installed-dev  ## Every test, on real Apache Kafka and Redis
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+chaos: install .venv/installed-dev  ## 1,000,000 events through at least 50 faults
+	$(BIN)/python -m tests.faults.chaos $(ARGS)
+
+bench: install .venv/installed-bench  ## Palate beside its baselines
+	$(BIN)/python -m benchmarks $(ARGS)
+
+install: .venv/compiled  ## Just .venv/bin/palate
+
+clean:
+	rm -rf .venv dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Palate needs Python 3.11 or later: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@
+
+# Numba's cache misses a change to a kernel that is called from another file, so it is emptied.
+.venv/compiled: .venv/installed $(shell find shared -name '*.py')
+	find shared -name '*.nb[ci]' -delete
+	$(BIN)/palate compile
+	@touch $@

@@ -1,0 +1,111 @@
+"""From producing an event to consuming a list that reflects it, measured by an outside client."""
+
+import gc
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from confluent_kafka import Consumer, TopicPartition
+
+from benchmarks import workload
+from benchmarks.service.rig import Rig
+from benchmarks.service.throughput import sms_labels
+from palate.records import Event, Item, Message
+from palate_service.inputs import Input, keyed
+
+SECONDS = 20
+LEAD_IN_SECONDS = 3
+ITEM_CHANGES_PER_SECOND = 100
+MESSAGES_PER_SECOND = 500
+
+
+class Latency(NamedTuple):
+    p50_ms: float
+    p99_ms: float
+
+
+class Send(NamedTuple):
+    due: float
+    topic: str
+    key: bytes
+    value: bytes
+    event_number: int | None
+
+
+class Answered(msgspec.Struct):
+    event_id: str
+
+
+def measure(rig: Rig, events: Iterator[Event], rate: float, size: int, busy: bool) -> Latency:
+    """Times run from when an event was due, so a sender that falls behind hides nothing."""
+    schedule = _evenly(rig, "events", events, rate)
+    if busy:
+        messages = (Message(label.message_id, label.text) for label in cycle(sms_labels("test")))
+        schedule += _evenly(rig, "items", _edits(size), ITEM_CHANGES_PER_SECOND)
+        schedule += _evenly(rig, "messages", messages, MESSAGES_PER_SECOND)
+    gc.freeze()
+    waits = _play(rig, deque(sorted(schedule, key=lambda send: send.due)))
+    return Latency(*np.percentile(waits, [50, 99]) * 1000)
+
+
+def _evenly(rig: Rig, name: str, records: Iterator[Input], rate: float) -> list[Send]:
+    schedule = []
+    for number, record in enumerate(islice(records, int(rate * (LEAD_IN_SECONDS + SECONDS)))):
+        if is_event := isinstance(record, Event):
+            record.event_id = str(time.monotonic_ns())
+        key, value = keyed(record)[0].encode(), msgspec.json.encode(record)
+        event_number = int(record.event_id) if is_event else None
+        schedule.append(Send(number / rate, rig.deployment.topic(name), key, value, event_number))
+    return schedule
+
+
+def _edits(size: int) -> Iterator[Item]:
+    """Each gives an item another item's text."""
+    items = list(workload.items(size))
+    for item, other in zip(cycle(items), cycle(items[len(items) // 2 :])):
+        yield msgspec.structs.replace(other, item_id=item.item_id)
+
+
+def _play(rig: Rig, schedule: deque[Send]) -> list[float]:
+    producer = rig.deployment.producer(**{"linger.ms": 1, "socket.nagle.disable": True})
+    consumer = _at_the_end(rig)
+    decode = msgspec.json.Decoder(Answered).decode
+    pending: dict[bytes, deque[Send]] = defaultdict(deque)
+    waits, unanswered, started = [], 0, time.perf_counter()
+    while schedule or unanswered:
+        now = time.perf_counter() - started
+        assert now < SECONDS + 120, f"{unanswered} events got no list"
+        while schedule and schedule[0].due <= now:
+            send = schedule.popleft()
+            producer.produce(send.topic, send.value, send.key)
+            if send.event_number is not None:
+                pending[send.key].append(send)
+                unanswered += 1
+        producer.poll(0)
+        records = consumer.consume(1000, 0.001)
+        now = time.perf_counter() - started
+        for record in records:
+            reflected, waiting = int(decode(record.value()).event_id), pending[record.key()]
+            while waiting and waiting[0].event_number <= reflected:
+                unanswered -= 1
+                if (due := waiting.popleft().due) > LEAD_IN_SECONDS:
+                    waits.append(now - due)
+    consumer.close()
+    return waits
+
+
+def _at_the_end(rig: Rig) -> Consumer:
+    config = {"group.id": "latency", "enable.auto.commit": False, "socket.nagle.disable": True}
+    consumer = Consumer(rig.deployment.client_config | config)
+    topic = rig.deployment.topic("recommendations")
+    partitions = [
+        TopicPartition(topic, p) for p in consumer.list_topics(topic).topics[topic].partitions
+    ]
+    for partition in partitions:
+        partition.offset = consumer.get_watermark_offsets(partition)[1]
+    consumer.assign(partitions)
+    return consumer

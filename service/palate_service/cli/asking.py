@@ -1,0 +1,124 @@
+"""Commands that ask a running worker, through its HTTP API."""
+
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from palate.records import DEFAULT_MODEL
+from palate_service.cli.common import AsJson, plain, print_json, print_table, settings_of
+from palate_service.errors import UserError
+from palate_service.settings.loading import given_values
+
+UserId = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
+ItemId = Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")]
+SHOWN_SCORES = 5
+_REASONS = {"content": "like", "proximity": "goes with", "trend": "trending", "new": "new"}
+
+commands = typer.Typer()
+
+
+@commands.command()
+def recommend(context: typer.Context, user_id: UserId, as_json: AsJson = False) -> None:
+    """Show a user's list, computed now. --top-k and the filter settings apply."""
+    answer = _ask(context, ["users", user_id, "recommendations"], _list_query(context))
+    if as_json:
+        print_json(answer)
+    else:
+        print_list(answer["items"])
+
+
+@commands.command()
+def similar(context: typer.Context, item_id: ItemId, as_json: AsJson = False) -> None:
+    """Show the items whose text is most like an item's."""
+    answer = _ask(context, ["items", item_id, "similar"], _list_query(context))
+    if as_json:
+        print_json(answer)
+    else:
+        rows = [(i["item_id"], i.get("title") or "", f"{i['score']:.3f}") for i in answer["items"]]
+        print_table(["Item", "Title", "Cosine"], rows, f"Like {answer.get('title') or item_id}")
+
+
+@commands.command()
+def profile(context: typer.Context, user_id: UserId, as_json: AsJson = False) -> None:
+    """Show the terms and items that weigh most in a user's profile."""
+    answer = _ask(context, ["users", user_id, "profile"])
+    if as_json:
+        print_json(answer)
+        return
+    print_table(["Term", "Weight"], [(t["term"], f"{t['weight']:+.3f}") for t in answer["terms"]])
+    rows = [(i["item_id"], i.get("title") or "", f"{i['weight']:+.3f}") for i in answer["items"]]
+    print()
+    print_table(["Item", "Title", "Weight"], rows, f"The heaviest of {answer['met']:,} met items")
+
+
+@commands.command()
+def classify(
+    context: typer.Context,
+    text: Annotated[str, typer.Argument(help="The message; - reads standard input.")],
+    model: Annotated[str, typer.Option(help="The model to ask.")] = DEFAULT_MODEL,
+    field: Annotated[list[str] | None, typer.Option(help="NAME=VALUE; may be repeated.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tag a message."""
+    text = typer.get_text_stream("stdin").read() if text == "-" else text
+    fields = dict(map(_field, field or ()))
+    tag = _ask(context, ["classify"], body={"text": text, "model": model, "fields": fields})
+    if as_json:
+        print_json(tag)
+    elif tag["label"] is None:
+        raise UserError(f"No tag: {tag['reason']}. `palate import labels FILE` teaches a model.")
+    else:
+        print(plain(describe_tag(tag)))
+        scores = sorted(tag["scores"].items(), key=lambda score: -score[1])[:SHOWN_SCORES]
+        print_table(["Label", "Score"], [(label, f"{score:.3f}") for label, score in scores])
+
+
+def print_list(items: list[dict[str, Any]]) -> None:
+    if not items:
+        print("The list is empty.")
+        return
+    rows = [
+        (rank, item["item_id"], item.get("title") or "", f"{item['score']:.3f}", reason_for(item))
+        for rank, item in enumerate(items, 1)
+    ]
+    print_table(["#", "Item", "Title", "Score", "Why"], rows)
+
+
+def reason_for(item: dict[str, Any]) -> str:
+    because = item.get("because") or {}
+    cause = because.get("title") or because.get("item_id") or ""
+    return f"{_REASONS.get(because.get('kind', ''), '')} {cause}".strip()
+
+
+def describe_tag(tag: dict[str, Any]) -> str:
+    sureness = "sure" if tag["sure"] else "unsure"
+    evidence = f", from: {', '.join(tag['evidence'])}" if tag.get("evidence") else ""
+    return f"{tag['label']} ({tag['confidence']:.1%}, {sureness}){evidence}"
+
+
+def _field(pair: str) -> tuple[str, str | float]:
+    name, has_value, value = pair.partition("=")
+    if not has_value:
+        raise UserError(f"--field takes NAME=VALUE, not {pair!r}")
+    try:
+        return name, msgspec.json.decode(value, type=float)
+    except msgspec.MsgspecError:
+        return name, value
+
+
+def _list_query(context: typer.Context) -> dict[str, Any]:
+    settings = settings_of(context)
+    query: dict[str, Any] = msgspec.to_builtins(settings.filters)
+    return query | ({"k": settings.top_k} if "top_k" in given_values(context.obj) else {})
+
+
+def _ask(
+    context: typer.Context,
+    path: list[str],
+    query: dict[str, Any] | None = None,
+    body: object = None,
+) -> Any:
+    from palate_service.cli.api import ask_a_worker
+
+    return ask_a_worker(settings_of(context), path, query or {}, body)

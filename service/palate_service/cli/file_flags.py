@@ -1,0 +1,93 @@
+"""The flags that say how to read a file, derived from `ReadOptions` for each command that reads."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_origin
+
+import msgspec
+import typer
+
+from palate.mapping import is_field
+from palate.records import Event, Item
+from palate_service.errors import UserError
+from palate_service.files.options import Kind, ReadOptions
+
+Command = Callable[..., None]
+_FIELDS = msgspec.structs.fields(ReadOptions)
+_RECORDS = {"items": Item, "events": Event}
+_NOT_FOR_ITEMS = ("type", "types")
+
+TWO_FILES = (
+    "A reading flag applies to both files. For one of them, start it with --items- or --events-, "
+    "as in --items-encoding cp1252."
+)
+
+
+class FileFlags:
+    def __init__(self, given: dict[str, Any], kinds: tuple[Kind, ...]) -> None:
+        self._given, self._kinds = given, kinds
+
+    def options(self, kind: Kind) -> ReadOptions:
+        values = {f.name: self._given[f.name] for f in _FIELDS if f.name in self._given}
+        if kind in self._kinds:
+            values = self._share_of(kind, values)
+            own = {f.name: self._given.get(f"{kind}_{f.name}") for f in _FIELDS}
+            own["map"] = [*values.get("map", ()), *(own["map"] or ())]
+            values |= {name: value for name, value in own.items() if value}
+        if "types" in values:
+            pairs = [pair for flag in values["types"] for pair in flag.split(",")]
+            if not all("=" in pair for pair in pairs):
+                raise UserError("--types takes THEIRS=OURS, such as --types click=read")
+            values["types"] = dict(pair.rsplit("=", 1) for pair in pairs)
+        try:
+            return msgspec.convert(values, ReadOptions)
+        except msgspec.ValidationError as error:
+            raise UserError(f"Bad reading flag: {error}") from None
+
+    def _share_of(self, kind: Kind, values: dict[str, Any]) -> dict[str, Any]:
+        """Leave out what can only be meant for the other file."""
+
+        def fits(spec: str, kind: str) -> bool:
+            return is_field(spec.partition("=")[0].strip(), _RECORDS[kind].__struct_fields__)
+
+        specs = values.get("map", ())
+        own = [s for s in specs if fits(s, kind) or not any(fits(s, k) for k in self._kinds)]
+        others = _NOT_FOR_ITEMS if kind == "items" else ()
+        return {name: value for name, value in values.items() if name not in others} | {"map": own}
+
+
+def reads_files(*kinds: Kind) -> Callable[[Command], Command]:
+    """Replace a command's `flags` parameter with the reading flags, and a set for each kind."""
+    added = [_parameter(field, kind) for kind in (None, *kinds) for field in _FIELDS]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            given = {p.name: value for p in added if (value := arguments.pop(p.name))}
+            command(flags=FileFlags(given, kinds), **arguments)
+
+        kept = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
+        with_flags.__signature__ = inspect.Signature([*kept, *added])  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {p.name: p.annotation for p in (*kept, *added)}
+        return with_flags
+
+    return decorate
+
+
+def _parameter(field: msgspec.structs.FieldInfo, kind: str | None) -> inspect.Parameter:
+    bare, meta = get_args(field.type)[:2]
+    name = f"{kind}_{field.name}" if kind else field.name
+    flag_type = list[str] | None if get_origin(bare) in (tuple, dict) else bare
+    option = typer.Option(
+        "--" + name.replace("_", "-"),
+        help=meta.description + ".",
+        hidden=kind is not None,
+        rich_help_panel="Reading files",
+    )
+    is_text = bare is str or field.name == "model"
+    annotation = Annotated[str | None if is_text else flag_type, option]  # type: ignore[valid-type]
+    default = field.default if bare in (bool, int) else None
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )

@@ -1,0 +1,78 @@
+"""Reading a file for a command: its mapping, its progress and its bad rows."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import Progress
+
+from palate.decoding import RecordDecoder
+from palate_service.cli.common import plain, say
+from palate_service.errors import UserError
+from palate_service.files.options import Kind, ReadOptions
+from palate_service.files.reader import RecordFile
+from palate_service.files.rows import BadRow
+from palate_service.settings.schema import Settings
+
+SHOWN_BAD_ROWS = 100
+
+
+class BadRows:
+    """Names each one as it comes, up to a limit, and counts them all."""
+
+    def __init__(self, file: RecordFile) -> None:
+        self.count = 0
+        self._name = file.name
+
+    def __call__(self, row: BadRow) -> None:
+        self.count += 1
+        if self.count <= SHOWN_BAD_ROWS:
+            say(f"{self._name}, line {row.line}: {row.reason}")
+        elif self.count == SHOWN_BAD_ROWS + 1:
+            say("Further bad rows are only counted.")
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    with Progress(
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    ) as progress:
+        task = progress.add_task(escape(plain(title)), total=1)
+        yield lambda done: progress.update(task, completed=done)
+
+
+@contextmanager
+def opened(path: str, kind: Kind, options: ReadOptions, settings: Settings) -> Iterator[RecordFile]:
+    decoder = RecordDecoder(settings.limits)
+    with (
+        progress_bar(f"Reading {kind}") as advance,
+        RecordFile(path, kind, options, decoder, settings.weighing, advance) as file,
+    ):
+        say(f"Reading {kind} from {file.name}")
+        for line in str(file.mapping).splitlines():
+            say(line)
+        said = len(file.mapping.notes)
+        yield file
+        for note in file.mapping.notes[said:]:
+            say(f"Note: {note}")
+
+
+def read_whole(
+    path: str, kind: Kind, options: ReadOptions, settings: Settings, skip_bad: bool
+) -> list[Any]:
+    with opened(path, kind, options, settings) as file:
+        bad, records = BadRows(file), []
+        for row in file:
+            if isinstance(row, BadRow):
+                bad(row)
+            else:
+                records.append(row.record)
+    if bad.count and not skip_bad:
+        raise UserError(f"{file.name} has {bad.count:,} bad rows. Fix them, or add --skip-bad.")
+    return records

@@ -1,0 +1,89 @@
+"""Commands that write to and read from the topics."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from palate.decoding import RecordDecoder
+from palate.records import InvalidRecord
+from palate_service.cli.common import AsJson, plain, print_json, settings_of, with_client
+from palate_service.errors import UserError
+
+if TYPE_CHECKING:
+    from palate_service.client import Client
+    from palate_service.stream.records import Incoming
+
+commands = typer.Typer()
+
+
+@commands.command()
+def send(
+    context: typer.Context,
+    user_id: Annotated[str, typer.Argument(metavar="USER", help="Who did it.")],
+    kind: Annotated[
+        str, typer.Argument(metavar="TYPE", help="read, delete, rate, refresh, forget or your own.")
+    ],
+    item_id: Annotated[str | None, typer.Argument(metavar="[ITEM]", help="To what.")] = None,
+    rating: Annotated[float | None, typer.Option(help="For a `rate` event.")] = None,
+    dwell_seconds: Annotated[float | None, typer.Option(help="For a `read` event.")] = None,
+    event_id: Annotated[str | None, typer.Option(help="Makes it safe to repeat.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send one event."""
+    settings = settings_of(context)
+    given = {"user_id": user_id, "type": kind, "item_id": item_id, "rating": rating}
+    given |= {"dwell_seconds": dwell_seconds, "event_id": event_id}
+    try:
+        event = RecordDecoder(settings.limits).event(msgspec.json.encode(given))
+        settings.weighing.beta(event)
+    except (InvalidRecord, UnicodeError) as error:
+        raise UserError(f"Bad event: {error}") from None
+    with_client(
+        context, lambda client: client.inputs.send(client.topics.events, [(user_id, event)])
+    )
+    if as_json:
+        print_json(event)
+    else:
+        print("Sent.")
+
+
+@commands.command()
+def tail(
+    context: typer.Context,
+    topic: Annotated[str, typer.Argument(help="Such as recommendations or tags, or a full name.")],
+    lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="Last records to show.")] = 10,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep showing new ones.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a topic's last records."""
+    from palate_service.stream.tailing import last_records
+
+    async def show(client: "Client") -> None:
+        own = f"{client.settings.prefix}.{topic}"
+        name = (
+            own if own in (*(p.name for p in client.topics.plans), client.topics.review) else topic
+        )
+        async for record in last_records(client.cluster, name, lines, follow):
+            (_print_as_json if as_json else _print_as_text)(record)
+
+    with_client(context, show)
+
+
+def text_of(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="backslashreplace")
+
+
+def _print_as_text(record: "Incoming") -> None:
+    value = "null" if record.value is None else text_of(record.value)
+    print(plain(text_of(record.key) or "-"), plain(value), sep="\t", flush=True)
+
+
+def _print_as_json(record: "Incoming") -> None:
+    try:
+        value = msgspec.json.decode(record.value or b"null")
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        value = text_of(record.value)
+    headers = {name: text_of(data) for name, data in record.headers}
+    place = {"partition": record.partition, "offset": record.offset}
+    print_json(place | {"key": text_of(record.key), "value": value, "headers": headers})

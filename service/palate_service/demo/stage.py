@@ -1,0 +1,50 @@
+"""The demo's throw-away servers and its worker."""
+
+import logging
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from palate_service.client import Client
+from palate_service.demo.memory_kafka import memory_kafka
+from palate_service.inputs import Input, keyed
+from palate_service.local.redis import LocalRedis
+from palate_service.process import run_until_stopped, show_logs, until_first_ends
+from palate_service.settings.loading import settings_from
+from palate_service.settings.schema import Settings
+from palate_service.stream.reader import reading
+from palate_service.topics import Topics
+from palate_service.worker import Worker
+
+
+def staged(play: Callable[[Client], Coroutine[Any, Any, None]], **values: object) -> None:
+    """Run beside a real worker. The user's settings are not read, so their servers are safe."""
+    show_logs(logging.WARNING)
+    with (
+        TemporaryDirectory(prefix="palate-demo-") as folder,
+        LocalRedis(Path(folder)) as redis,
+        memory_kafka(plan.name for plan in Topics(Settings()).plans) as kafka_url,
+    ):
+        servers = {"kafka_url": kafka_url, "redis_url": redis.url, "http_port": 0}
+        settings = settings_from(values | servers)
+
+        async def run() -> None:
+            async with Client(settings) as client:
+                await until_first_ends(Worker(settings, create_topics=False).run(), play(client))
+
+        run_until_stopped(run)
+
+
+async def ask(
+    client: Client, topic: str, records: Sequence[Input], answer_topic: str
+) -> list[bytes]:
+    """Send records, and return as many of the worker's answers."""
+    spans = await client.cluster.spans(await client.cluster.topic(answer_topic))
+    ends = {partition: span.end for partition, span in enumerate(spans)}
+    await client.inputs.send(topic, map(keyed, records))
+    answers: list[bytes] = []
+    async with reading(client.cluster.connection, answer_topic, ends) as reader:
+        while len(answers) < len(records):
+            answers += [record.value for record in await reader.read() if record.value]
+    return answers

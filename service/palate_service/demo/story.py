@@ -1,0 +1,67 @@
+"""What the demo shows: a reader's list changing, and messages being tagged."""
+
+from importlib.resources import files
+
+import msgspec
+
+from palate.records import Event, Item, Label, Message, Recommendations, Tag
+from palate_service.cli.asking import describe_tag, reason_for
+from palate_service.cli.common import print_table
+from palate_service.client import Client
+from palate_service.demo.stage import ask, staged
+from palate_service.inputs import keyed
+from palate_service.status import wait_until_caught_up
+
+READER = "reader"
+STEPS = [
+    ("reads", "read", "dracula", None),
+    ("gives five stars to", "rate", "treasure-island", 5),
+    ("deletes", "delete", "kidnapped", None),
+    ("gives five stars to", "rate", "study-in-scarlet", 5),
+]
+MESSAGES = [
+    "Congratulations, you have won a free holiday! Claim your prize now",
+    "Running ten minutes late, can you put the kettle on?",
+    "URGENT: your account is locked, verify your details at example.com/verify",
+    "Are we still on for dinner tomorrow?",
+]
+
+
+def run_demo() -> None:
+    print("Starting Redis, an in-memory Kafka cluster and a worker.", flush=True)
+    staged(_tell, top_k=5)
+    print("\nTo do this with your own data on Apache Kafka, run `palate up`.")
+
+
+async def _tell(client: Client) -> None:
+    sample = files("palate_service.demo") / "sample"
+    books = msgspec.json.Decoder(Item).decode_lines((sample / "books.jsonl").read_bytes())
+    labels = msgspec.json.Decoder(Label).decode_lines((sample / "labels.jsonl").read_bytes())
+    await client.inputs.send(client.topics.items, map(keyed, books))
+    await client.inputs.send(client.topics.labels, map(keyed, labels))
+    await wait_until_caught_up(client, timeout=None)
+    print(f"The worker has read {len(books)} books and {len(labels)} labelled messages.")
+    await _show_lists(client, {book.item_id: book.title for book in books})
+    await _show_tags(client)
+
+
+async def _show_lists(client: Client, titles: dict[str, str | None]) -> None:
+    for verb, kind, item_id, rating in STEPS:
+        event = Event(READER, kind, item_id, rating)
+        [answer] = await ask(client, client.topics.events, [event], client.topics.recommendations)
+        rows = []
+        for item in msgspec.json.decode(answer, type=Recommendations).items:
+            because = msgspec.to_builtins(item.because)
+            why = reason_for({"because": because | {"title": titles.get(because.get("item_id"))}})
+            rows.append((titles[item.item_id], f"{item.score:.3f}", why))
+        print()
+        print_table(["Recommended", "Score", "Why"], rows, f"The reader {verb} {titles[item_id]}")
+
+
+async def _show_tags(client: Client) -> None:
+    messages = [Message(str(number), text) for number, text in enumerate(MESSAGES)]
+    answers = await ask(client, client.topics.messages, messages, client.topics.tags)
+    tags = [msgspec.json.decode(answer, type=Tag) for answer in answers]
+    print("\nMessages are tagged")
+    for tag in sorted(tags, key=lambda tag: tag.message_id):
+        print(f"{MESSAGES[int(tag.message_id)]}\n  -> {describe_tag(msgspec.to_builtins(tag))}")

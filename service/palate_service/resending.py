@@ -1,0 +1,117 @@
+"""Listing dead letters, and sending them again once their cause is mended."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+
+from msgspec import Struct, field
+
+from palate.decoding import RecordDecoder
+from palate.mapping import Translator
+from palate.records import InvalidRecord
+from palate_service.client import Client
+from palate_service.dead_letters import CUT
+from palate_service.inputs import Keyed, keyed
+from palate_service.store.resent import ResentStore
+from palate_service.stream.reader import reading
+from palate_service.stream.records import Incoming, header
+
+ROUND_LETTERS = 500
+
+
+class DeadLetter(Struct):
+    number: int  # its offset among the dead letters
+    time: int  # epoch milliseconds
+    topic: str
+    partition: str
+    offset: str
+    reason: str
+    key: bytes | None
+    value: bytes | None
+    cut: bool
+
+    @classmethod
+    def of(cls, record: Incoming) -> "DeadLetter":
+        names = ("topic", "partition", "offset", "reason")
+        topic, partition, offset, reason = (
+            (header(record, name) or b"").decode(errors="replace") for name in names
+        )
+        origin, cut = (topic, partition, offset, reason), header(record, CUT) is not None
+        return cls(record.offset, record.timestamp, *origin, record.key, record.value, cut)
+
+
+class Resent(Struct):
+    sent: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+async def dead_letters(
+    client: Client, wanted: Callable[[DeadLetter], bool]
+) -> AsyncIterator[DeadLetter]:
+    topic = await client.cluster.topic(client.topics.dead_letters)
+    span = (await client.cluster.spans(topic))[0]
+    async with reading(client.cluster.connection, topic.name, {0: span.earliest}) as reader:
+        async for record in reader.until({0: span.end}):
+            if wanted(letter := DeadLetter.of(record)):
+                yield letter
+
+
+class Resender:
+    """Sends each refused record at most once, and only if today's settings accept it."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._topics = client, client.topics
+        self._decoder = RecordDecoder(client.settings.limits)
+        self._sources = {source.topic: source for source in client.settings.sources}
+        self._outcome = Resent()
+
+    async def run(self, wanted: Callable[[DeadLetter], bool]) -> Resent:
+        topic = await self._client.cluster.topic(self._topics.dead_letters)
+        store = ResentStore(self._client.redis, self._client.settings.prefix, topic.id)
+        waiting: list[DeadLetter] = []
+        async for letter in dead_letters(self._client, wanted):
+            waiting.append(letter)
+            if len(waiting) == ROUND_LETTERS:
+                await self._resend(waiting, store)
+                waiting = []
+        await self._resend(waiting, store)
+        return self._outcome
+
+    async def _resend(self, letters: list[DeadLetter], store: ResentStore) -> None:
+        # A replay can dead-letter one record twice, so letters are told apart by their origin.
+        by_origin = {
+            f"{letter.topic} {letter.partition} {letter.offset}": letter for letter in letters
+        }
+        by_topic: dict[str, dict[str, Keyed]] = {}
+        for origin, is_sent in (await store.are_sent(list(by_origin))).items():
+            try:
+                if is_sent:
+                    raise InvalidRecord("already sent again")
+                topic, record = self._accepted(by_origin[origin])
+                by_topic.setdefault(topic, {})[origin] = record
+            except InvalidRecord as error:
+                self._outcome.skipped[str(error)] += 1
+        for topic, records in by_topic.items():
+            await self._client.inputs.send(topic, records.values())
+            await store.mark_sent(list(records))
+            self._outcome.sent += len(records)
+
+    def _accepted(self, letter: DeadLetter) -> tuple[str, Keyed]:
+        """A record from someone else's topic goes to Palate's own, translated."""
+        topic, value, topics, decoder = letter.topic, letter.value, self._topics, self._decoder
+        if letter.cut:
+            raise InvalidRecord("the dead letter holds only a part of the record")
+        if source := self._sources.get(topic):
+            topic, value = getattr(topics, source.kind), Translator(source).translate(value)
+            if value is None:
+                raise InvalidRecord("its type is now ignored")
+        if topic == topics.events:
+            event = decoder.event(value)
+            self._client.settings.weighing.beta(event)
+            return topic, keyed(event)
+        if topic == topics.messages:
+            return topic, keyed(decoder.message(value))
+        if topic == topics.items:
+            return topic, decoder.keyed_item(letter.key, value)
+        if topic == topics.labels:
+            return topic, decoder.keyed_label(letter.key, value)
+        raise InvalidRecord(f"{topic} is not one of the input topics")

@@ -1,0 +1,78 @@
+import json
+import signal
+import subprocess
+from collections import defaultdict
+
+import pytest
+
+from tests.harness.deployment import PALATE, environment, eventually
+
+
+def values(deployment, name):
+    return [json.loads(record.value()) for record in deployment.read(name)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "flags", "rows"),
+    [
+        ("items", "books.csv", [], 10_000),
+        ("items", "movies.csv", [], 9742),
+        ("events", "ratings.csv", [], 100_836),
+        ("labels", "SMSSpamCollection", [], 5574),
+        ("labels", "spam.csv", ["--encoding", "cp1252"], 5572),
+    ],
+)
+def test_files_as_downloaded_import_whole(deployment, data, kind, name, flags, rows):
+    deployment.run("import", kind, data / "raw" / name, *flags)
+    assert sum(1 for _ in deployment.read(kind)) == rows
+
+
+def test_bad_rows_are_named_and_the_rest_are_sent(deployment):
+    rows = "user,item,rating\nann,1,4\nann,2,11\nbob,1,5\n"
+    done = deployment.run("import", "events", "-", stdin=rows, check=False)
+    assert done.returncode == 1
+    assert "line 3" in done.stderr
+    assert "rating <- rating" in done.stderr
+    assert sorted(event["rating"] for event in values(deployment, "events")) == [4, 5]
+
+
+def test_a_finished_file_is_sent_again_only_when_asked(deployment):
+    command = ["import", "events", "-", "--type", "read", "--json"]
+    outcomes = [
+        json.loads(deployment.run(*command, *more, stdin="user,item\nann,1\n").stdout)
+        for more in ([], [], ["--again"])
+    ]
+    assert [outcome["sent"] for outcome in outcomes] == [1, 0, 1]
+    first, second = values(deployment, "events")
+    assert first["event_id"] != second["event_id"]
+
+
+def test_a_dry_run_counts_matches_and_sends_nothing(deployment):
+    deployment.run("import", "items", "-", stdin="id,title\n1,Emma\n")
+    rows = "user,item,type\nann,1,click\nann,2,click\nann,1,ad\n"
+    flags = ["--types", "click=read", "--types", "ad=ignore", "--dry-run", "--json"]
+    found = json.loads(deployment.run("import", "events", "-", *flags, stdin=rows).stdout)
+    assert (found["rows"], found["in_catalog"], found["ignored"]) == (2, 1, 1)
+    assert (found["unknown_items"], found["samples"][0]["type"]) == (["2"], "read")
+    assert values(deployment, "events") == []
+
+
+def test_an_import_killed_twice_sends_every_row_once_and_in_order(deployment):
+    count, file = 300_000, deployment.folder / "clicks.csv"
+    file.write_text("user,item\n" + "".join(f"{n % 50},{n}\n" for n in range(count)))
+    deployment.create_topics()
+    command = ["import", "events", str(file), "--type", "read"]
+
+    for how in (signal.SIGKILL, signal.SIGINT):
+        before = deployment.published("events")
+        importing = subprocess.Popen([*PALATE, *command], env=environment(**deployment.settings))
+        eventually(lambda before=before: deployment.published("events") > before + 10_000, 60)
+        importing.send_signal(how)
+        assert importing.wait() != 0
+    outcome = json.loads(deployment.run(*command, "--json").stdout)
+
+    assert 0 < outcome["sent"] == count - outcome["sent_earlier"] < count
+    by_user = defaultdict(list)
+    for event in values(deployment, "events"):
+        by_user[int(event["user_id"])].append(int(event["item_id"]))
+    assert by_user == {user: list(range(user, count, 50)) for user in range(50)}
