@@ -13,8 +13,8 @@ from palate.classify.counts import Counts
 from palate.classify.evidence import evidence
 from palate.classify.features import FIELD_WORD, KIND_BITS, KINDS, features_of, terms_of
 from palate.classify.likelihood import DAMPING, Floors, Sums
-from palate.classify.scoring import Scorer
 from palate.classify.scheme import Answers, Example
+from palate.classify.scoring import Scorer
 
 # An example with n features adds UNIT / sqrt(n) to each, rounded up, so long ones do not dominate.
 UNIT = 256

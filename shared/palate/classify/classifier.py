@@ -40,7 +40,7 @@ class Classifier:
 
     def learn_one(self, text: str, label: str, fields: Fields | None = None) -> None:
         """Add an example quickly. It counts at once; calibration follows as the model grows."""
-        self._apply([Label(next(self._ids), label, *_texts([text]), fields)])
+        self._apply([Label(next(self._ids), label, _texts([text])[0], fields)])
 
     def tag(self, text: str, fields: Fields | None = None) -> Tag:
         return self.tag_all([text], [fields])[0]

@@ -14,8 +14,8 @@ MAX_SCORES = 10
 PIVOT = 2.0  # the lead that a bend leaves as it is
 BENDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 SHARPNESSES = np.geomspace(2 / 3, 3 / 2, 15)
+# A sample holds few confident mistakes, and chance may hide them all: bend more than it asks.
 CAUTION = 1.5
-PEN = 10.0
 
 
 class Curve(NamedTuple):
@@ -53,7 +53,8 @@ def fit_curve(
         for sharpness in SHARPNESSES.tolist():
             _chances(logits, ranked, sharpness, bend, doubt, best)
             chances = np.where(is_right, best[:, 0], 1 - best[:, 0])
-            penalty = PEN * math.log(sharpness) ** 2 + math.log(bend / 0.2) ** 2 / 2
+            # With few examples, stay near the usual curve.
+            penalty = 10 * math.log(sharpness) ** 2 + math.log(bend / 0.2) ** 2 / 2
             losses[sharpness, bend] = penalty - np.log(chances + 1e-6).sum()
         yield
     sharpness, bend = min(losses, key=losses.__getitem__)

@@ -112,7 +112,7 @@ def _add(
         used[0] += feature["key"] == 0
         feature["key"] = key
         start, size = np.int64(feature["start"]), np.int64(feature["size"])
-        at, above = 0, size
+        at, above = np.int64(0), size
         while at < above:
             middle = (at + above) // 2
             at, above = (
@@ -123,7 +123,7 @@ def _add(
             if size == feature["room"]:
                 for moved in range(size):
                     cells[used[1] + moved] = cells[start + moved]
-                start = feature["start"] = used[1]
+                start = feature["start"] = np.int64(used[1])
                 feature["room"] = max(1, min(2 * size, totals.shape[1]))
                 used[1] += feature["room"]
             for moved in range(start + size, start + at, -1):

@@ -43,7 +43,7 @@ def _choose(
             scale = scales[message, np.uint64(term["field"] > 0)] * (term["start"] < term["end"])
             leads[index] = scale * (logs[row, best] - logs[row, second])
         for taken in range(MAX_EVIDENCE):
-            strongest, most = -1, 0.0
+            strongest, most = np.int64(-1), 0.0
             for index in range(first, stop):
                 strongest = np.int64(index) if leads[index] > most else strongest
                 most = max(most, leads[index])

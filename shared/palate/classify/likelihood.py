@@ -57,7 +57,8 @@ class Sums(NamedTuple):
         weights: NDArray[np.float64],
     ) -> None:
         """Add each key's log-likelihoods to its row, times the weight of its kind."""
-        _add(*self, rows, counts.table, counts.cells, counts.find(keys), weights, *floors)
+        places = counts.find(keys)
+        _add(self.logs, self.known, rows, counts.table, counts.cells, places, weights, *floors)
 
 
 @kernel

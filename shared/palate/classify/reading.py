@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import islice
+from numbers import Real
 
 from palate.records import Fields, FieldValue
 
@@ -70,7 +71,11 @@ def _value_part(value: FieldValue, limit: int) -> str:
         return line and STRING + line
     if isinstance(value, bool):
         return RANGE + str(value).lower()
-    return "" if value is None else RANGE + RANGE.join(ranges(value))
+    if isinstance(value, float | Real):
+        return RANGE + RANGE.join(ranges(value))
+    if value is not None:
+        raise TypeError(f"a field holds strings, numbers and booleans, not {value!r:.60}")
+    return ""
 
 
 def _one_line(text: str, limit: int) -> str:

@@ -88,12 +88,12 @@ class Tagger:
         options, model = self._options, self._models.get(name)
         if model is None:
             if len(self._models) >= options.max_models:
-                return f"no room for the model {name!r}: the limit is {options.max_models} (max_models)"
+                return f"no room for the model {name!r}: max_models is {options.max_models}"
             model = self._models[name] = Model(name, options)
         if model.memory.labels_after(key, label.label) > options.max_labels:
             return (
                 f"no room for the label {label.label!r} in the model {name!r}: "
-                f"the limit is {options.max_labels} (max_labels)"
+                f"max_labels is {options.max_labels}"
             )
         model.learn(key, label)
         return None

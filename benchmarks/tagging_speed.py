@@ -1,0 +1,111 @@
+"""Tagging speed in the library, beside scikit-learn's CountVectorizer and MultinomialNB.
+
+    python -m benchmarks.tagging_speed
+
+Times are CPU time, tokenising included. Palate gives whole tags, with scores and evidence;
+scikit-learn gives labels alone. Palate keeps each term's scores until the next label, so it is
+timed twice: cold, straight after a label, and warm, on messages that it has tagged before.
+A stream of new messages lies between the two.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+from benchmarks.tagging_quality import columns, labels, multinomial_nb
+from benchmarks.workload import items
+from palate.classify.tagger import Tagger
+from palate.records import Label, Message
+
+T = TypeVar("T")
+ROUNDS = 9
+LOADED_LABELS = 1_000_000
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def _in_batches(work: Callable[[Sequence[T]], object], inputs: Sequence[T], size: int) -> None:
+    for start in range(0, len(inputs), size):
+        work(inputs[start : start + size])
+
+
+def _learn(tagger: Tagger, examples: Sequence[Label]) -> None:
+    tagger.apply([(offset, label.key, label) for offset, label in enumerate(examples)])
+
+
+def _settle(tagger: Tagger) -> None:
+    while not tagger.settled:
+        tagger.settle()
+
+
+def _compare(name: str, train: list[Label], texts: list[str], batch: int) -> None:
+    tagger, rival = Tagger(), multinomial_nb().fit(*columns(train))
+    _learn(tagger, train)
+    _settle(tagger)
+    messages = [Message(str(number), text) for number, text in enumerate(texts)]
+    ours = partial(_in_batches, tagger.tag, messages, batch)
+    theirs = partial(_in_batches, rival.predict, texts, batch)
+    rounds = []
+    for number in range(ROUNDS):
+        _learn(tagger, [Label("live", train[0].label, f"label {number}")])
+        rounds.append((_seconds(ours), _seconds(ours), _seconds(theirs)))
+    cold, warm, other = (min(times) / len(texts) * 1e6 for times in zip(*rounds, strict=True))
+    print(
+        f"| {name} | {other:,.1f} | {warm:,.1f} ({other / warm:.1f}x) "
+        f"| {cold:,.1f} ({other / cold:.1f}x) |"
+    )
+
+
+def _cases() -> Iterator[tuple[str, list[Label], list[str], int]]:
+    sms, texts = labels("sms", "train"), columns(labels("sms", "test"))[0][:1000]
+    yield "SMS, batches of 1,000", sms, texts, 1000
+    yield "SMS, one at a time", sms, texts, 1
+    queries = columns(labels("banking77", "test"))[0][:3000]
+    yield "77 labels", labels("banking77", "train"), queries, 1000
+
+    descriptions = [item.text or "" for item in items(20_000)]
+    train, unseen = descriptions[:10_000], descriptions[10_000:]
+    many = [Label(str(n), str(n % 1000), text) for n, text in enumerate(train)]
+    yield "1,000 labels", many, unseen[:1000], 1000
+    two = [Label(str(n), str("lib" in text), text) for n, text in enumerate(train)]
+    yield "4 KB e-mails", two, [" ".join(unseen[n::1000]) for n in range(200)], 200
+    yield "1 MB e-mail, read at its ends", two, [" ".join(unseen)[:1_000_000]], 1
+
+
+def _load() -> None:
+    sms, tagger = labels("sms", "train"), Tagger()
+    stream = (
+        Label(str(n), sms[n % len(sms)].label, f"{sms[n % len(sms)].text} ref{n}")
+        for n in range(LOADED_LABELS)
+    )
+    seconds = 0.0
+    while batch := list(islice(stream, 2000)):
+        seconds += _seconds(partial(_learn, tagger, batch))
+    seconds += _seconds(partial(_settle, tagger))
+    print(f"\nLoading {LOADED_LABELS:,} labels: {seconds:.1f} s")
+
+    def learn_then_tag() -> None:
+        for label in sms[:1000]:
+            _learn(tagger, [label])
+            tagger.tag([Message("1", label.text)])
+
+    print(f"Then one label and one tag: {_seconds(learn_then_tag):.2f} ms")
+
+
+def main() -> None:
+    Tagger().warm_up()
+    print("| Microseconds a message | scikit-learn | Palate, warm | Palate, cold |")
+    print("|---|---|---|---|")
+    for case in _cases():
+        _compare(*case)
+    _load()
+
+
+if __name__ == "__main__":
+    main()
