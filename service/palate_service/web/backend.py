@@ -9,6 +9,7 @@ from palate_service.errors import Outage
 from palate_service.store.profiles import User
 from palate_service.stream.follower import Follower
 from palate_service.web.outbox import Outbox
+from palate_service.web.titles import TitleSearch
 
 # Requests share the agents' pool of Redis connections, and must never exhaust it.
 REDIS_TURNS = 8
@@ -18,6 +19,7 @@ class Backend:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.outbox = Outbox(context.inputs.send)
+        self.titles = TitleSearch(context.items.catalog)
         self.redis_turn = asyncio.Semaphore(REDIS_TURNS)
 
     @property

@@ -1,5 +1,6 @@
 """The OpenAPI document, written from the route table."""
 
+from functools import cache
 from importlib.metadata import version
 from inspect import getdoc
 from typing import Any
@@ -15,6 +16,7 @@ REFERENCE = "#/components/schemas/{name}"
 ID_IN_PATH = f"Percent-encoded. Or write `{IN_QUERY}` here, and give the id in the query."
 
 
+@cache
 def openapi_document() -> Json:
     bodies = [route.question for route in ROUTES if route.has_body]
     answers = [route.answer for route in ROUTES]

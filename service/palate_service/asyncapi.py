@@ -1,0 +1,114 @@
+"""The topics' AsyncAPI document, written from the record types.
+
+`python -m palate_service.asyncapi > docs/asyncapi.json` refreshes the committed copy.
+"""
+
+import json
+from inspect import getdoc
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from palate.records import Event, Item, Label, Message, Recommendations, Review, Tag
+from palate_service.dead_letters import CUT
+from palate_service.lists import VERSION
+
+Json = dict[str, Any]
+CONTRACT_VERSION = "1"
+
+
+class Channel(NamedTuple):
+    name: str
+    action: Literal["receive", "send"]  # what Palate does
+    record: type | None  # None for any bytes
+    key: str
+    null: str | None = None  # what a null value means; only compacted topics have one
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+CHANNELS = (
+    Channel("items", "receive", Item, "The item's id", "Erases the item"),
+    Channel("events", "receive", Event, "The user's id, which keeps their events in order"),
+    Channel("labels", "receive", Label, "MODEL:MESSAGE_ID", "Unlearns the label"),
+    Channel("messages", "receive", Message, "Any, or none"),
+    Channel(
+        "recommendations",
+        "send",
+        Recommendations,
+        "The user's id",
+        "The user is erased",
+        headers=((VERSION, "The list's version in decimal digits, on nulls too"),),
+    ),
+    Channel("tags", "send", Tag, "The message's key"),
+    Channel("review", "send", Review, "MODEL:MESSAGE_ID"),
+    Channel(
+        "dead-letters",
+        "send",
+        None,
+        "The refused record's key",
+        headers=(
+            ("topic", "The topic that held the record"),
+            ("partition", "Its partition"),
+            ("offset", "Its offset"),
+            ("reason", "Why it was refused"),
+            (CUT, "Its size in bytes, if it had to be cut to fit"),
+        ),
+    ),
+)
+
+
+def asyncapi_document() -> Json:
+    records = [channel.record for channel in CHANNELS if channel.record]
+    _, schemas = msgspec.json.schema_components(records, ref_template="#/components/schemas/{name}")
+    return {
+        "asyncapi": "3.0.0",
+        "info": {
+            "title": "Palate",
+            "version": CONTRACT_VERSION,
+            "description": "Events in, lists out. Messages in, tags out.",
+        },
+        "defaultContentType": "application/json",
+        "servers": {"kafka": {"host": "localhost:9092", "protocol": "kafka"}},
+        "channels": {channel.name: _channel(channel) for channel in CHANNELS},
+        "operations": {
+            f"{action}-{name}": {"action": action, "channel": {"$ref": f"#/channels/{name}"}}
+            for name, action, *_ in CHANNELS
+        },
+        "components": {
+            "parameters": {"prefix": {"description": "The `prefix` setting", "default": "palate"}},
+            "schemas": schemas,
+        },
+    }
+
+
+def _channel(channel: Channel) -> Json:
+    cleanup = {"cleanup.policy": ["compact" if channel.null else "delete"]}
+    return {
+        "address": f"{{prefix}}.{channel.name}",
+        "parameters": {"prefix": {"$ref": "#/components/parameters/prefix"}},
+        "messages": {"record": _message(channel)},
+        "bindings": {"kafka": {"topicConfiguration": cleanup}},
+    }
+
+
+def _message(channel: Channel) -> Json:
+    message: Json = {"bindings": {"kafka": {"key": _text(channel.key)}}}
+    if channel.headers:
+        properties = {name: _text(meaning) for name, meaning in channel.headers}
+        required = [name for name in properties if name != CUT]
+        message["headers"] = {"type": "object", "properties": properties, "required": required}
+    if channel.record is None:
+        summary = "A refused record, as it came."
+        return {"summary": summary, "contentType": "application/octet-stream"} | message
+    payload: Json = {"$ref": f"#/components/schemas/{channel.record.__name__}"}
+    if channel.null:
+        payload = {"oneOf": [payload, {"type": "null", "description": channel.null}]}
+    return {"summary": getdoc(channel.record), "payload": payload} | message
+
+
+def _text(description: str) -> Json:
+    return {"type": "string", "description": description}
+
+
+if __name__ == "__main__":
+    print(json.dumps(asyncapi_document(), indent=2))

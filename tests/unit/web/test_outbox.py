@@ -1,0 +1,36 @@
+import asyncio
+
+from palate_service.errors import Outage
+from palate_service.web.outbox import Outbox
+
+
+def outcomes_and_sends(failing_send=None):
+    """One request is under way when two more arrive, and a fourth comes after them."""
+    sends = []
+
+    async def send(topic, records):
+        sends.append(records)
+        await asyncio.sleep(0.01)
+        if len(sends) == failing_send:
+            raise Outage("down")
+
+    async def requests():
+        outbox = Outbox(send)
+        first = asyncio.create_task(outbox.send("topic", ["a"]))
+        while not sends:
+            await asyncio.sleep(0)
+        later = outbox.send("topic", ["b", "c"]), outbox.send("topic", ["d"])
+        outcomes = await asyncio.gather(first, *later, return_exceptions=True)
+        return [*outcomes, await outbox.send("topic", ["e"])]
+
+    return asyncio.run(requests()), sends
+
+
+def test_records_that_wait_together_go_together_in_order():
+    assert outcomes_and_sends() == ([None] * 4, [["a"], ["b", "c", "d"], ["e"]])
+
+
+def test_a_failed_send_fails_its_own_requests_only_and_is_not_repeated():
+    outcomes, sends = outcomes_and_sends(failing_send=2)
+    assert [isinstance(outcome, Outage) for outcome in outcomes] == [False, True, True, False]
+    assert sends[-1] == ["e"]
