@@ -2,9 +2,9 @@
 
     python -m benchmarks.scoring --items 10000 64000
 
-Palate starts from stored profiles and ends with records, reasons included. The baselines are
-handed their profiles in terms and end with row numbers. Palate caches no similarities, so there
-is no warm figure apart from the cold one.
+The baselines are handed their profiles in terms and end with row numbers. Palate starts from
+stored profiles and ends with records, reasons included, except where it says `rows_only`. It
+caches no similarities, so there is no warm figure apart from the cold one.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from palate.recommend.catalog import Catalog, text_of
 from palate.recommend.content import ContentRanking
 from palate.recommend.keys import key_of
 from palate.recommend.options import ContentOptions
-from palate.recommend.profile import Profile
+from palate.recommend.profile import Profile, Profiles
 from palate.recommend.recommender import Recommender
 from palate.recommend.stop_words import BUILT_IN
 from palate.recommend.terms import Tokeniser
@@ -139,15 +139,21 @@ def measure(size: int, settings: argparse.Namespace) -> dict[str, float]:
     recommender, ready = loaded(size, settings.words)
     count, seconds = len(recommender.catalog), settings.seconds
     profiles, weights = histories(count, settings)
+    ranking = ContentRanking(recommender.catalog)
 
     def palate(users: slice) -> list[list[Recommendation]]:
         return recommender.recommend(profiles[users], K, Filters(), 0).items
+
+    def rows_only(users: slice) -> object:
+        allowed = recommender.catalog.allowed(Filters(), 0)
+        return ranking.candidates(Profiles.of(profiles[users]), K, allowed)
 
     figures = {"items": count, "ready_seconds": ready}
     for batch in BATCHES:
         figures[f"palate_us_in_batches_of_{batch}"] = microseconds(
             palate, len(profiles), batch, seconds
         )
+    figures["palate_rows_only_us"] = microseconds(rows_only, len(profiles), BATCHES[0], seconds)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     figures["peak_mb_so_far"] = peak / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -158,6 +164,7 @@ def measure(size: int, settings: argparse.Namespace) -> dict[str, float]:
     figures["sparse_dot_topn_us"] = microseconds(baselines.sparse_dot_topn, users, 64, seconds)
     fastest = min(figures["scipy_us"], figures["sparse_dot_topn_us"])
     figures["times_faster"] = fastest / figures[f"palate_us_in_batches_of_{BATCHES[0]}"]
+    figures["times_faster_rows_only"] = fastest / figures["palate_rows_only_us"]
     return figures | baselines.accuracy(palate(slice(CHECKED_LISTS)))
 
 
