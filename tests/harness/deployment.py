@@ -12,7 +12,14 @@ import urllib.request
 import uuid
 
 import confluent_kafka
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+)
 
 PALATE = [sys.executable, "-m", "palate_service"]
 START_SECONDS = 180  # a first start compiles every kernel
@@ -78,6 +85,8 @@ class WorkerProcess:
 
 
 class Deployment:
+    shows_logs = True
+
     def __init__(self, kafka_url, redis_url, folder, **settings):
         self.folder = folder
         self.settings = {
@@ -88,6 +97,7 @@ class Deployment:
             "http_port": 0,
         } | settings
         self.client_config = {"bootstrap.servers": kafka_url, "log_level": 0}
+        self.client_config["reconnect.backoff.max.ms"] = 500
         self.admin = AdminClient(self.client_config)
         self.workers = []
         self._producer = self.producer()
@@ -98,7 +108,8 @@ class Deployment:
     def __exit__(self, *_):
         for worker in self.workers:
             worker.stop(signal.SIGKILL)
-            print(worker.log)  # shown if the test failed
+            if self.shows_logs:
+                print(worker.log)  # pytest shows it if the test failed
 
     def topic(self, name):
         return f"{self.settings['prefix']}.{name}"
@@ -116,6 +127,26 @@ class Deployment:
         """As an administrator would."""
         for plan in json.loads(self.run("topics", "--json").stdout):
             self.create_topic(plan["name"], plan["partitions"], plan["config"])
+
+    def delete_topic(self, name):
+        self.admin.delete_topics([name])[name].result()
+        eventually(lambda: name not in self.admin.list_topics(timeout=10).topics)
+
+    def configure(self, name, config):
+        """Change the settings of one of Palate's topics."""
+        wanted = {key: str(value) for key, value in config.items()}
+        entries = [
+            ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+            for key, value in wanted.items()
+        ]
+        topic = ConfigResource("topic", self.topic(name), incremental_configs=entries)
+        self.admin.incremental_alter_configs([topic])[topic].result()
+
+        def broker_knows():
+            found = self.admin.describe_configs([topic])[topic].result()
+            return all(found[key].value == value for key, value in wanted.items())
+
+        eventually(broker_knows)
 
     def start_worker(self, wait=True, command=(*PALATE, "worker"), **settings):
         worker = WorkerProcess(command, environment(**self.settings | settings), self.folder)
@@ -172,6 +203,13 @@ class Deployment:
                     unread.discard(record.partition())
         finally:
             consumer.close()
+
+    def published(self, name):
+        """How many records a topic has ever been given."""
+        topic = self.topic(name)
+        partitions = self.admin.list_topics(topic, timeout=30).topics[topic].partitions
+        wanted = {confluent_kafka.TopicPartition(topic, p): OffsetSpec.latest() for p in partitions}
+        return sum(end.result().offset for end in self.admin.list_offsets(wanted).values())
 
     def latest(self, name):
         """The last value of each key, as compaction would leave them."""

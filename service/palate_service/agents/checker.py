@@ -20,7 +20,7 @@ class Checker(PalateAgent):
         refusals = [(r, reason) for r in batch.all_records() if (reason := self._refusal(r))]
         await self.dead_letters.send(refusals)
         # A null is refused only for its key, which can then never have had a good value.
-        if keys := {record.key for record, _ in refusals if record.key and record.value}:
+        if keys := {r.key for r, _ in refusals if r.key and r.value is not None}:
             await self._restore(batch.topic.name, keys)
 
     @abstractmethod

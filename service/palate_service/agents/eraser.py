@@ -7,7 +7,7 @@ from palate_service import event_log
 from palate_service.agents.base import PalateAgent
 from palate_service.event_log import HOLDS_FORGET, Action
 from palate_service.stream.agent import UNHURRIED, Batch
-from palate_service.stream.compacted import correct
+from palate_service.stream.compacted import correct, is_correction
 from palate_service.stream.records import Incoming, header
 
 
@@ -36,7 +36,8 @@ class Eraser(PalateAgent):
                 user_id = label.user_id if label else None
                 if user_id in forgotten_at and record.timestamp <= forgotten_at[user_id]:
                     doomed[key.encode()] = None
-                else:
+                # A label that the checker restored is as old as the one that it copies.
+                elif not (user_id in forgotten_at and is_correction(record)):
                     doomed.pop(key.encode(), None)
 
         context = self.context

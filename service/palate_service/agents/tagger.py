@@ -41,7 +41,7 @@ class TaggerAgent(PalateAgent):
         outgoing: dict[int, list[Outgoing]] = defaultdict(list)
         for key, tag in zip(keys, tags, strict=True):
             partition = partition_of(key or tag.message_id.encode(), self._partitions)
-            outgoing[partition].append((key, _encode(tag), ()))
+            outgoing[partition].append((key, _encode(tag), []))
         await self.publisher.publish(self.context.topics.tags, outgoing)
         if self.context.settings.review:
             await self._send_for_review(messages, tags)
@@ -65,4 +65,4 @@ class TaggerAgent(PalateAgent):
         ):
             review.text = review.text[: len(review.text) // 2]
             review.fields = review.fields if review.text else None
-        return f"{message.model}:{message.message_id}".encode(), value, ()
+        return f"{message.model}:{message.message_id}".encode(), value, []

@@ -26,15 +26,22 @@ log = logging.getLogger("palate")
 async def take_over(context: Context, batch: Batch) -> dict[int, Partition]:
     stored = await context.profiles.heads(batch.claims)
     published = await _published_versions(context, batch.claims)
+    # Asked last, because the last owner may still be at work: the log's end must cover the rest.
+    spans = await context.cluster.spans(batch.topic)
     partitions = {}
     for number, claim in batch.claims.items():
         head = _head_for(batch.topic, stored[number])
-        earliest, end = claim.span
+        earliest, end = spans[number]
         if head.offset < earliest:
             report_gone(context, batch.topic, number, head.offset, earliest)
         head.offset = min(max(head.offset, earliest), end)
         reached = max(head.offset, claim.acknowledged, published.get(number, -1) + 1)
         head.horizon = min(reached, end)
+        if head.offset < head.horizon:
+            log.warning(
+                "Redis is behind on partition %d. Healing it from offsets %d to %d of %s.",
+                *(number, head.offset, head.horizon - 1, batch.topic.name),
+            )
         claim.position = min(head.offset, claim.acknowledged)
         partition = Partition(claim, stored[number], head, context.settings.max_met_items)
         claim.held = not partition.is_caught_up
@@ -72,7 +79,7 @@ def _head_for(topic: Topic, stored: bytes) -> Head:
 async def _published_versions(context: Context, partitions: Collection[int]) -> dict[int, int]:
     topic = await context.cluster.topic(context.topics.recommendations)
     spans = await context.cluster.spans(topic)
-    ends = {p: spans[p].end for p in partitions if spans[p].end > spans[p].earliest}
+    ends = {p: end for p, (earliest, end) in enumerate(spans) if p in partitions and end > earliest}
     versions: dict[int, int] = {}
     if ends:
         starts = {p: max(spans[p].earliest, end - TAIL_RECORDS) for p, end in ends.items()}

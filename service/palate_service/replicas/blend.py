@@ -60,7 +60,7 @@ class BlendReplica:
             for partition, offset, _ in group:
                 spans[partition] = spans.get(partition, (offset,))[0], offset
             if content := self.blend.study([like for part in group for like in part.likes], now):
-                yield None, _encode(Lesson(spans, content)), ()
+                yield None, _encode(Lesson(spans, content)), []
 
     async def start_over(self, topic: Topic) -> int:
         """Resume from the snapshot. What was learned outlives a re-created topic."""

@@ -14,8 +14,8 @@ from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
 
 TIMEOUT_SECONDS = 5.0
+MAX_CONNECTIONS = 10_000  # past the client's own 100, a burst of requests would fail the agents too
 Command = Sequence[str | bytes | int]
-_FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 
 
 class RedisConnection:
@@ -34,7 +34,7 @@ class RedisConnection:
 
     async def close(self) -> None:
         if self._client is not None:
-            with suppress(*_FAILURES):
+            with suppress(Exception):
                 await self._client.aclose()
 
     async def run(self, *command: str | bytes | int) -> Any:
@@ -66,7 +66,11 @@ class RedisConnection:
         try:
             # Callers retry, from a known state. `_attempt` keeps the time.
             return kind.from_url(
-                self._url, protocol=2, retry=Retry(NoBackoff(), 0), socket_timeout=None
+                self._url,
+                protocol=2,
+                retry=Retry(NoBackoff(), 0),
+                socket_timeout=None,
+                max_connections=MAX_CONNECTIONS,
             )
         except ValueError as error:
             raise UserError(f"Bad redis_url: {error}") from None
@@ -80,10 +84,18 @@ class RedisConnection:
         except exceptions.AuthenticationError:
             raise Outage(f"{server} refused the login. Check PALATE_REDIS_URL.") from None
         except exceptions.OutOfMemoryError:
-            raise Outage(f"{server} is full. Raise its maxmemory, or set user_ttl_days.") from None
+            raise Outage(f"{server} is full. Raise its maxmemory.") from None
         except (exceptions.ResponseError, exceptions.BusyLoadingError) as error:
+            if isinstance(error, exceptions.ReadOnlyError):
+                await self.close()  # after a failover, the address leads to the new primary
             raise Outage(f"{server} refused a command: {error}") from None
-        except _FAILURES:
+        except UserError:
+            raise
+        except Exception as error:  # a connection that breaks off raises more than Redis's own
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise Outage(
+                    f"{server} is not trusted. Add ?ssl_ca_certs=FILE to PALATE_REDIS_URL."
+                ) from None
             raise Outage(
                 f"Cannot reach {server}. Start it (`palate up` runs one), "
                 "or check PALATE_REDIS_URL."

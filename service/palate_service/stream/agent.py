@@ -29,6 +29,14 @@ class Batch(NamedTuple):
     records: dict[int, list[Incoming]]
     is_takeover: bool = False
 
+    @property
+    def shows_health(self) -> bool:
+        """Whether getting through it does. An empty one may come just before one that fails."""
+        return all(
+            not claim.held and (self.records or claim.position >= claim.span.end)
+            for claim in self.claims.values()
+        )
+
     def all_records(self) -> Iterator[Incoming]:
         for records in self.records.values():
             yield from records

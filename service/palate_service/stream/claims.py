@@ -1,11 +1,14 @@
 """Where a new owner starts reading a partition."""
 
+import logging
 from collections.abc import Collection
 
 from palate.times import epoch_seconds
 from palate_service.stream.agent import Claim
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.topics import Subscription
+
+log = logging.getLogger("palate")
 
 
 async def claim_partitions(
@@ -31,6 +34,11 @@ async def claim_partitions(
                 offset = span.earliest
             elif start != "latest":
                 offset = await cluster.offset_at(topic, partition, epoch_seconds(start))
+        elif offset < span.earliest:
+            log.error(
+                "Kafka dropped offsets %d to %d of %s, partition %d, before %s had read them.",
+                *(offset, span.earliest - 1, topic.name, partition, subscription.group),
+            )
         offset = span.end if offset is None else min(max(offset, span.earliest), span.end)
         if subscription.source:
             note = str(original_partitions)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.protocol.admin import CreateTopicsRequest
+from aiokafka.protocol.commit import OffsetFetchRequest
 
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
@@ -91,15 +92,19 @@ class Cluster:
 
     async def commits(self, group: str, topic: Topic) -> dict[int, tuple[int, str]]:
         """The group's offset and note on each partition, unless made on an earlier topic."""
-        partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
+        request = OffsetFetchRequest(group, [(topic.name, list(range(topic.partitions)))])
         async with self._asking(f"give the offsets of group {group}") as (admin, _):
-            found = await admin.list_consumer_group_offsets(group, partitions=partitions)
+            response = await admin._send_request(request, await admin.find_coordinator(group))
+            found = [row for _, rows in response.topics for row in rows]
+            # aiokafka's own call would read a refusal as a group that has committed nothing.
+            for code in filter(None, [response.error_code, *(row[-1] for row in found)]):
+                raise errors.for_code(code)
         commits = {}
-        for partition, (offset, metadata) in found.items():
+        for partition, offset, metadata, _ in found:
             topic_id, _, note = (metadata or "").partition(" ")
             # Kafka's own tools, resetting a group, write no id.
             if offset >= 0 and topic_id in (topic.id, ""):
-                commits[partition.partition] = offset, note
+                commits[partition] = offset, note
         return commits
 
     @asynccontextmanager

@@ -32,8 +32,17 @@ async def correct(
             async for record in reader.until({0: end}):
                 if wanted is None:
                     see(record)
-                elif record.key in wanted and header(record, CORRECTION) is None:
-                    newer[record.key] = record.value
+                elif (key := record.key) and key in wanted and _outranks(record, wanted[key]):
+                    newer[key] = record.value
         position, wanted = end, corrections() if wanted is None else newer
         marked = [(key, value, [(CORRECTION, b"")]) for key, value in wanted.items()]
         await publisher.publish(topic.name, {0: marked})
+
+
+def is_correction(record: Incoming) -> bool:
+    return header(record, CORRECTION) is not None
+
+
+def _outranks(record: Incoming, correction: bytes | None) -> bool:
+    """Anyone else's record does, and so does an erasure that a restored value would undo."""
+    return not is_correction(record) or (record.value is None and correction is not None)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, errors
+from aiokafka.conn import collect_hosts, create_conn
 
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
@@ -47,18 +48,49 @@ class Connection:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 yield
-        except errors.SaslAuthenticationFailed:
+        except UserError:
+            raise
+        except TimeoutError:
             raise Outage(
-                f"Kafka at {self._address} refused the login. "
-                "Check kafka_username, kafka_password and kafka_sasl_mechanism."
+                f"Kafka at {self._address} did not {purpose} within {TIMEOUT_SECONDS:g} s."
             ) from None
         except (errors.KafkaConnectionError, errors.NodeNotReadyError, OSError, EOFError):
-            raise Outage(
-                f"Cannot reach Kafka at {self._address}. Start it (`palate up` runs one), "
-                "or check PALATE_KAFKA_URL and the TLS and SASL settings."
-            ) from None
-        except errors.KafkaError as error:
+            raise Outage(await self._why_unreachable()) from None
+        except (Exception, asyncio.CancelledError) as error:
+            # When a connection or a rebalance breaks off, aiokafka can raise anything, even the
+            # cancellation of one of its own tasks.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             raise Outage(f"Kafka would not {purpose}: {type(error).__name__}.") from error
+
+    async def _why_unreachable(self) -> str:
+        """aiokafka reports a refused login or certificate as a failure to connect."""
+        options = self.options.copy()
+        host, port, _ = collect_hosts(options.pop("bootstrap_servers"))[0]
+        server = f"Kafka at {self._address}"
+        with suppress(Exception):
+            try:
+                async with asyncio.timeout(CLOSE_SECONDS):
+                    (await create_conn(host, port, **options)).close()
+            except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError):
+                return (
+                    f"{server} refused the login. "
+                    "Check kafka_username, kafka_password and kafka_sasl_mechanism."
+                )
+            except ssl.SSLCertVerificationError as error:
+                return f"{server} is not trusted: {error.verify_message}. Check kafka_ca_file."
+        return (
+            f"Cannot reach {server}. Start it (`palate up` runs one), "
+            "or check PALATE_KAFKA_URL and the TLS and SASL settings."
+        )
+
+
+async def next_records(consumer: AIOKafkaConsumer, wait_ms: int, most: int) -> dict[Any, list[Any]]:
+    """Records by partition. Left to itself, a consumer whose fetching has died just looks idle."""
+    if consumer._fetcher.error_future.done():
+        raise errors.ConsumerStoppedError
+    fetched: dict[Any, list[Any]] = await consumer.getmany(timeout_ms=wait_ms, max_records=most)
+    return fetched
 
 
 async def close_consumer(consumer: AIOKafkaConsumer) -> None:

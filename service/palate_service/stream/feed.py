@@ -74,6 +74,9 @@ class Feed:
         if self._claims is None or self._generation != membership.generation:
             partitions = await membership.assignment()
             self._generation = membership.generation
+            if max(partitions, default=0) >= topic.partitions:  # it has just gained some
+                await self.leave()
+                return None
             is_new = topic.id != self._first_topic_id
             self._claims = await claim_partitions(
                 self._cluster, self._subscription, topic, partitions, from_earliest=is_new
@@ -103,18 +106,20 @@ class Feed:
             if self._generation == self._membership.generation:
                 self._membership.start_at(batch.claims)
         else:
-            self._health.clear(self._subscription.group)
             for claim in batch.claims.values():
                 if not claim.held:
                     claim.acknowledged = max(claim.acknowledged, claim.position)
+            if batch.shows_health:
+                self._health.clear(self._subscription.group)
         if time.monotonic() - self._committed_at > COMMIT_SECONDS:
             await self._commit()
 
     async def _commit(self) -> None:
-        if self._membership and self._topic and self._claims is not None:
-            await self._membership.commit(self._topic, self._claims)
+        membership, claims = self._membership, self._claims  # either may go while Kafka answers
+        if membership and self._topic and claims is not None:
+            self._lag.set(membership.lag(claims))
+            await membership.commit(self._topic, claims)
             self._committed_at = time.monotonic()
-            self._lag.set(self._membership.lag(self._claims))
 
     async def _hand_over(self) -> None:
         """Let the batch in hand finish and commit it, so that the next owner need not repeat it."""

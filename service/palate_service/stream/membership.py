@@ -9,7 +9,7 @@ from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
 from palate_service.errors import Outage
 from palate_service.stream.agent import Claim, Pace
 from palate_service.stream.cluster import Topic
-from palate_service.stream.connection import Connection, close_consumer
+from palate_service.stream.connection import Connection, close_consumer, next_records
 from palate_service.stream.records import Incoming
 from palate_service.topics import Subscription
 
@@ -54,8 +54,8 @@ class Membership(ConsumerRebalanceListener):
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         if self._assigned.is_set():
             self._assigned.clear()
-            await self._hand_over()
             self.generation += 1
+            await self._hand_over()
 
     async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._committed = {}
@@ -83,13 +83,18 @@ class Membership(ConsumerRebalanceListener):
 
     async def fetch(self, claims: Mapping[int, Claim]) -> dict[int, list[Incoming]]:
         """The next records, with the claims moved past them. Void if `generation` has changed."""
-        if not self._assigned.is_set():
-            await asyncio.sleep(0.01)
+        generation = self.generation
+        try:
+            return await self._fetch(claims)
+        except Outage:
+            # A slow rebalance holds the fetch up. Leaving now would start another.
+            if generation == self.generation:
+                raise
             return {}
+
+    async def _fetch(self, claims: Mapping[int, Claim]) -> dict[int, list[Incoming]]:
         async with self._connection.attempt(f"give the records of {self._topic}"):
-            fetched = await self._consumer.getmany(
-                timeout_ms=self._pace.wait_ms, max_records=MAX_RECORDS
-            )
+            fetched = await next_records(self._consumer, self._pace.wait_ms, MAX_RECORDS)
             # Positions also move past aborted transactions, which bring no records.
             for partition in fetched or self._consumer.assignment():
                 if self._assigned.is_set() and partition.partition in claims:

@@ -1,12 +1,18 @@
 """Reading partitions directly, outside any consumer group."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from palate_service.errors import Outage
-from palate_service.stream.connection import TIMEOUT_SECONDS, Connection, close_consumer
+from palate_service.stream.connection import (
+    TIMEOUT_SECONDS,
+    Connection,
+    close_consumer,
+    next_records,
+)
 from palate_service.stream.records import Incoming
 
 WAIT_MS = 200
@@ -30,7 +36,7 @@ class Reader:
     async def read(self) -> list[Incoming]:
         """The next records, or none if a short wait brings none."""
         async with self._connection.attempt(f"give the records of {self._topic}"):
-            fetched = await self._consumer.getmany(timeout_ms=WAIT_MS, max_records=MAX_RECORDS)
+            fetched = await next_records(self._consumer, WAIT_MS, MAX_RECORDS)
             for partition in self._consumer.assignment():
                 self.positions[partition.partition] = await self._consumer.position(partition)
         return [record for records in fetched.values() for record in records]
@@ -43,6 +49,7 @@ class Reader:
             for record in records:
                 if record.offset < ends[record.partition]:
                     yield record
+            await asyncio.sleep(0)  # fetched records come without a pause
             idle_reads = 0 if records else idle_reads + 1
             if idle_reads * WAIT_MS > TIMEOUT_SECONDS * 1000:
                 raise Outage(f"Kafka stopped giving the records of {self._topic}.")

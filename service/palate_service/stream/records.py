@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 from zlib import crc32
 
-Headers = Sequence[tuple[str, bytes | None]]
+Headers = list[tuple[str, bytes]]
 # Key, value and headers. A plain tuple, because one is made for every list and tag.
 Outgoing = tuple[bytes | None, bytes | None, Headers]
 
@@ -16,7 +16,7 @@ class Incoming(Protocol):
     timestamp: int  # epoch milliseconds
     key: bytes | None
     value: bytes | None
-    headers: Headers
+    headers: Sequence[tuple[str, bytes | None]]
 
 
 def partition_of(key: bytes, partitions: int) -> int:

@@ -1,0 +1,153 @@
+"""The long run: seeded traffic through seeded faults, then a verdict on all of it."""
+
+import argparse
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from palate_service.local.kafka import LocalKafka
+from palate_service.local.redis import LocalRedis
+from tests.faults import faults
+from tests.faults.faults import down, frozen, outage
+from tests.harness.trial import Trial
+
+EVENTS_PER_SECOND = 2000
+EVENTS_PER_USER = 100
+MAX_WORKERS = 3
+
+
+class Chaos:
+    def __init__(self, trial, kafka, redis, seed):
+        self.counts = Counter()
+        self.exits, self.recoveries = [], []
+        self._trial, self._redis = trial, redis
+        self._random = random.Random(seed)
+        self._workers = []
+        self._faults = {
+            "Redis loses everything": lambda: faults.wipe(redis),
+            "worker joins": self._join,
+            "worker gets SIGTERM": self._terminate,
+            "worker is killed": self._kill,
+            "worker is killed between commit steps": self._kill_at_a_step,
+            "worker freezes": self._freeze,
+            "Kafka restarts": lambda: outage(trial, down(kafka), "Kafka"),
+            "Kafka is killed": lambda: outage(trial, down(kafka, signal.SIGKILL), "Kafka"),
+            "Kafka hangs": lambda: outage(trial, frozen(kafka.pid), "Kafka"),
+            "Redis restarts": lambda: outage(trial, down(redis), "Redis"),
+            "Redis hangs": lambda: outage(trial, frozen(redis.pid), "Redis"),
+            "Redis is full": lambda: outage(trial, faults.full(redis), "is full"),
+            "Redis loses its last seconds": self._roll_back,
+        }
+
+    def run(self, least_events, least_faults):
+        """Go through every kind of fault in rounds, with a verdict after each round."""
+        self._join(), self._join()
+        verdicts = []
+        while self._trial.traffic.event_count < least_events or self.counts.total() < least_faults:
+            # A rebuild would mend any damage unseen, so a round has it first, just after a verdict.
+            rebuild, *others = self._faults
+            with self._trial.flowing(EVENTS_PER_SECOND):
+                for kind in [rebuild, *self._random.sample(others, len(others))]:
+                    self._inflict(kind)
+            verdicts.append(self._trial.verdict())
+        return verdicts
+
+    def _inflict(self, kind):
+        time.sleep(self._random.uniform(0.5, 2))
+        started = time.monotonic()
+        self._faults[kind]()
+        self._trial.wait_for_lists()
+        self.counts[kind] += 1
+        for worker in self._workers:
+            assert worker in self._trial.running, worker.log
+        print(
+            f"{self.counts.total():3} {kind}: over in {time.monotonic() - started:.1f} s, "
+            f"{len(self._workers)} workers, {self._trial.traffic.event_count:,} events",
+            flush=True,
+        )
+
+    def _join(self):
+        if len(self._workers) == MAX_WORKERS:
+            self._terminate()
+        self._workers.append(self._trial.start_worker(command=faults.RIGGED))
+
+    def _one_of_several(self):
+        if len(self._workers) == 1:
+            self._join()
+        return self._random.choice(self._workers)
+
+    def _terminate(self):
+        self._workers.remove(worker := self._one_of_several())
+        self.exits.append(faults.terminate(worker))
+
+    def _kill(self, step=None):
+        self._workers.remove(worker := self._one_of_several())
+        if step:
+            faults.kill_at(self._trial, worker, step)
+        worker.stop(signal.SIGKILL)
+        self.recoveries.append(faults.recovery_seconds(self._trial))
+
+    def _kill_at_a_step(self):
+        self._kill(self._random.choice(faults.COMMIT_STEPS))
+
+    def _freeze(self):
+        faults.freeze_worker(self._trial, self._one_of_several())
+
+    def _roll_back(self):
+        with faults.rolled_back(self._redis):
+            time.sleep(2)
+
+
+def report(trial, chaos, verdicts):
+    """Print the figures. Returns whether they are all as promised."""
+    slowest_exit, slowest_recovery = max(chaos.exits, default=0), max(chaos.recoveries, default=0)
+    crashes = sum("Traceback" in worker.log for worker in trial.workers)
+    figures = {
+        "events": trial.traffic.event_count,
+        "messages": trial.traffic.message_count,
+        "faults": chaos.counts.total(),
+        **{f"  {kind}": times for kind, times in sorted(chaos.counts.items())},
+        "full comparisons": len(verdicts),
+        **{
+            name.replace("_", " "): sum(len(getattr(verdict, name)) for verdict in verdicts)
+            for name in ("wrong_profiles", "wrong_lists", "wrong_versions", "missing_tags")
+        },
+        "stale lists, overwritten": verdicts[-1].stale_lists,
+        "workers with a traceback": crashes,
+        "slowest SIGTERM exit, s": round(slowest_exit, 1),
+        "slowest recovery after a kill, s": round(slowest_recovery, 1),
+    }
+    print("", *(f"{name:42}{figure:>12,}" for name, figure in figures.items()), sep="\n")
+    wrong = [verdict for verdict in verdicts if verdict.faults]
+    print(*wrong, sep="\n")
+    in_time = slowest_exit < faults.SIGTERM_SECONDS and slowest_recovery < faults.RECOVERY_SECONDS
+    return in_time and not wrong and not crashes
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--events", type=int, default=1_000_000, help="at least this many")
+    parser.add_argument("--faults", type=int, default=50, help="at least this many")
+    options = parser.parse_args()
+    if min(options.events, options.faults) < 1:
+        parser.error("--events and --faults must be at least 1")
+    users = max(1000, options.events // EVENTS_PER_USER)
+    with (
+        tempfile.TemporaryDirectory(prefix="palate-chaos-") as folder,
+        LocalKafka(Path(folder, "kafka")) as kafka,
+        LocalRedis(Path(folder, "redis")) as redis,
+        Trial(kafka.url, redis.url, Path(folder), options.seed, users, partitions=6) as trial,
+    ):
+        chaos = Chaos(trial, kafka, redis, options.seed)
+        is_sound = report(trial, chaos, chaos.run(options.events, options.faults))
+        trial.shows_logs = not is_sound
+    return 0 if is_sound else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,68 @@
+"""`palate worker`, with traps between its commit steps.
+
+A test arms one by writing `SIGNAL STEP` to the file `trap-PID` in the worker's folder. The worker
+sends itself the signal when it next gets to that step with something to write.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+
+from palate_service.agents.partition import Partition
+from palate_service.cli.main import main
+from palate_service.store.profiles import ProfileStore
+from palate_service.stream import membership
+from palate_service.stream.publisher import Publisher
+
+GUARDS_OFF = {
+    "offset": ("is_replay", lambda *_: False),
+    "marks": ("is_first_forwarding", lambda *_: True),
+}
+
+
+async def trapped(name, write, whole, part):
+    """Write `whole`, unless a trap springs before that, after it, or once `part` is written."""
+    trap = Path(f"trap-{os.getpid()}")
+    how, _, step = (trap.read_text() if part and trap.exists() else "").partition(" ")
+
+    def spring():
+        trap.unlink()
+        os.kill(os.getpid(), signal.Signals[how])
+
+    if step == f"amid {name}":
+        await write(part)
+    if step in (f"before {name}", f"amid {name}"):
+        spring()
+    await write(whole)
+    if step == f"after {name}":
+        spring()
+
+
+def lay_traps():
+    publish, save = Publisher.publish, ProfileStore.save
+
+    async def trapped_publish(self, topic, records):
+        halves = [{p: some[: (len(some) + 1) // 2]} for p, some in records.items() if some]
+        name = topic.rpartition(".")[2]
+        await trapped(name, lambda r: publish(self, topic, r), records, halves and halves[0])
+
+    async def trapped_save(self, changes):
+        singles = [{p: change} for p, change in changes.items() if change.users]
+        await trapped("save", lambda c: save(self, c), changes, singles and singles[0])
+
+    Publisher.publish, ProfileStore.save = trapped_publish, trapped_save
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--session-ms", type=int, default=membership.SESSION_MS)
+    parser.add_argument("--without", nargs="*", choices=GUARDS_OFF, default=[])
+    options = parser.parse_args()
+    membership.SESSION_MS = options.session_ms
+    for guard in options.without:
+        setattr(Partition, *GUARDS_OFF[guard])
+    lay_traps()
+    sys.argv[1:] = ["worker"]
+    main()

@@ -1,0 +1,118 @@
+"""Redis loses data, and is healed from the event log."""
+
+import json
+
+import pytest
+from confluent_kafka import OFFSET_END, TopicPartition
+
+from tests.faults import faults
+from tests.faults.faults import SOON_MISSED
+from tests.harness.deployment import eventually
+from tests.harness.oracle import Oracle, beta_of
+from tests.harness.traffic import ITEMS
+from tests.harness.verdict import PROBE, redis_client
+
+A, B = (item["item_id"] for item in ITEMS[:2])
+
+
+@pytest.fixture(scope="module")
+def busy(new_trial):
+    """A deployment with some history, and a user who was forgotten."""
+    with new_trial() as trial:
+        trial.start_worker(command=SOON_MISSED)
+        trial.send_events({"user_id": "leaver", "type": "read", "item_id": A})
+        trial.send_traffic(3000)
+        assert trial.assert_exact() and trial.lists()["leaver"]
+        trial.send_events({"user_id": "leaver", "type": "forget"})
+        yield trial
+
+
+def published(trial):
+    return sum(1 for _ in trial.read("recommendations"))
+
+
+def test_losing_the_last_seconds_under_traffic(busy, redis):
+    [worker] = busy.running
+    with busy.flowing(), faults.rolled_back(redis):
+        busy.wait_for_lists()
+    busy.assert_exact()
+    assert "Redis is behind" in worker.log
+
+
+def test_losing_everything_while_idle_republishes_no_list(busy, redis):
+    busy.settle()
+    before = published(busy)
+    faults.wipe(redis)
+    busy.assert_exact()
+    assert published(busy) == before
+
+
+def test_a_kill_in_the_middle_of_healing(busy, redis):
+    [worker] = busy.running
+    busy.settle()
+    faults.arm(busy, worker, "amid save")
+    faults.wipe(redis)
+    assert worker.process.wait(30)
+    busy.send_traffic()
+    busy.start_worker(command=SOON_MISSED)
+    busy.assert_exact()
+
+
+def test_new_weighing_applies_to_later_events_only_and_a_rebuild_agrees(busy, redis):
+    busy.settle()
+    faults.terminate(*busy.running)
+    busy.settings |= {"alpha": 0.95, "beta_delete": -0.25}
+    busy.traffic.alpha = 0.95
+    busy.traffic.beta_of = lambda event: -0.25 if event["type"] == "delete" else beta_of(event)
+    busy.start_worker(command=SOON_MISSED)
+    busy.send_traffic()
+    busy.assert_exact()
+    faults.wipe(redis)
+    busy.assert_exact()
+
+
+def test_a_new_tokeniser_keeps_the_profiles_and_shapes_later_lists(busy):
+    user_id = f"{PROBE}tokens"
+    busy.send("events", [{"user_id": user_id, "type": "read", "item_id": A}])
+    busy.settle()
+    faults.terminate(*busy.running)
+    busy.start_worker(ngrams=2)
+    busy.send("events", [{"user_id": user_id, "type": "refresh"}])
+    busy.assert_exact()
+    found = busy.lists()[user_id]["items"]
+    assert Oracle(ITEMS, ngram_range=(1, 2)).fault_in(found, [(A, 1)]) is None
+    assert Oracle(ITEMS).fault_in(found, [(A, 1)])
+
+
+def test_a_worker_refuses_data_in_a_newer_format_with_one_line(busy, redis):
+    [worker] = busy.running
+    key = f"{busy.settings['prefix']}:users:1"
+    with redis_client(redis.url) as client:
+        client.hset(key, "", json.dumps({"format": 2}))
+        before = client.hgetall(key)
+        assert worker.process.wait(30) == 1
+        assert client.hgetall(key) == before
+    assert "format 2" in worker.log.splitlines()[-1]
+    assert "Traceback" not in worker.log
+
+
+def test_what_kafka_no_longer_has_is_named_and_the_rest_is_healed(new_trial, redis):
+    with new_trial(partitions=1) as trial:
+        worker, log = trial.start_worker(), trial.topic("event-log")
+        for item_id in (A, B):
+            trial.send("events", [{"user_id": f"{PROBE}gone", "type": "read", "item_id": item_id}])
+            trial.settle()
+        [deletion] = trial.admin.delete_records([TopicPartition(log, 0, OFFSET_END)]).values()
+        assert deletion.result().low_watermark == 2
+        trial.send_traffic()
+        trial.settle()
+        faults.wipe(redis)
+        trial.assert_exact()
+        assert worker.log.count(f"Redis lacks offsets 0 to 1 of {log}, partition 0") == 1
+
+        # With the whole log goes the count that versions come from, and nothing else.
+        trial.delete_topic(log)
+        trial.create_topic(log, 1)
+        eventually(lambda: "was re-created" in worker.log)
+        trial.send_traffic()
+        assert trial.verdict().faults.keys() <= {"wrong_versions"}

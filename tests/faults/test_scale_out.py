@@ -1,0 +1,41 @@
+"""Redis Cluster, and neighbours on the same servers."""
+
+import signal
+
+from redis import Redis
+
+from tests.faults import faults
+from tests.harness.deployment import eventually
+from tests.harness.redis_servers import redis_cluster
+
+
+def test_profiles_shard_over_a_cluster_and_a_node_that_loses_them_is_healed(new_trial, tmp_path):
+    with (
+        redis_cluster(tmp_path) as nodes,
+        new_trial(nodes[0].url, prefix="sharded", partitions=12) as trial,
+    ):
+        trial.start_worker()
+        with trial.flowing():
+            trial.wait_for_lists()
+            faults.outage(trial, faults.down(nodes[0], signal.SIGKILL), "Redis")
+            Redis.from_url(nodes[1].url).flushall()
+            trial.wait_for_lists()
+        trial.assert_exact()
+        assert all(Redis.from_url(node.url).keys("sharded:users:*") for node in nodes)
+
+
+def test_two_prefixes_never_touch_each_other(new_trial):
+    # The same users and message ids, under prefixes of which one starts the other.
+    with (
+        new_trial(prefix="shop", seed=1) as shop,
+        new_trial(prefix="shop.events", seed=2, partitions=2) as neighbour,
+    ):
+        starting = shop.start_worker(wait=False)
+        neighbour.start_worker()
+        eventually(starting.is_ready)
+        shop.send_traffic(), neighbour.send_traffic(2000)
+        neighbour.send_raw(neighbour.topic("events"), [(None, b"poison")])
+        shop.assert_exact(), neighbour.assert_exact()
+        assert (len(shop.dead_letters()), len(neighbour.dead_letters())) == (0, 1)
+        assert len(shop.tags()) == shop.traffic.message_count
+        assert len(shop.settle()["workers"]) == 1

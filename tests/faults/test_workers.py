@@ -1,0 +1,76 @@
+"""Workers that die, freeze, join and leave."""
+
+import signal
+
+import pytest
+
+from tests.faults import faults
+from tests.faults.faults import SOON_MISSED
+from tests.harness.deployment import eventually
+from tests.harness.traffic import ITEMS
+from tests.harness.verdict import judge, stored_profiles
+
+
+def test_a_kill_between_any_two_commit_steps_loses_and_repeats_nothing(trial):
+    worker = trial.start_worker(command=SOON_MISSED)
+    for step in faults.COMMIT_STEPS:
+        with trial.flowing():
+            faults.kill_at(trial, worker, step)
+        worker = trial.start_worker(command=SOON_MISSED)
+        verdict = trial.verdict()
+        assert not verdict.faults, f"killed {step}: {verdict}"
+    trial.assert_exact()
+
+
+@pytest.mark.parametrize(
+    ("guards", "step"), [(["marks"], "after event-log"), (["marks", "offset"], "after save")]
+)
+def test_without_the_replay_guards_the_same_kills_are_caught(trial, guards, step):
+    unguarded = (*SOON_MISSED, "--without", *guards)
+    worker = trial.start_worker(command=unguarded)
+    trial.send_traffic()
+    trial.assert_exact()
+    with trial.flowing():
+        faults.kill_at(trial, worker, step)
+    trial.start_worker(command=unguarded)
+    verdict = trial.verdict()
+    assert verdict.wrong_profiles
+    assert verdict.wrong_lists
+
+
+def test_workers_join_leave_die_and_freeze_under_traffic(trial):
+    first = trial.start_worker()
+    with trial.flowing():
+        second, third = trial.start_worker(wait=False), trial.start_worker()
+        second.wait_until_ready()
+        first.stop(signal.SIGKILL)
+        assert faults.recovery_seconds(trial) < faults.RECOVERY_SECONDS
+        faults.freeze_worker(trial, second)
+        assert faults.terminate(third) < faults.SIGTERM_SECONDS
+    trial.assert_exact(allow_stale=True)
+    assert faults.terminate(second) < faults.SIGTERM_SECONDS
+
+
+def test_a_woken_worker_writes_no_old_state_and_its_stale_lists_are_overwritten(trial):
+    def freeze_and_supersede(sleeper, step, user_id, later):
+        faults.arm(trial, sleeper, step, signal.SIGSTOP)
+        trial.send_events({"user_id": user_id, "type": "read", "item_id": ITEMS[0]["item_id"]})
+        eventually(lambda: faults.is_frozen(sleeper))
+        successor = trial.start_worker(command=SOON_MISSED)
+        trial.send_events({"user_id": user_id} | later)
+        trial.send_traffic()
+        trial.assert_exact(allow_stale=True)
+        sleeper.process.send_signal(signal.SIGCONT)
+        return successor
+
+    first = trial.start_worker(command=SOON_MISSED)
+    second = freeze_and_supersede(first, "before save", "leaver", {"type": "forget"})
+    eventually(lambda: "another worker took over" in first.log)
+    assert "leaver" not in stored_profiles(trial)
+    faults.terminate(first)
+    trial.assert_exact()
+
+    dislike = {"type": "delete", "item_id": ITEMS[1]["item_id"]}
+    freeze_and_supersede(second, "before recommendations", "reader", dislike)
+    eventually(lambda: judge(trial, trial.traffic).stale_lists)
+    assert trial.assert_exact(allow_stale=True).stale_lists == 1

@@ -1,0 +1,89 @@
+"""Seeded events and messages, and the profiles that they must leave behind."""
+
+import random
+from collections import Counter
+
+import numpy as np
+
+from tests.harness.oracle import beta_of
+from tests.harness.samples import BOOKS, LABELS
+
+# Both tokenisers read ASCII alike.
+ITEMS = [book for book in BOOKS if ascii(book) == repr(book)]
+COLUMNS = {item["item_id"]: column for column, item in enumerate(ITEMS)}
+# An event applied twice still shows 500 of its user's events later.
+ALPHA = 0.99
+
+
+class Traffic:
+    """Keeps `w <- alpha * w; w[item] += beta` in one dense row per user, with none of Palate.
+
+    At alpha 1 the order of events does not matter, and nothing is made that would depend on it.
+    """
+
+    def __init__(self, seed, users, alpha=ALPHA):
+        self.alpha, self.beta_of = alpha, beta_of
+        self.weights, self.met = {}, {}
+        self.last_event_ids = {}
+        """Of every user who has had an event, forgotten or not."""
+        self.fresh_starts = Counter()
+        self.event_count = self.message_count = 0
+        self._random, self._users = random.Random(seed), users
+
+    @property
+    def is_ordered(self):
+        return self.alpha < 1
+
+    def events(self, count):
+        """Three in four have no id, so that the window of ids cannot hide a repeat."""
+        events = []
+        while len(events) < count:
+            event = self._event()
+            events.append(self.note(event))
+            if "event_id" in event and self._random.random() < 0.05:
+                events.append(event)  # a producer's retry
+        return events
+
+    def messages(self, count):
+        numbers = range(self.message_count, self.message_count + count)
+        self.message_count += count
+        samples = self._random.choices(LABELS, k=count)
+        return [
+            {"message_id": f"m{n}", "text": sample["text"], "model": sample.get("model", "default")}
+            for n, sample in zip(numbers, samples, strict=True)
+        ]
+
+    def note(self, event):
+        """Count on this event being sent."""
+        user_id = event["user_id"]
+        if user_id not in self.weights and event["type"] != "forget":
+            self.fresh_starts[user_id] += user_id in self.last_event_ids
+            self.weights[user_id], self.met[user_id] = np.zeros(len(ITEMS)), set()
+        if event["type"] == "forget":
+            self.weights.pop(user_id, None)
+        elif (beta := self.beta_of(event)) is not None:
+            self.weights[user_id] *= self.alpha
+            self.weights[user_id][COLUMNS[event["item_id"]]] += beta
+            self.met[user_id].add(event["item_id"])
+        self.last_event_ids[user_id] = event.get("event_id")
+        self.event_count += 1
+        return event
+
+    def _event(self):
+        draw = self._random
+        user = draw.randrange(self._users)
+        event = {"user_id": f"u{user}"}
+        # Forgetting wipes out the evidence, so most users never do.
+        if self.is_ordered and user % 10 == 0 and draw.random() < 0.1:
+            return event | {"type": "forget"}
+        if draw.random() < 0.25:
+            event["event_id"] = f"e{self.event_count}"
+        event["type"] = draw.choices(["read", "rate", "delete", "refresh"], [70, 22, 4, 4])[0]
+        if event["type"] != "refresh":
+            # Each user keeps to a part of the catalog, so that there is always more to list.
+            event["item_id"] = ITEMS[(user + draw.randrange(60)) % len(ITEMS)]["item_id"]
+        if event["type"] == "rate":
+            event["rating"] = draw.choice([1, 3, 4, 4, 5, 5])
+        if event["type"] == "read" and draw.random() < 0.1:
+            event["dwell_seconds"] = draw.randrange(10)
+        return event

@@ -1,0 +1,164 @@
+"""The store on every kind of Redis."""
+
+import asyncio
+import uuid
+from contextlib import ExitStack
+
+import pytest
+from redis import Redis
+
+from palate_service.errors import Outage, UserError
+from palate_service.local.redis import LocalRedis
+from palate_service.local.server import LOOPBACK
+from palate_service.settings.schema import Servers
+from palate_service.store.connection import RedisConnection
+from palate_service.store.profiles import (
+    FORMAT,
+    Change,
+    Conflict,
+    Head,
+    ProfileStore,
+    User,
+    encode_head,
+)
+from palate_service.store.workers import WorkerRegistry, WorkerReport
+from tests.harness.redis_servers import FLAVOURS, redis_cluster, redis_flavour
+from tests.harness.verdict import redis_client
+
+ANN, BOB = User(b"ann's profile", 1), User(b"bob's profile", 2)
+
+
+@pytest.fixture(scope="module", params=[*FLAVOURS, "cluster"])
+def url(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("redis")
+    if request.param == "cluster":
+        with redis_cluster(folder) as nodes:
+            yield nodes[0].url
+    else:
+        with redis_flavour(request.param, folder) as server:
+            yield server.url
+
+
+@pytest.fixture
+def run():
+    with asyncio.Runner() as runner:
+        yield runner.run
+
+
+@pytest.fixture
+def connection(url, run):
+    connection = RedisConnection(Servers(redis_url=url))
+    yield connection
+    run(connection.close())
+
+
+@pytest.fixture
+def store(connection):
+    return ProfileStore(connection, uuid.uuid4().hex)
+
+
+def head(offset, **more):
+    return encode_head(Head("log", 1, offset, **more))
+
+
+def test_users_are_saved_and_erased_with_their_head(store, run):
+    run(store.save({p: Change(b"", head(1), {"ann": ANN, "bob": BOB}) for p in range(12)}))
+    run(store.save({0: Change(head(1), head(2), {"ann": None})}))
+    assert run(store.heads([0, 1, 12])) == {0: head(2), 1: head(1), 12: b""}
+    assert run(store.load({0: (head(2), ["ann", "bob"])})) == {0: {"ann": None, "bob": BOB}}
+    assert run(store.count(12)) == 23
+
+
+def test_a_writer_with_an_old_head_can_neither_read_nor_write(store, run):
+    run(store.save({0: Change(b"", head(1), {"ann": ANN})}))
+    for old in (b"", head(0)):
+        with pytest.raises(Conflict):
+            run(store.save({0: Change(old, head(2), {"ann": None, "bob": BOB})}))
+        with pytest.raises(Conflict):
+            run(store.load({0: (old, ["ann"])}))
+    assert run(store.load({0: (head(1), ["ann", "bob"])})) == {0: {"ann": ANN, "bob": None}}
+
+
+def test_of_many_racing_writers_exactly_one_wins(store, run):
+    async def race():
+        saves = [store.save({0: Change(b"", head(n), {f"u{n}": ANN})}) for n in range(300)]
+        return await asyncio.gather(*saves, return_exceptions=True)
+
+    outcomes = run(race())
+    winner = outcomes.index(None)
+    assert sum(isinstance(outcome, Conflict) for outcome in outcomes) == 299
+    assert run(store.heads([0])) == {0: head(winner)}
+    assert run(store.count(1)) == 1
+
+
+def test_a_batch_past_luas_stack_is_saved_whole(store, run):
+    async def scanned():
+        return {user_id: user async for page in store.scan(0) for user_id, user in page.items()}
+
+    users = {f"user {n} \N{SNOWMAN}": User(b"", n) for n in range(20_001)}
+    run(store.save({0: Change(b"", head(1), users)}))
+    assert run(scanned()) == users
+
+
+def test_a_full_server_refuses_a_save_whole(store, run, url):
+    run(store.save({0: Change(b"", head(1), {"ann": ANN})}))
+    with redis_client(url) as client, ExitStack() as stack:
+        stack.callback(client.config_set, "maxmemory", 0)
+        client.config_set("maxmemory", 1)
+        with pytest.raises(Outage, match="is full"):
+            run(store.save({0: Change(head(1), head(2), {"ann": None, "bob": BOB})}))
+    assert run(store.load({0: (head(1), ["ann", "bob"])})) == {0: {"ann": ANN, "bob": None}}
+
+
+def test_a_partition_answers_no_reads_until_it_is_healed(store, run):
+    with pytest.raises(Outage, match="catching up"):
+        run(store.user("ann", 1))
+    run(store.save({0: Change(b"", head(4, horizon=5), {"ann": ANN})}))
+    with pytest.raises(Outage, match="catching up"):
+        run(store.user("ann", 1))
+    run(store.save({0: Change(head(4, horizon=5), head(5, horizon=5), {})}))
+    assert run(store.user("ann", 1)) == ANN
+
+
+def test_a_newer_format_is_refused(store, run):
+    run(store.save({0: Change(b"", b'{"format": %d, "offset": []}' % (FORMAT + 1), {})}))
+    with pytest.raises(UserError, match="Upgrade Palate"):
+        run(store.user("ann", 1))
+
+
+def test_workers_are_listed_until_they_withdraw(connection, run):
+    registry = WorkerRegistry(connection, uuid.uuid4().hex)
+    report = WorkerReport("one", "", [], {}, 0, True, {}, True)
+    run(registry.announce(report))
+    assert run(registry.running()) == [report]
+    run(registry.withdraw("one"))
+    assert run(registry.running()) == []
+
+
+def test_after_a_failover_the_same_address_reaches_the_new_primary(tmp_path):
+    async def relay(reader, writer):
+        """One address for whichever server is primary when a client connects."""
+        server_reader, server_writer = await asyncio.open_connection(LOOPBACK, primary[0].port)
+        await asyncio.gather(copy(reader, server_writer), copy(server_reader, writer))
+
+    async def copy(reader, writer):
+        while data := await reader.read(65_536):
+            writer.write(data)
+        writer.close()
+
+    async def fail_over():
+        address = await asyncio.start_server(relay, LOOPBACK)
+        url = f"redis://{LOOPBACK}:{address.sockets[0].getsockname()[1]}/0"
+        async with address, RedisConnection(Servers(redis_url=url)) as connection:
+            store, change = ProfileStore(connection, "p"), Change(b"", head(1), {})
+            await store.save({0: change})
+            primary[0] = new
+            Redis.from_url(old.url).replicaof(LOOPBACK, new.port)
+            with pytest.raises(Outage, match="refused"):
+                await store.save({1: change})
+            await store.save({1: change})
+
+    with LocalRedis(tmp_path / "old") as old, LocalRedis(tmp_path / "new") as new:
+        primary = [old]
+        asyncio.run(fail_over())
+        assert Redis.from_url(new.url).keys() == [b"p:users:1"]
