@@ -48,6 +48,14 @@ def palate(browser, kafka, redis, tmp_path_factory):
         yield palate
 
 
+@pytest.fixture(scope="module")
+def tokenless(browser, kafka, redis, tmp_path_factory):
+    """A deployment with no data. The last test stops its worker."""
+    with Deployment(kafka.url, redis.url, tmp_path_factory.mktemp("tokenless")) as palate:
+        palate.start_worker(ranking="content")
+        yield palate
+
+
 @pytest.fixture
 def tab(browser):
     with browser.new_context() as context:
@@ -193,21 +201,8 @@ class EmptyPage(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def test_the_page_says_what_to_do_when_empty_and_notices_a_stopped_worker(deployment, tab):
-    worker = deployment.start_worker(ranking="content")
-    tab.goto(worker.url)
-    expect(tab.get_by_text("palate import labels FILE")).to_be_visible()
-    show_user(tab, "first")
-    expect(tab.get_by_text("palate import items FILE")).to_be_visible()
-    deployment.send("items", BOOKS[:3])
-    press(tab, "Read Dracula", "#found")
-    expect(tab.locator("#list .title")).to_have_count(2)
-    worker.stop()
-    expect(tab.locator("#state")).to_have_text("Unreachable")
-
-
-def test_a_page_on_another_port_can_neither_write_nor_read(deployment, tab):
-    worker = deployment.start_worker(ranking="content")
+def test_a_page_on_another_port_can_neither_write_nor_read(tokenless, tab):
+    (worker,) = tokenless.workers
     attempts = """async (url) => {
       const body = JSON.stringify({ user_id: "other", type: "refresh" });
       const headers = { "Content-Type": "application/json" };
@@ -224,5 +219,18 @@ def test_a_page_on_another_port_can_neither_write_nor_read(deployment, tab):
         tab.goto(f"http://127.0.0.1:{site.server_port}")
         assert tab.evaluate(attempts, worker.url) == ["rejected"] * 4
         site.shutdown()
-    assert events_of(deployment, "other") == []
+    assert events_of(tokenless, "other") == []
     eventually(lambda: 'route="/v1/events",status="403"} 1.0' in worker.request("/metrics")[1])
+
+
+def test_the_page_says_what_to_do_when_empty_and_notices_a_stopped_worker(tokenless, tab):
+    (worker,) = tokenless.workers
+    tab.goto(worker.url)
+    expect(tab.get_by_text("palate import labels FILE")).to_be_visible()
+    show_user(tab, "first")
+    expect(tab.get_by_text("palate import items FILE")).to_be_visible()
+    tokenless.send("items", BOOKS[:3])
+    press(tab, "Read Dracula", "#found")
+    expect(tab.locator("#list .title")).to_have_count(2)
+    worker.stop()
+    expect(tab.locator("#state")).to_have_text("Unreachable")

@@ -1,10 +1,15 @@
 import json
+import re
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import jsonschema
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from redis import Redis
 
 from tests.harness.deployment import Deployment, eventually
 from tests.harness.oracle import Oracle
@@ -13,7 +18,6 @@ from tests.harness.samples import BOOKS, LABELS
 ITEMS = [book for book in BOOKS if ascii(book) == repr(book)]
 BY_ID = {item["item_id"]: item for item in ITEMS}
 A, B, C = "dracula", BOOKS[10]["item_id"], BOOKS[100]["item_id"]
-HISTORY = [(A, 0.5), (B, 1), (C, -3)]
 AWKWARD_IDS = ["a/b", "/", "..", ".", "-", "%2F", "é 本🙂", "{a}", "a+b?c=d&e#f", "a\nb", "007"]
 BARRED = "the-vampyre"
 
@@ -184,7 +188,6 @@ def test_any_id_can_be_written_read_and_erased(palate, worker, ask, place):
         status_becomes(worker, at("user", name, "/profile"), 404)
         status_becomes(worker, at("item", name, "/similar"), 404)
     eventually(lambda: not any(map(palate.lists().get, AWKWARD_IDS)))
-    eventually(lambda: palate.settle()["caught_up"])
 
 
 @pytest.mark.parametrize(
@@ -260,6 +263,15 @@ def test_a_crowd_of_requests_is_served_and_each_event_sent_once(palate, worker):
     assert sorted(map(int, sent)) == list(range(300))
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
+def test_the_manuals_commands_succeed(worker):
+    manual = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL))
+    script = script.replace("http://127.0.0.1:6066", worker.url)
+    printed = subprocess.run(["sh", "-ec", script], capture_output=True, check=True).stdout.decode()
+    assert re.findall(r'"user_id":"(.*?)"', printed) == ["ada", "a/b", "%2F", "Zoë", ".."]
+
+
 def test_metrics_and_stats_count_what_happened(palate, worker, ask):
     def samples():
         families = text_string_to_metric_families(worker.request("/metrics")[1])
@@ -284,3 +296,28 @@ def test_metrics_and_stats_count_what_happened(palate, worker, ask):
     assert stats["activity"]["dead_letters"] == 1
     assert (stats["items"], stats["workers"]) == (len(ITEMS), 1)
     assert sum(stats["models"]["default"].values()) == len(LABELS)
+
+
+def test_while_redis_heals_a_user_is_unavailable_and_never_unknown(palate, worker, ask):
+    expected = ask("/v1/users/ann/profile")
+    with Redis.from_url(palate.settings["redis_url"]) as redis:
+        assert redis.delete(*redis.keys(f"{palate.settings['prefix']}:users:*"))
+
+    def healed():
+        status, answer = worker.request("/v1/users/ann/profile")
+        assert status == 503 or answer == expected
+        return status == 200
+
+    eventually(healed)
+
+
+def test_any_worker_answers_for_any_user(palate, worker):
+    other = palate.start_worker()
+    users = [f"user-{number}" for number in range(12)]
+    events = [{"user_id": user, "type": "read", "item_id": B, "event_id": 1} for user in users]
+    assert other.request("/v1/events", events)[0] == 202
+    for user in users:
+        status_becomes(worker, f"/v1/users/{user}/profile", 200)
+        path = f"/v1/users/{user}/recommendations"
+        assert Oracle(ITEMS).fault_in(other.request(path)[1]["items"], [(B, 0.5)]) is None
+        assert ids(other.request(path)[1]) == ids(worker.request(path)[1])

@@ -7,10 +7,16 @@ export async function ask(method, path, query = {}, body = undefined) {
   const headers = { "Content-Type": "application/json" };
   const token = sessionStorage.getItem("token");
   // A header is a string of bytes.
-  if (token) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`;
+  if (token)
+    headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`;
   let response, answer;
   try {
-    const request = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(30_000) };
+    const request = {
+      method,
+      headers,
+      body: JSON.stringify(body),
+      signal: AbortSignal.timeout(30_000),
+    };
     response = await fetch(`v1/${path}?${new URLSearchParams(query)}`, request);
     answer = await response.json();
   } catch {

@@ -5,7 +5,8 @@ import { byId, element } from "./dom.js";
 const READINGS = 60;
 const RATE_READINGS = 3;
 const SVG = "http://www.w3.org/2000/svg";
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 })
+  .format;
 
 let readings = [];
 
@@ -73,6 +74,9 @@ const gauges = [
 
 export function updateGauges(activity) {
   const hasRestarted = ["events", "lists", "tags"].some((n) => activity[n] < readings.at(-1)?.[n]);
-  readings = [...(hasRestarted ? [] : readings.slice(-READINGS)), { ...activity, at: performance.now() }];
+  readings = [
+    ...(hasRestarted ? [] : readings.slice(-READINGS)),
+    { ...activity, at: performance.now() },
+  ];
   for (const update of gauges) update();
 }

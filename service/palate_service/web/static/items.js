@@ -10,7 +10,10 @@ function reasonFor(because) {
   if (because?.kind === "trend") return ["Trending now"];
   if (because?.kind === "new") return ["New in the catalog"];
   if (!because?.item_id) return ["Fits the profile"];
-  return [because.kind === "proximity" ? "Goes with " : "Like ", element("bdi", {}, nameOf(because))];
+  return [
+    because.kind === "proximity" ? "Goes with " : "Like ",
+    element("bdi", {}, nameOf(because)),
+  ];
 }
 
 /** `act(item, event, pastTense)` makes the handler that sends an event. */
@@ -22,7 +25,13 @@ function controls(item, act, [lowest, highest]) {
     // The usual scale, 0 to 5, gives 1 to 5. Any other is spanned from end to end.
     const bottom = lowest === 0 && highest >= STARS ? highest / STARS : lowest;
     const rating = Math.min(highest, bottom + ((highest - bottom) * n) / (STARS - 1));
-    const star = button("", "", `Rate ${name} ${rating}`, { type: "rate", rating }, `Rated ${rating}:`);
+    const star = button(
+      "",
+      "",
+      `Rate ${name} ${rating}`,
+      { type: "rate", rating },
+      `Rated ${rating}:`,
+    );
     return Object.assign(star, { title: `Rate ${rating}` });
   });
   return element(
@@ -50,7 +59,9 @@ export function withReason(row, place, explain) {
     if (!why.hidden) why.replaceChildren(...(await explain().then(explained, (e) => [e.message])));
   };
   row.firstChild.append(reason);
-  row.firstChild.after(element("span", { className: "score quiet", title: "Score" }, place.score.toFixed(3)));
+  row.firstChild.after(
+    element("span", { className: "score quiet", title: "Score" }, place.score.toFixed(3)),
+  );
   row.append(why);
   return row;
 }
@@ -58,8 +69,13 @@ export function withReason(row, place, explain) {
 function explained({ signals, terms }) {
   const part = (title, rows) =>
     element("div", {}, element("h3", {}, title), element("ul", { className: "bars" }, ...rows));
-  const shares = Object.entries(signals).filter(([, share]) => share).sort(([, a], [, b]) => b - a);
-  const shared = bars(terms.map(({ term, weight }) => [term, weight]), (value) => value.toFixed(3));
+  const shares = Object.entries(signals)
+    .filter(([, share]) => share)
+    .sort(([, a], [, b]) => b - a);
+  const shared = bars(
+    terms.map(({ term, weight }) => [term, weight]),
+    (value) => value.toFixed(3),
+  );
   return [
     part("Signals", bars(shares, percent)),
     part(terms.length ? "Shared terms" : "No shared terms", shared),

@@ -28,17 +28,18 @@ async function profileOf(user_id) {
 }
 
 /** Send an event, and show the list as soon as the profile reflects it. */
-const act = (item, event, done) => action(errorLine, async () => {
-  const user_id = currentUser();
-  const event_id = `dashboard-${crypto.getRandomValues(new BigUint64Array(1))[0]}`;
-  await post("events", { ...event, user_id, item_id: item.item_id, event_id });
-  byId("done").replaceChildren(`${done} `, element("bdi", {}, nameOf(item)));
-  for (let wait = 10; wait < 1000; wait *= 2) {
-    if ((await profileOf(user_id)).event_id === event_id) break;
-    await pause(wait);
-  }
-  await refreshUser();
-});
+const act = (item, event, done) =>
+  action(errorLine, async () => {
+    const user_id = currentUser();
+    const event_id = `dashboard-${crypto.getRandomValues(new BigUint64Array(1))[0]}`;
+    await post("events", { ...event, user_id, item_id: item.item_id, event_id });
+    byId("done").replaceChildren(`${done} `, element("bdi", {}, nameOf(item)));
+    for (let wait = 10; wait < 1000; wait *= 2) {
+      if ((await profileOf(user_id)).event_id === event_id) break;
+      await pause(wait);
+    }
+    await refreshUser();
+  });
 
 function listRow(user_id, place) {
   const explain = () =>
@@ -52,16 +53,19 @@ function showList({ user_id, items }) {
   const before = listed.userId === user_id ? listed.rows : null;
   const focused = list.contains(document.activeElement) ? document.activeElement : null;
   const focusedPlace = [...list.children].findIndex((row) => row.contains(focused));
-  const rows = new Map(items.map((place) => {
-    const key = JSON.stringify([place.item_id, place.title, place.because]);
-    const row = before?.get(key) ?? listRow(user_id, place);
-    row.querySelector(".score").textContent = place.score.toFixed(3);
-    row.classList.toggle("arrived", before !== null && !before.has(key));
-    return [key, row];
-  }));
+  const rows = new Map(
+    items.map((place) => {
+      const key = JSON.stringify([place.item_id, place.title, place.because]);
+      const row = before?.get(key) ?? listRow(user_id, place);
+      row.querySelector(".score").textContent = place.score.toFixed(3);
+      row.classList.toggle("arrived", before !== null && !before.has(key));
+      return [key, row];
+    }),
+  );
   listed = { userId: user_id, rows };
   const wanted = [...rows.values()];
-  if (wanted.length === list.children.length && wanted.every((row, n) => row === list.children[n])) return;
+  if (wanted.length === list.children.length && wanted.every((row, n) => row === list.children[n]))
+    return;
   list.replaceChildren(...wanted);
   if (focused) {
     const successor = wanted[focusedPlace]?.querySelector(".reason") ?? list;
@@ -86,40 +90,61 @@ function showUser([list, profile]) {
   const likes = terms.filter(([, weight]) => weight > 0).slice(0, SHOWN.likes);
   const dislikes = terms.filter(([, weight]) => weight < 0).slice(0, SHOWN.dislikes);
   redraw(byId("terms"), [...likes, ...dislikes], bars);
-  redraw(byId("met"), profile.items.slice(0, SHOWN.met).map((i) => [nameOf(i), i.weight]), bars);
+  redraw(
+    byId("met"),
+    profile.items.slice(0, SHOWN.met).map((i) => [nameOf(i), i.weight]),
+    bars,
+  );
   say(byId("met-count"), profile.met.toLocaleString("en"));
   byId("no-terms").hidden = profile.terms.length > 0;
   byId("history").hidden = !profile.met;
 }
 
-const refreshUser = refresher(errorLine, async () => {
-  const user_id = currentUser();
-  if (!user_id) return [];
-  // In this order, the list is never older than the profile beside it.
-  const profile = await profileOf(user_id);
-  return [await get("users/-/recommendations", { user_id }), profile];
-}, showUser);
+const refreshUser = refresher(
+  errorLine,
+  async () => {
+    const user_id = currentUser();
+    if (!user_id) return [];
+    // In this order, the list is never older than the profile beside it.
+    const profile = await profileOf(user_id);
+    return [await get("users/-/recommendations", { user_id }), profile];
+  },
+  showUser,
+);
 
-const refreshFound = refresher(errorLine, async () => {
-  const q = byId("search").value.trim();
-  const wantsSuggestions = currentUser() && !listed.rows.size;
-  return [q, q || wantsSuggestions ? (await get("items", { q, k: SHOWN.found })).items : []];
-}, ([q, items]) => {
-  redraw(byId("found"), items, () => items.map((item) => itemRow(item, act, stats.rating_scale)));
-  say(byId("no-found"), q && !items.length ? "No title holds those words." : "");
-});
+const refreshFound = refresher(
+  errorLine,
+  async () => {
+    const q = byId("search").value.trim();
+    const wantsSuggestions = currentUser() && !listed.rows.size;
+    return [q, q || wantsSuggestions ? (await get("items", { q, k: SHOWN.found })).items : []];
+  },
+  ([q, items]) => {
+    redraw(byId("found"), items, () => items.map((item) => itemRow(item, act, stats.rating_scale)));
+    say(byId("no-found"), q && !items.length ? "No title holds those words." : "");
+  },
+);
 
 function showUsers() {
-  redraw(byId("users"), userIds, () => userIds.map((id) =>
-    element("button", { className: "clipped", value: id, onclick: () => choose(id) }, id)));
-  for (const chip of byId("users").children) chip.ariaPressed = String(chip.value === currentUser());
+  redraw(byId("users"), userIds, () =>
+    userIds.map((id) =>
+      element("button", { className: "clipped", value: id, onclick: () => choose(id) }, id),
+    ),
+  );
+  for (const chip of byId("users").children)
+    chip.ariaPressed = String(chip.value === currentUser());
 }
 
-const refreshUsers = refresher(errorLine, () => get("users", { k: SHOWN.users }), (found) => {
-  userIds = found.user_ids;
-  if (!currentUser() && userIds.length) location.replace(`#${new URLSearchParams({ user: userIds[0] })}`);
-  showUsers();
-});
+const refreshUsers = refresher(
+  errorLine,
+  () => get("users", { k: SHOWN.users }),
+  (found) => {
+    userIds = found.user_ids;
+    if (!currentUser() && userIds.length)
+      location.replace(`#${new URLSearchParams({ user: userIds[0] })}`);
+    showUsers();
+  },
+);
 
 byId("search").oninput = refreshFound;
 byId("user-form").onsubmit = action(errorLine, () => choose(byId("user").value));

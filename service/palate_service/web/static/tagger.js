@@ -14,14 +14,18 @@ const options = (values) => values.map((value) => new Option(value, value));
 function verdict({ label, confidence, sure, reason }) {
   if (label === null) return [`No tag yet: ${reason}.`];
   const name = element("strong", { className: sure ? "" : "unsure" }, element("bdi", {}, label));
-  return [name, ` ${percent(confidence)}, ${sure ? "sure" : "not sure"}${reason ? `: ${reason}` : ""}`];
+  return [
+    name,
+    ` ${percent(confidence)}, ${sure ? "sure" : "not sure"}${reason ? `: ${reason}` : ""}`,
+  ];
 }
 
 function describeModel() {
   const examples = models.get(byId("model").value) ?? {};
   const total = Object.values(examples).reduce((sum, count) => sum + count, 0);
   redraw(byId("labels"), Object.keys(examples), options);
-  if (!total) return "No labels yet. Type a message and teach its label, or run: palate import labels FILE";
+  if (!total)
+    return "No labels yet. Type a message and teach its label, or run: palate import labels FILE";
   return `This model has ${counted(total, "example")} of ${counted(Object.keys(examples).length, "label")}.`;
 }
 
@@ -34,11 +38,16 @@ function showTag(tag) {
   redraw(byId("verdict"), tag, verdict);
   redraw(byId("scores"), scores.slice(0, SHOWN_SCORES), (rows) => bars(rows, percent));
   redraw(byId("evidence"), tag.evidence ?? [], (words) =>
-    words.map((word) => element("li", { className: "clipped" }, quoted(word))));
+    words.map((word) => element("li", { className: "clipped" }, quoted(word))),
+  );
   byId("evidence-view").hidden = !tag.evidence?.length;
 }
 
-const refreshTag = refresher(errorLine, () => message().text.trim() && post("classify", message()), showTag);
+const refreshTag = refresher(
+  errorLine,
+  () => message().text.trim() && post("classify", message()),
+  showTag,
+);
 
 async function teach() {
   const [taught, label] = [message(), byId("label").value.trim()];
