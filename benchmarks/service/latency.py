@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks import workload
-from benchmarks.service.rig import Rig
-from benchmarks.service.throughput import sms_labels
+from benchmarks.service.rig import Rig, Servers
+from benchmarks.service.throughput import WARM_EVENTS, drain, sms_labels, with_history
 from palate.records import Event, Item, Message
 from palate_service.inputs import Input, keyed
 
@@ -40,7 +39,19 @@ class Answered(msgspec.Struct):
     event_id: str
 
 
-def measure(rig: Rig, events: Iterator[Event], rate: float, size: int, busy: bool) -> Latency:
+def at_both_loads(
+    servers: Servers, size: int, ranking: str
+) -> Iterator[tuple[float, bool, Latency]]:
+    """At 1,000 events a second, then at half of capacity while items change and messages flow."""
+    with servers.rig(ranking=ranking) as rig:
+        rig.send("labels", sms_labels())
+        worker, events = with_history(rig, size)
+        drained = drain(rig, worker, islice(events, WARM_EVENTS))
+        for rate, busy in (1000, False), (WARM_EVENTS / drained.seconds / 2, True):
+            yield rate, busy, _measure(rig, events, rate, size, busy)
+
+
+def _measure(rig: Rig, events: Iterator[Event], rate: float, size: int, busy: bool) -> Latency:
     """Times run from when an event was due, so a sender that falls behind hides nothing."""
     schedule = _evenly(rig, "events", events, rate)
     if busy:
@@ -72,7 +83,7 @@ def _edits(size: int) -> Iterator[Item]:
 
 def _play(rig: Rig, schedule: deque[Send]) -> list[float]:
     producer = rig.deployment.producer(**{"linger.ms": 1, "socket.nagle.disable": True})
-    consumer = _at_the_end(rig)
+    consumer = rig.consumer_at_the_end()
     decode = msgspec.json.Decoder(Answered).decode
     pending: dict[bytes, deque[Send]] = defaultdict(deque)
     waits, unanswered, started = [], 0, time.perf_counter()
@@ -96,16 +107,3 @@ def _play(rig: Rig, schedule: deque[Send]) -> list[float]:
                     waits.append(now - due)
     consumer.close()
     return waits
-
-
-def _at_the_end(rig: Rig) -> Consumer:
-    config = {"group.id": "latency", "enable.auto.commit": False, "socket.nagle.disable": True}
-    consumer = Consumer(rig.deployment.client_config | config)
-    topic = rig.deployment.topic("recommendations")
-    partitions = [
-        TopicPartition(topic, p) for p in consumer.list_topics(topic).topics[topic].partitions
-    ]
-    for partition in partitions:
-        partition.offset = consumer.get_watermark_offsets(partition)[1]
-    consumer.assign(partitions)
-    return consumer

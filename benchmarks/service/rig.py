@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 import msgspec
 import psutil
+from confluent_kafka import Consumer, TopicPartition
 from redis import Redis
 
 from palate_service.inputs import Input, keyed
 from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
+from palate_service.settings.schema import Settings
 from tests.harness.deployment import Deployment, WorkerProcess, environment
 
 ROOT = Path(__file__).parents[2]
+PARTITIONS = Settings().partitions
 
 
 class Reading(NamedTuple):
@@ -50,6 +53,17 @@ class Rig:
         env = environment(**self.deployment.settings) | {"PYTHONPATH": str(ROOT)}
         self.deployment.workers.append(WorkerProcess(command, env, self.deployment.folder))
         return self.deployment.workers[-1]
+
+    def consumer_at_the_end(self) -> Consumer:
+        """A reader of the lists that are published from now on."""
+        config = {"group.id": "meter", "enable.auto.commit": False, "socket.nagle.disable": True}
+        consumer = Consumer(self.deployment.client_config | config)
+        topic = self.deployment.topic("recommendations")
+        partitions = [TopicPartition(topic, p) for p in range(PARTITIONS)]
+        for partition in partitions:
+            partition.offset = consumer.get_watermark_offsets(partition)[1]
+        consumer.assign(partitions)
+        return consumer
 
     def read_meters(self, worker: WorkerProcess, output: str) -> Reading:
         assert worker.process.poll() is None, worker.log
@@ -96,7 +110,7 @@ class Servers:
             LocalRedis(Path(folder)) as redis,
         ):
             deployment = Deployment(
-                self._kafka.url, redis.url, Path(folder), partitions=12, **settings
+                self._kafka.url, redis.url, Path(folder), partitions=PARTITIONS, **settings
             )
             try:
                 deployment.create_topics()

@@ -1,0 +1,69 @@
+"""NDCG of the lists that running workers publish, beside the evaluator's on the same targets."""
+
+from collections.abc import Sequence
+
+import msgspec
+from confluent_kafka import Consumer
+
+from benchmarks import workload
+from benchmarks.service.rig import Rig, Servers
+from palate.recommend.evaluation.evaluate import evaluate
+from palate.recommend.evaluation.log import select_targets
+from palate.recommend.evaluation.metrics import gains
+from palate.records import Event, Item, Recommendations
+from palate_service.settings.schema import Settings
+
+# Events sent at once, as if they had arrived within one turn of a busy worker.
+BURST = 200
+
+
+def read_log(name: str) -> tuple[list[Item], list[Event]]:
+    folder = workload.DATA / "recs" / name
+    return (
+        msgspec.json.Decoder(Item).decode_lines((folder / "items.jsonl").read_bytes()),
+        msgspec.json.Decoder(Event).decode_lines((folder / "events.jsonl").read_bytes()),
+    )
+
+
+def of_evaluator(name: str) -> float:
+    defaults = Settings()
+    report = evaluate(*read_log(name), defaults.weighing, defaults.content, defaults.blend)
+    return report.rankings["blend"].ndcg.value
+
+
+def of_service(servers: Servers, name: str, workers: int) -> float:
+    """Before each target, its user is sent a `refresh`, and the list that answers it is scored."""
+    items, events = read_log(name)
+    targets = select_targets(items, events, Settings().weighing)
+    with servers.rig() as rig:
+        rig.send("items", items)
+        for _ in range(workers):
+            rig.deployment.start_worker()
+        rig.deployment.settle()
+        consumer, sent, lists = rig.consumer_at_the_end(), 0, []
+        for target in targets:
+            for start in range(sent, target.position, BURST):
+                _answers(rig, consumer, events[start : min(start + BURST, target.position)], start)
+            sent = target.position
+            [found] = _answers(rig, consumer, [Event(target.user_id, "refresh")], -sent)
+            lists.append([place.item_id for place in found.items])
+        consumer.close()
+    return float(gains(targets, lists).mean())
+
+
+def _answers(
+    rig: Rig, consumer: Consumer, events: Sequence[Event], first_id: int
+) -> list[Recommendations]:
+    """Send events, and wait for the list that follows each user's last."""
+    numbered = [msgspec.structs.replace(e, event_id=str(n)) for n, e in enumerate(events, first_id)]
+    awaited = {event.user_id: event.event_id for event in numbered}
+    rig.send("events", numbered)
+    answers = []
+    while awaited:
+        record = consumer.poll(60)
+        assert record is not None, "no list came"
+        found = msgspec.json.decode(record.value(), type=Recommendations)
+        if awaited.get(found.user_id) == found.event_id:
+            del awaited[found.user_id]
+            answers.append(found)
+    return answers
