@@ -32,7 +32,7 @@ function duration(seconds) {
 function latency() {
   const [median, slowest] = [latencyBound(0.5), latencyBound(0.99)];
   if (median === null) return [0, "–", "no recent events"];
-  return [Math.min(median, 1000), duration(median), `median; p99 ${duration(slowest)}`];
+  return [Math.min(median, 1000), duration(median), `p99 ${duration(slowest)}`];
 }
 
 function level(name, note) {
@@ -48,7 +48,7 @@ function gauge(id, title, read) {
   chart.setAttribute("preserveAspectRatio", "none");
   chart.ariaHidden = "true";
   chart.append(line);
-  const text = [element("h3", { className: "clipped" }, title), figure, note];
+  const text = [element("h2", { className: "clipped" }, title), figure, note];
   byId("gauges").append(element("div", { id, className: "card gauge" }, ...text, chart));
 
   let values = Array(READINGS).fill(0);
@@ -68,7 +68,7 @@ const gauges = [
   gauge("lists", "Lists a second", () => rate("lists")),
   gauge("tags", "Tags a second", () => rate("tags")),
   gauge("lag", "Lag", () => level("lag", "records waiting")),
-  gauge("latency", "Event to list", latency),
+  gauge("latency", "Event to list, p50", latency),
   gauge("dead-letters", "Dead letters", () => level("dead_letters", "since the start")),
 ];
 

@@ -1,6 +1,7 @@
 // An item as a row: its name, its reason, and what the user can do with it.
 
-import { bars, element, percent, quoted } from "./dom.js";
+import { refresher } from "./api.js";
+import { bars, byId, element, percent, quoted, redraw, say } from "./dom.js";
 
 const STARS = 5;
 
@@ -48,22 +49,34 @@ export function itemRow(item, act, ratingScale) {
   return element("li", { className: "item" }, name, controls(item, act, ratingScale));
 }
 
-/** Add the score, and a reason that opens into the explanation that `explain()` loads. */
-export function withReason(row, place, explain) {
-  const reason = element("button", { className: "reason clipped", ariaExpanded: "false" });
+/**
+ * Add a score, and a reason that opens into the explanation that `explain()` loads.
+ * Returns the row, and a function that brings both up to date.
+ */
+export function withReason(row, because, explain) {
+  const reason = element(
+    "button",
+    { className: "reason clipped", ariaExpanded: "false" },
+    ...reasonFor(because),
+  );
+  const score = element("span", { className: "score quiet", title: "Score" });
   const why = element("div", { className: "why", hidden: true });
-  reason.append(...reasonFor(place.because));
-  reason.onclick = async () => {
+  const refreshWhy = refresher(byId("reader-error"), explain, (found) =>
+    redraw(why, found, explained),
+  );
+  reason.onclick = () => {
     why.hidden = !why.hidden;
     reason.ariaExpanded = String(!why.hidden);
-    if (!why.hidden) why.replaceChildren(...(await explain().then(explained, (e) => [e.message])));
+    if (!why.hidden) refreshWhy();
   };
   row.firstChild.append(reason);
-  row.firstChild.after(
-    element("span", { className: "score quiet", title: "Score" }, place.score.toFixed(3)),
-  );
+  row.firstChild.after(score);
   row.append(why);
-  return row;
+  const update = (place) => {
+    say(score, place.score.toFixed(3));
+    if (!why.hidden) refreshWhy();
+  };
+  return { row, update };
 }
 
 function explained({ signals, terms }) {

@@ -12,6 +12,7 @@ const errorLine = byId("reader-error");
 
 let stats;
 let userIds = [];
+let shownProfile = "";
 let listed = { userId: null, rows: new Map() };
 
 // The user is kept in the address, so that links and the back button work.
@@ -44,7 +45,7 @@ const act = (item, event, done) =>
 function listRow(user_id, place) {
   const explain = () =>
     get("users/-/explanations/-", { user_id, item_id: place.item_id, k: SHOWN.sharedTerms });
-  return withReason(itemRow(place, act, stats.rating_scale), place, explain);
+  return withReason(itemRow(place, act, stats.rating_scale), place.because, explain);
 }
 
 /** Rows that stay are kept, with their focus and their open explanations. */
@@ -56,14 +57,14 @@ function showList({ user_id, items }) {
   const rows = new Map(
     items.map((place) => {
       const key = JSON.stringify([place.item_id, place.title, place.because]);
-      const row = before?.get(key) ?? listRow(user_id, place);
-      row.querySelector(".score").textContent = place.score.toFixed(3);
-      row.classList.toggle("arrived", before !== null && !before.has(key));
-      return [key, row];
+      const shown = before?.get(key) ?? listRow(user_id, place);
+      shown.update(place);
+      shown.row.classList.toggle("arrived", before !== null && !before.has(key));
+      return [key, shown];
     }),
   );
   listed = { userId: user_id, rows };
-  const wanted = [...rows.values()];
+  const wanted = [...rows.values()].map(({ row }) => row);
   if (wanted.length === list.children.length && wanted.every((row, n) => row === list.children[n]))
     return;
   list.replaceChildren(...wanted);
@@ -84,7 +85,10 @@ function showUser([list, profile]) {
   byId("user-view").hidden = !list;
   if (!list) return;
   say(byId("shown-user"), list.user_id);
-  showList(list);
+  // Trends alone do not move the buttons under the pointer.
+  const fingerprint = JSON.stringify([list.user_id, profile.items, profile.met]);
+  if (fingerprint !== shownProfile || !byId("list").matches(":hover")) showList(list);
+  shownProfile = fingerprint;
   say(byId("no-list"), list.items.length ? "" : whyEmpty(profile));
   const terms = profile.terms.map(({ term, weight }) => [term, weight]);
   const likes = terms.filter(([, weight]) => weight > 0).slice(0, SHOWN.likes);
