@@ -33,14 +33,14 @@ class Classifier:
     ) -> None:
         """Add examples and calibrate. Tags are then those of a worker with the same labels."""
         texts = _texts(texts)
-        labels = _one_each(texts, "labels", labels)
+        labels = _labels(_one_each(texts, "labels", labels))
         self._apply(list(map(Label, self._ids, labels, texts, _fields(texts, fields))))
         while not self._tagger.settled:
             self._tagger.settle()
 
     def learn_one(self, text: str, label: str, fields: Fields | None = None) -> None:
         """Add an example quickly. It counts at once; calibration follows as the model grows."""
-        self._apply([Label(next(self._ids), label, _texts([text])[0], fields)])
+        self._apply([Label(next(self._ids), _labels([label])[0], _texts([text])[0], fields)])
 
     def tag(self, text: str, fields: Fields | None = None) -> Tag:
         return self.tag_all([text], [fields])[0]
@@ -70,6 +70,13 @@ def _texts(texts: Iterable[str]) -> list[str]:
         if not isinstance(text, str):
             raise TypeError(f"text number {position} must be a string, not {text!r:.60}")
     return texts
+
+
+def _labels(labels: list[str]) -> list[str]:
+    for position, label in enumerate(labels):
+        if label in (None, "") or label != label:  # an empty cell of a data frame is NaN
+            raise ValueError(f"label number {position} is missing: leave that example out")
+    return labels
 
 
 def _fields(texts: list[str], fields: Iterable[Fields | None] | None) -> list[Fields | None]:

@@ -58,15 +58,14 @@ def evaluate(
     train: Sequence[Label], test: Sequence[Label], options: TaggerOptions | None = None
 ) -> Report:
     """Learn `train` as a worker would, and tag `test`."""
-    return _report(_answers(train, test, options))
+    return _report(_answers(_live(train), test, options))
 
 
 def cross_validate(
     labels: Sequence[Label], options: TaggerOptions | None = None, folds: int = 5
 ) -> Report:
     """Tag each of `folds` seeded, stratified parts after learning the others."""
-    # A message that was labelled twice must not be on both sides.
-    live = list({label.key: label for label in labels}.values())
+    live = _live(labels)  # a message that was labelled twice must not be on both sides
     if not 2 <= folds <= len(live):
         raise ValueError(f"folds must be from 2 to the number of labels, {len(live)}, not {folds}")
     order = random.Random(0).sample(range(len(live)), len(live))
@@ -77,6 +76,12 @@ def cross_validate(
         train = [label for index, label in enumerate(live) if index not in held_out]
         answers += _answers(train, [live[index] for index in sorted(held_out)], options)
     return _report(answers)
+
+
+def _live(labels: Sequence[Label]) -> list[Label]:
+    """Each message's last label, in order, as in a compacted topic."""
+    last = {label.key: index for index, label in enumerate(labels)}
+    return [labels[index] for index in sorted(last.values())]
 
 
 def _answers(

@@ -1,7 +1,7 @@
 """From tokens to terms, and from terms to features: 64-bit keys whose low bits are their kind.
 
 A term is a word, a pair or the like, and counts once in a message. Every term is a feature, and
-a word also brings its parts: a prefix, character 4-grams and the shape of its digits.
+a word also brings its parts: a prefix, character 3- and 4-grams and the shape of its digits.
 """
 
 import math
@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from palate.classify.tokens import DIGIT, PUNCTUATION, UNSPACED, VALUE, sorts, tokenise
 from palate.compiled import kernel
 
-KINDS = 8
-WORD, SIGN, PAIR, PREFIX, GRAM, SHAPE, FIELD_WORD, FIELD_VALUE = range(KINDS)
-KIND_BITS = np.uint64(KINDS - 1)
+KINDS = 9
+WORD, SIGN, PAIR, PREFIX, GRAM3, GRAM4, SHAPE, FIELD_WORD, FIELD_VALUE = range(KINDS)
+KIND_BITS = np.uint64(0b1111)
 
 MAX_WORD = 32  # characters of a word that give parts: beyond it lies base64 and the like
 BLANK = np.uint64(ord(" "))
@@ -46,7 +46,7 @@ def features_of(
     codes: NDArray[np.uint32], terms: NDArray[np.void]
 ) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
     """The keys of the terms' features, and for each key the index of its term."""
-    room = len(codes) + 2 * len(terms)
+    room = 2 * (len(codes) + len(terms))
     keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
     count = _features(codes, sorts(), terms, keys, owners)
     return keys[:count], owners[:count]
@@ -89,7 +89,7 @@ def _terms(
             pair = _key(last_hash * np.uint64(31) + hashed, FIELD_WORD if field else PAIR)
             offer(pair, shown, end, field, sort != VALUE and _is_new(seen, room, pair))
             if in_run and not field:  # three characters do the work of a word's parts
-                triple = _key(last_pair + hashed, GRAM)
+                triple = _key(last_pair + hashed, GRAM4)
                 offer(triple, shown, end, field, _is_new(seen, room, triple))
 
             last_hash, last_pair, last_start, last_sort = hashed, pair, start, sort
@@ -117,6 +117,12 @@ def _features(
         keys[np.uint64(count)], owners[np.uint64(count)] = key, owner
         count += 1
 
+    def emit_grams(window: np.uint64, filled: int, owner: int) -> None:
+        if filled >= 3:
+            emit(_key(window << np.uint64(16), GRAM3), owner)
+        if filled >= 4:
+            emit(_key(window, GRAM4), owner)
+
     for owner, term in enumerate(terms):
         emit(term["key"], owner)
         start, end = term["start"], min(term["end"], term["start"] + MAX_WORD)
@@ -129,15 +135,14 @@ def _features(
             code = codes[np.uint64(at)]
             window = (window << np.uint64(16)) ^ code
             prefix = window if at < start + 4 else prefix
-            if at > start + 1:
-                emit(_key(window, GRAM), owner)
+            emit_grams(window, at - start + 2, owner)
             # A bit for each digit and each run of letters, so that `150p` and `250ml` are alike.
             if sorts[code] == DIGIT:
                 shape, has_digits = 2 * shape, True
             elif shape % 2 == 0:
                 shape = 2 * shape + 1
         if end - start > 1:
-            emit(_key((window << np.uint64(16)) ^ BLANK, GRAM), owner)
+            emit_grams((window << np.uint64(16)) ^ BLANK, 4, owner)
         if end - start > 2:
             emit(_key(prefix, PREFIX), owner)
         if has_digits:
@@ -158,7 +163,7 @@ def _key(hashed: np.uint64, kind: int) -> np.uint64:
     hashed = (hashed ^ (hashed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     hashed = (hashed ^ (hashed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     hashed ^= hashed >> np.uint64(32)
-    return (hashed << np.uint64(4)) | np.uint64(KINDS + kind)
+    return (hashed << np.uint64(5)) | np.uint64(0b10000 + kind)
 
 
 @kernel

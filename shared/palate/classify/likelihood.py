@@ -19,6 +19,7 @@ from palate.compiled import kernel
 # Features of one message repeat each other, so their sum is divided by (1 + n) ** DAMPING.
 # Text and fields are damped apart, or a long text would drown its sender.
 DAMPING = 0.6
+SMALL_COUNTS = np.arange(1024)
 
 
 class Floors(NamedTuple):
@@ -28,6 +29,7 @@ class Floors(NamedTuple):
     floors: NDArray[np.float64]  # by kind and label
     logs: NDArray[np.float64]
     sums: NDArray[np.float64]  # by kind: the sum of p, and of p * log(p)
+    gains: NDArray[np.float64]  # log(1 + count / smoothing) for the commonest counts
 
     @classmethod
     def of(cls, counts: Counts, one_example: float) -> Self:
@@ -35,7 +37,8 @@ class Floors(NamedTuple):
         smoothing = 0.1 * one_example * (10 / counts.totals.shape[1]) ** 0.25
         floors = smoothing / (counts.totals + smoothing * (counts.distinct[:, None] / 2 + 1))
         logs = np.log(floors)
-        return cls(smoothing, floors, logs, np.array([floors.sum(1), (floors * logs).sum(1)]))
+        sums = np.array([floors.sum(1), (floors * logs).sum(1)])
+        return cls(smoothing, floors, logs, sums, np.log(1 + SMALL_COUNTS / smoothing))
 
 
 class Sums(NamedTuple):
@@ -74,6 +77,7 @@ def _add(
     floors: NDArray[np.float64],
     log_floors: NDArray[np.float64],
     sums: NDArray[np.float64],
+    small_gains: NDArray[np.float64],
 ) -> None:
     labels = floors.shape[1]
     gains, most_entropy = np.empty(labels), math.log(labels)
@@ -85,8 +89,10 @@ def _add(
         total, total_log = sums[0, kind], sums[1, kind]
         for offset in range(size):
             cell = cells[np.uint64(start + offset)]
-            ratio, floor = cell["count"] / smoothing, floors[kind, cell["label"]]
-            gains[offset] = gain = math.log(1 + ratio)
+            count, floor = np.uint32(cell["count"]), floors[kind, cell["label"]]
+            ratio = count * (1 / smoothing)
+            gain = small_gains[count] if count < len(small_gains) else math.log(1 + ratio)
+            gains[offset] = gain
             total += floor * ratio
             total_log += floor * (ratio * log_floors[kind, cell["label"]] + (1 + ratio) * gain)
 
@@ -96,6 +102,6 @@ def _add(
         weight = weights[kind] * root * math.sqrt(root)
         known[row] += 1
         for label in range(labels):
-            logs[row, label] += weight * (log_floors[kind, label] - log_floors[kind, 0])
+            logs[row, label] += weight * log_floors[kind, label]
         for offset in range(size):
             logs[row, cells[np.uint64(start + offset)]["label"]] += weight * gains[offset]

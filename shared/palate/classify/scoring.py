@@ -10,7 +10,7 @@ from palate.classify.features import FIELD_WORD, KIND_BITS, WORD, Terms, feature
 from palate.classify.likelihood import DAMPING, Floors, Sums
 from palate.compiled import kernel
 
-CACHED_SCORES = 4_000_000  # rows times labels
+CACHED_SCORES = 16_000_000  # rows times labels
 
 
 class Scores(NamedTuple):
@@ -57,7 +57,11 @@ class Scorer:
         rows, labels = self._sums.logs.shape
         if self._used + terms > rows:
             most = min(CACHED_SCORES // labels, 4 * int(self._counts.distinct.sum()))
-            self._sums = Sums.zeros(max(min(4 * (rows + terms), most), terms + 1), labels)
+            wanted = max(min(4 * (rows + terms), most), terms + 1)
+            if wanted == rows:  # cheaper than fresh pages
+                self._sums.logs[:] = self._sums.known[:] = 0
+            else:
+                self._sums = Sums.zeros(wanted, labels)
             self._used = 1  # row 0 stays zero, for terms that say nothing
             self._counts.forget_rows()
 
