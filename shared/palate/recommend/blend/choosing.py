@@ -126,8 +126,6 @@ def give_reasons(
             kind, most, cause = NEW, -np.inf, NO_ROW
             if features[Feature.FRESH.value] > MIN_FRESH:
                 most = freshness
-            elif features[Feature.UNDISCOVERED.value] > 0:  # it stands on the cosine
-                content += freshness
             if features[Feature.KNOWN.value] > 0 and trend > most:
                 kind, most = TREND, trend
             if features[Feature.NEAR.value] > 0 and proximity > most:

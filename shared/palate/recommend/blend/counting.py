@@ -13,12 +13,16 @@ from palate.recommend.blend.memory import (
     NOBODY,
     SCALES,
     Memory,
+    audience_of,
 )
 
 # The weight of an edge between consecutive items. At distance d it is this over d.
 UNIT = 32
 # An item's edges are halved here, so that old habits fade and a weight fits in 16 bits.
 MAX_DEGREE = 64_000
+# One meeting gives an item about 6 units of edges. More comes only from a user who keeps going
+# back to it, and would tie it to everything that they read.
+DEGREE_PER_USER = 8 * UNIT
 KEPT_WHEN_FULL = 0.75
 
 
@@ -46,6 +50,8 @@ def _count(memory: Memory, likes: NDArray[np.void]) -> int:
             earlier = _admit(state, slots, facts, edges, like["preceding"][distance])
             if distance < like["passed"]:
                 facts[earlier]["passes"] += 1
+            if facts[earlier]["degree"] > DEGREE_PER_USER * max(1, audience_of(facts[earlier])):
+                continue
             weight = round(UNIT / (distance + 1))
             _connect(facts[earlier], edges[earlier], liked, weight, 0)
             _connect(facts[liked], edges[liked], earlier, 0, weight)
@@ -97,12 +103,12 @@ def _heat_up(facts: NDArray[np.void], leaders: NDArray[np.uint32], slot: int, cl
 def _connect(item: np.void, edges: NDArray[np.void], other: int, after: int, before: int) -> None:
     """Strengthen an edge. When all are taken, a new one must wear down the weakest first."""
     weight = after + before
-    item["degree"] += weight
-    if item["degree"] > MAX_DEGREE:
+    if item["degree"] + weight > MAX_DEGREE:
         item["degree"] /= 2
         for edge in edges:
             edge["after"] //= 2
             edge["before"] //= 2
+    item["degree"] += weight
 
     weakest = MAX_DEGREE * EDGES
     for position in range(EDGES):

@@ -17,6 +17,7 @@ class Feature(IntEnum):
     COSINE = 0  # with the liked part of the profile
     COSINE_LAST = auto()  # with the last item alone
     COSINE_LONG = auto()  # with the recent items, nearly alike in weight
+    SHARED_LAST = auto()  # words in common with the last item, however usual
 
     NOVELTY = auto()  # the share of the item's summed IDF on terms that no recent item has
 
@@ -32,7 +33,7 @@ class Feature(IntEnum):
 
     TRENDING = auto()  # zero until a second user likes it
     HEAT = auto()  # the first of one for each half-life
-    KNOWN = 20
+    KNOWN = 21
     AUDIENCE = auto()
     AGE = auto()
     IDLE = auto()
@@ -47,6 +48,7 @@ class Feature(IntEnum):
     # These describe the user. They change how much the others count.
     BIAS = auto()
     HISTORY = auto()
+    FOCUS = auto()  # how alike the recent items are
     LIKED_SHARE = auto()
     RECENT_AUDIENCE = auto()
     RECENT_AGE = auto()
@@ -55,7 +57,8 @@ class Feature(IntEnum):
     LAST_IDLE = auto()
 
     # These are promises to the operator, so the mix does not learn them.
-    UNDISCOVERED = auto()  # hardly read, and either new or to the user's taste
+    UNDISCOVERED = auto()  # hardly read, and to the user's taste
+    UNREAD = auto()  # hardly read, and new
     DISLIKED = auto()
 
 
@@ -63,11 +66,11 @@ FEATURES = max(Feature) + 1
 LEARNED = int(Feature.UNDISCOVERED)
 
 GROUPS = {
-    "content": [*range(Feature.COSINE, Feature.NOVELTY)],
+    "content": [*range(Feature.COSINE, Feature.NOVELTY), Feature.UNDISCOVERED],
     "novelty": [Feature.NOVELTY],
     "proximity": [*range(Feature.NEAR, Feature.TRENDING)],
     "trend": [*range(Feature.TRENDING, Feature.FRESH)],
-    "freshness": [Feature.FRESH, Feature.YOUNG, Feature.UNDISCOVERED],
+    "freshness": [Feature.FRESH, Feature.YOUNG, Feature.UNREAD],
 }
 # The feature that a signal's pinned weight multiplies.
 LEADS = {
@@ -75,12 +78,12 @@ LEADS = {
     "novelty": Feature.NOVELTY,
     "proximity": Feature.NEAR,
     "trend": Feature.TRENDING,
-    "freshness": Feature.UNDISCOVERED,
+    "freshness": Feature.UNREAD,
 }
 
 
 @kernel
-def squash(value: float) -> float:
+def squash(value: float | np.float32) -> float:
     """Half of log2(1 + value), in straight lines between powers of two: a float's own bits."""
     bits = np.float32(np.float32(1) + np.float32(value)).view(np.int32)
     return np.float32(np.int32(bits - (127 << 23))) * np.float32(0.5**24)  # type: ignore[return-value]

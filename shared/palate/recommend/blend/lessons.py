@@ -45,7 +45,9 @@ class Lesson(NamedTuple):
         """These lessons as one. ValueError if any is damaged or from another format."""
         likes, examples = [], []
         for data in filter(None, lessons):
-            version, like_count, example_count = _HEADER.unpack_from(data.ljust(_HEADER.size))
+            version, like_count, example_count = _HEADER.unpack_from(
+                data.ljust(_HEADER.size, b"\0")
+            )
             if version != VERSION:
                 raise ValueError(
                     f"the lesson has format {version} and this Palate reads {VERSION}: upgrade it"

@@ -22,13 +22,17 @@ PRIOR = {
     Feature.LINKED: 1.0,
     Feature.TRENDING: 1.0,
 }
-# Likes alone would bury what nobody has found yet. This is added to what they teach.
-DISCOVERY = 2.0
+# Likes alone would bury what nobody has found yet. These are added to what they teach.
+BONUSES = {Feature.UNDISCOVERED: 2.0, Feature.UNREAD: 0.5}
 
 HIDDEN = 16
 # Each step learns from the newest examples and from older ones, drawn from the last KEPT.
-NEWEST, OLDER, KEPT = 8, 24, 2048
-LEARNING_RATE = 0.1
+NEWEST, OLDER, KEPT = 8, 8, 2048
+# Features overlap, so the layer's Adagrad keeps a full matrix, inverted once in a few steps.
+LAYER_RATE, LAYER_DAMPING, INVERT_EVERY = 0.8, 25.0, 8
+OUTPUT_RATE, MAX_CHANGE = 0.1, 0.2
+# Steps reach their full size after this many examples, so that a handful cannot undo the prior.
+WARMING = 256
 # Adagrad's sums fade by this at each step, so that the mix never stops adapting.
 FADE = 0.9995
 # Rivals are drawn by a flattened softmax, so that the hard ones come up most but not alone.
@@ -39,7 +43,9 @@ STATE = np.dtype(
         ("seen", "<i8"),
         # Row 0 is the weighted sum and each other row a hidden unit, with its output weight last.
         ("weights", "<f4", (1 + HIDDEN, LEARNED + 1)),
-        ("squares", "<f4", (1 + HIDDEN, LEARNED + 1)),
+        ("layer_squares", "<f8", (LEARNED, LEARNED)),
+        ("layer_rates", "<f4", (LEARNED, LEARNED)),
+        ("output_squares", "<f4", (1 + HIDDEN,)),
         ("examples", EXAMPLE, (KEPT,)),
     ]
 )
@@ -51,17 +57,18 @@ class Mix:
         weights = self.state["weights"]
         weights[0, list(PRIOR)] = list(PRIOR.values())
         # A fixed scatter in place of a random one, whose stream could change with numpy.
-        scatter = np.arange(HIDDEN * LEARNED).reshape(HIDDEN, LEARNED) ** 2 * 0.618034 % 1
-        weights[1:, :LEARNED] = 0.7 * (scatter - 0.5)
-        weights[1:, LEARNED] = 0.01 * (-1) ** np.arange(HIDDEN)
-        self.state["squares"] = 1
+        scatter = np.arange(HIDDEN // 2 * LEARNED).reshape(-1, LEARNED) ** 2 * 0.618034 % 1
+        # Units start in pairs that cancel, so that the prior is all there is.
+        weights[1:, :LEARNED] = 0.7 * (scatter.repeat(2, axis=0) - 0.5)
+        weights[1:, LEARNED] = 0.1 * (-1) ** np.arange(HIDDEN)
 
         self._pinned = pinned
         self._free = np.ones(FEATURES, np.float32)
         self._fixed = np.zeros(FEATURES, np.float32)
-        self._fixed[Feature.UNDISCOVERED] = DISCOVERY
+        self._fixed[list(BONUSES)] = list(BONUSES.values())
         for signal, weight in pinned.items():
-            self._free[GROUPS[signal]], self._fixed[LEADS[signal]] = 0, weight
+            self._free[GROUPS[signal]] = self._fixed[GROUPS[signal]] = 0
+            self._fixed[LEADS[signal]] = weight
         self._masks = np.ones((1 + len(SIGNALS), 1, FEATURES), np.float32)
         for mask, signal in zip(self._masks[1:], SIGNALS, strict=True):
             mask[:, GROUPS[signal]] = 0
@@ -79,11 +86,11 @@ class Mix:
         self._ablated = self._served * self._masks
 
     def scores(self, features: Features) -> Scores:
-        return self._outputs @ _units(self._served, features)
+        return _total(self._outputs, self._served, features)
 
     def gains(self, features: Features) -> Scores:
         """How much lower each score would be without each signal: (profiles, signals, items)."""
-        scores = self._outputs @ _units(self._ablated, features[:, None])
+        scores = _total(self._outputs, self._ablated, features[:, None])
         return scores[:, :1] - scores[:, 1:]
 
     def weights(self) -> dict[str, float]:
@@ -102,7 +109,7 @@ class Mix:
         self, features: Features, rivals: NDArray[np.bool_], liked: NDArray[np.intp], seeds: Scores
     ) -> NDArray[np.void]:
         """Each liked candidate beside a few of its rivals. A seed is a number from 0 to 1."""
-        scores = np.where(rivals, self._outputs @ _units(self._layer, features), -np.inf)
+        scores = np.where(rivals, _total(self._outputs, self._layer, features), -np.inf)
         chances = _softmax(FLATTENING * scores.astype(float))
         totals = chances.cumsum(axis=1)
         draws = (np.arange(RIVALS) + seeds[:, None]) / RIVALS * totals[:, -1:]
@@ -123,10 +130,12 @@ class Mix:
             examples, seen = examples[len(some) :], seen + len(some)
             if seen % NEWEST == 0:
                 older = (seen + np.arange(min(OLDER, seen - NEWEST))) * 7919 % min(seen, KEPT)
-                self._step(kept[np.concatenate([np.arange(seen - NEWEST, seen) % KEPT, older])])
+                self._step(
+                    kept[np.concatenate([np.arange(seen - NEWEST, seen) % KEPT, older])], seen
+                )
         self.state["seen"] = seen
 
-    def _step(self, examples: NDArray[np.void]) -> None:
+    def _step(self, examples: NDArray[np.void], seen: int) -> None:
         """One Adagrad step on the softmax loss."""
         features = _features_of(examples)
         units = _units(self._layer, features)
@@ -134,14 +143,23 @@ class Mix:
         errors[:, 0] -= 1
         slopes = (units > 0) * self._outputs[:, None]
         slopes[:, 0] = 1
-        inner = (slopes * errors[:, None] @ features.transpose(0, 2, 1)).sum(axis=0) * self._free
-        outer = (units @ errors[..., None]).sum(axis=0)
-        gradient = np.hstack([inner[:, :LEARNED], outer])
+        layer = (slopes * errors[:, None] @ features.transpose(0, 2, 1)).sum(axis=0) * self._free
+        layer, outputs = layer[:, :LEARNED], (units @ errors[..., None]).sum(axis=(0, 2))
 
-        squares = self.state["squares"]
-        squares[...] = 1 + FADE * (squares - 1) + gradient**2
-        self.state["weights"] -= LEARNING_RATE * gradient / np.sqrt(squares)
+        state = self.state
+        state["layer_squares"] = FADE * state["layer_squares"] + layer.T @ layer
+        state["output_squares"] = FADE * state["output_squares"] + outputs**2
+        if seen <= WARMING or seen // NEWEST % INVERT_EVERY == 0:
+            sizes, axes = np.linalg.eigh(state["layer_squares"])
+            state["layer_rates"] = LAYER_RATE * axes / np.sqrt(LAYER_DAMPING + abs(sizes)) @ axes.T
+        outputs *= OUTPUT_RATE / np.sqrt(1 + state["output_squares"])
+        change = np.column_stack([layer @ state["layer_rates"], outputs])
+        state["weights"] -= min(1, seen / WARMING) * change.clip(-MAX_CHANGE, MAX_CHANGE)
         self.prepare()
+
+
+def _total(outputs: Scores, layer: Scores, features: Features) -> Scores:
+    return outputs @ _units(layer, features)
 
 
 def _units(layer: Scores, features: Features) -> Scores:

@@ -54,8 +54,8 @@ def by_terms(recent: NDArray[np.void], texts: Texts, budget: int, turn: float, p
         count += pull[row] > 0
 
     terms, values, distinct = np.empty(words + 1, np.uint32), np.empty(words + 1, np.float32), 0
-    for row in rows:
-        for position in positions(vectors.spans, row):
+    for place in range(len(rows)):
+        for position in positions(vectors.spans, rows[place]):
             terms[distinct] = term = vectors.terms[position]
             values[distinct], dense[term] = dense[term] / length, 0.0
             distinct += values[distinct] > 0 and term + 1 < len(starts)
@@ -117,11 +117,11 @@ def _falling(values: NDArray[np.float32]) -> Found:
     """The positions of these positive values, largest first to within a tenth."""
     bits, buckets = values.view(np.int32), np.empty(len(values), np.uint8)
     for place in range(len(values)):
-        height = (bits[place] >> BUCKET_SHIFT) - LOWEST_BUCKET
+        height = int(bits[place] >> BUCKET_SHIFT) - LOWEST_BUCKET
         buckets[place] = BUCKETS - 1 - min(max(height, 0), BUCKETS - 1)
     ends, order = np.zeros(BUCKETS + 1, np.uint32), np.empty(len(values), np.uint32)
-    for bucket in buckets:
-        ends[bucket + 1] += 1
+    for place in range(len(values)):
+        ends[buckets[place] + 1] += 1
     for bucket in range(BUCKETS):
         ends[bucket + 1] += ends[bucket]
     for place in range(len(values)):

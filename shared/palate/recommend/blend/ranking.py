@@ -56,7 +56,7 @@ class Blend:
             scores = self._mix.scores(features)
             demote(features, candidates.lengths, scores)
 
-            lists = Ranked(*(array[part] for array in ranked))
+            lists = Ranked._make(array[part] for array in ranked)
             chosen = np.zeros((len(scores), FEATURES, min(k, scores.shape[1])), np.float32)
             places = np.empty_like(lists.rows)
             choose(

@@ -50,8 +50,7 @@ def evaluate(
     progress: Progress | None = None,
 ) -> Report:
     """Score every ranking on a sample of the likes in the last fifth of the log."""
-    if k < 1 or targets < log.MIN_TARGETS:
-        raise ValueError(f"k must be at least 1, and targets at least {log.MIN_TARGETS}")
+    log.check_sizes(k, targets)
     chosen = log.select_targets(items, events, weighing, targets, seed)
     earlier = log.eligible_targets(items, events, weighing, log.TUNING_SLICE)
     trials = log.sample(earlier, TRIAL_TARGETS, seed)

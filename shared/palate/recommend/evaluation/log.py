@@ -39,6 +39,11 @@ class Target(NamedTuple):
     cold: bool
 
 
+def check_sizes(k: int, targets: int) -> None:
+    if k < 1 or targets < MIN_TARGETS:
+        raise ValueError(f"k must be at least 1, and targets at least {MIN_TARGETS}")
+
+
 def steps(events: Sequence[Event], weighing: Weighing) -> Iterator[Step]:
     """The events that take effect: all but those that repeat a user's recent `event_id`."""
     recent: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=REMEMBERED_EVENT_IDS))

@@ -16,6 +16,7 @@ MAX_DRIFT = 0.02
 PROGRESS_EVERY = 1_000
 # A long log is learned in about this many lessons, which bounds the cost of small batches.
 MAX_LESSONS = 100_000
+EXPORT_BATCH = 16
 
 
 class Replay:
@@ -114,7 +115,7 @@ def replay(
 ) -> Replay:
     """Every user's final profile, the whole catalog and the trained blend."""
     state = Replay(items, weighing, content_options, blend_options, stop_words)
-    for _ in state.walk(events, progress):
+    for _ in state.walk(events, progress, EXPORT_BATCH):
         pass
     state.publish(float("inf"))
     state.catalog.refit()

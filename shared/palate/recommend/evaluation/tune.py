@@ -54,8 +54,7 @@ def tune(
     progress: Progress | None = None,
 ) -> Tuning:
     """The best weighing for the blend, or with no `blend_options` for the `content` ranking."""
-    if k < 1 or targets < log.MIN_TARGETS:
-        raise ValueError(f"k must be at least 1, and targets at least {log.MIN_TARGETS}")
+    log.check_sizes(k, targets)
     trials = log.select_targets(items, events, weighing, targets, seed, log.TUNING_SLICE)
     tests = log.select_targets(items, events, weighing, targets, seed)
 

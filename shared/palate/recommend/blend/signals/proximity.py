@@ -85,7 +85,7 @@ def describe_proximity(
 @kernel
 def _add_edges(
     weights: NDArray[np.float32],
-    scale: float,
+    scale: np.float32,
     distance: int,
     liked: bool,
     sums: NDArray[np.float32],

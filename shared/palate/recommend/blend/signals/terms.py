@@ -31,11 +31,13 @@ def describe_terms(
         recent = history.recent[profile, : history.lengths[profile]]
         disliked = history.disliked[profile, : history.disliked_lengths[profile]]
         lengths[:] = 0
+        apart = 1e-30  # the squared length that LONG would have if no two items shared a term
         for distance in range(len(recent)):
             past = recent[distance]
             long_weight = LONG_DECAY[distance] * (1.0 if past["liked"] else 0.5)
             lengths[LIKED] += _add(vectors, past["row"], past["weight"], lanes, LIKED)
             lengths[LONG] += _add(vectors, past["row"], long_weight, lanes, LONG)
+            apart += long_weight**2
             if distance == 0:
                 _add(vectors, past["row"], 1.0, lanes, LAST)
         for past in disliked:
@@ -45,14 +47,16 @@ def describe_terms(
         disliked_scale = 1 / np.sqrt(max(1.0, lengths[DISLIKED]))  # so that a dislike can fade
 
         described = features[profile]
+        described[Feature.FOCUS.value] = squash(4 * max(0.0, lengths[LONG] / apart - 1))
         for place in range(candidates.lengths[profile]):
             row = candidates.rows[profile, place]
-            liked = last = long = against = np.float32(0)
+            liked = last = shared = long = against = np.float32(0)
             information, new = 1e-30, 0.0
             for position in positions(spans, row):
                 term = terms[position]
                 liked += lanes[term, LIKED]
                 last += lanes[term, LAST]
+                shared += np.float32(lanes[term, LAST] > 0)
                 long += lanes[term, LONG]
                 against += lanes[term, DISLIKED]
                 information += idf[term]
@@ -61,6 +65,7 @@ def describe_terms(
             described[Feature.COSINE.value, place] = squash(liked * scale * liked_scale)
             described[Feature.COSINE_LAST.value, place] = squash(last * scale * STRETCH)
             described[Feature.COSINE_LONG.value, place] = squash(long * scale * long_scale)
+            described[Feature.SHARED_LAST.value, place] = squash(shared)
             described[Feature.NOVELTY.value, place] = new / information if len(recent) else 0
             described[Feature.DISLIKED.value, place] = against * scale * disliked_scale
 

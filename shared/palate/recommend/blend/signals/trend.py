@@ -7,7 +7,7 @@ from palate.compiled import kernel
 from palate.recommend.blend.candidates import Candidates
 from palate.recommend.blend.features import Feature, Features, squash
 from palate.recommend.blend.history import SHORT_DECAY, History
-from palate.recommend.blend.memory import HALF_LIVES, NOBODY, SCALES, Memory
+from palate.recommend.blend.memory import HALF_LIVES, NOBODY, SCALES, Memory, audience_of
 from palate.recommend.vectors import Floats
 
 DAY = 86_400.0
@@ -16,7 +16,7 @@ HALVINGS = 4
 # An item is wholly undiscovered up to the first audience, and not at all from the second.
 UNKNOWN_AUDIENCE, KNOWN_AUDIENCE = 2, 5
 # What being unread is worth alone: enough that one reader cannot decide a tie for everybody.
-UNREAD = 0.01
+TIE = 0.001
 
 
 @kernel
@@ -61,16 +61,15 @@ def describe_trend(
         for place in range(candidates.lengths[profile]):
             slot = candidates.slots[profile, place]
             item = facts[slot]
-            appeal = min(1.0, described[Feature.COSINE.value, place])
-            days = (now - born[candidates.rows[profile, place]]) / DAY
+            fresh, days = 0.0, (now - born[candidates.rows[profile, place]]) / DAY
             if not np.isnan(days):
-                fresh = 1 / (1 + max(0.0, days))
-                described[Feature.FRESH.value, place] = fresh
+                described[Feature.FRESH.value, place] = fresh = 1 / (1 + max(0.0, days))
                 described[Feature.YOUNG.value, place] = 1 / (1 + max(0.0, days) / 60)
-                appeal = max(appeal, fresh / 2)
-            unknown = (KNOWN_AUDIENCE - _audience(item)) / (KNOWN_AUDIENCE - UNKNOWN_AUDIENCE)
-            undiscovered = appeal * min(1.0, max(0.0, unknown)) + UNREAD * (slot == NOBODY)
-            described[Feature.UNDISCOVERED.value, place] = undiscovered
+            unknown = (KNOWN_AUDIENCE - audience_of(item)) / (KNOWN_AUDIENCE - UNKNOWN_AUDIENCE)
+            unknown = min(1.0, max(0.0, unknown))
+            appeal = min(1.0, 1.5 * described[Feature.COSINE.value, place])
+            described[Feature.UNDISCOVERED.value, place] = unknown * appeal
+            described[Feature.UNREAD.value, place] = unknown * fresh + TIE * (slot == NOBODY)
             if slot == NOBODY:
                 continue
 
@@ -92,15 +91,9 @@ def describe_trend(
 
 
 @kernel
-def _audience(item: np.void) -> float:
-    """How many met the item. One user can pass it again and again, so likes must back passes."""
-    return item["likes"] + min(item["passes"], 3 + 3 * item["likes"])  # type: ignore[no-any-return]
-
-
-@kernel
 def _standing(item: np.void, clock: int) -> tuple[float, float, float]:
     """On a log scale: the item's audience, and the likes since it was first and last seen."""
     if item["first_seen"] == 0:
         return squash(0), squash(0), squash(0)
     age, idle = clock - item["first_seen"], clock - item["last_liked"]
-    return squash(_audience(item)), squash(age), squash(idle)
+    return squash(audience_of(item)), squash(age), squash(idle)

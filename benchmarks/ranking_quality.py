@@ -1,0 +1,68 @@
+"""How well each ranking foresees likes, and what each of the blend's signals adds.
+
+python -m benchmarks.ranking_quality [--ablation] [--validation]
+"""
+
+import argparse
+from typing import TypeVar
+
+import msgspec
+
+from benchmarks.workload import DATA
+from palate.recommend.blend.options import SIGNALS, BlendOptions
+from palate.recommend.evaluation.evaluate import Report, evaluate
+from palate.recommend.evaluation.log import TEST_SLICE
+from palate.recommend.evaluation.metrics import Estimate, Quality
+from palate.recommend.options import ContentOptions
+from palate.recommend.weighing import Weighing
+from palate.records import Event, Item
+
+SETS = ("movielens", "deskdrop")
+
+Record = TypeVar("Record")
+
+
+def records(name: str, part: str, kind: type[Record]) -> list[Record]:
+    path = DATA / "recs" / name / f"{part}.jsonl"
+    if not path.is_file():
+        raise SystemExit(f"{path} is missing: set PALATE_DATA to the folder of public data sets")
+    return msgspec.json.Decoder(kind).decode_lines(path.read_bytes())
+
+
+def cell(figure: Estimate | None) -> str:
+    return f"{figure.value:.3f} ± {figure.high - figure.value:.3f}" if figure else ""
+
+
+def print_row(name: str, quality: Quality) -> None:
+    print(f"| {name} | {' | '.join(map(cell, msgspec.structs.astuple(quality)))} |", flush=True)
+
+
+def run(items: list[Item], events: list[Event], options: BlendOptions) -> Report:
+    return evaluate(items, events, Weighing(), ContentOptions(), options)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ablation", action="store_true", help="also switch each signal off")
+    parser.add_argument("--validation", action="store_true", help="leave out the last fifth")
+    arguments = parser.parse_args()
+
+    for name in SETS:
+        items, events = records(name, "items", Item), records(name, "events", Event)
+        if arguments.validation:
+            events = events[: int(TEST_SLICE[0] * len(events))]
+        report = run(items, events, BlendOptions())
+        print(f"\n{name}: {report.targets} targets, {report.cold_targets} cold, ", end="")
+        print(f"{report.users} users; trending half-life {report.trending_half_life} likes")
+        print(f"weights: {report.weights}\n")
+        print("| Ranking | HR@10 | NDCG@10 | Cold NDCG@10 | Coverage |\n|---|---|---|---|---|")
+        for ranking, quality in report.rankings.items():
+            print_row(ranking, quality)
+        if arguments.ablation:
+            variants = {signal: BlendOptions(pinned_weights={signal: 0}) for signal in SIGNALS}
+            for signal, options in (variants | {"diversity": BlendOptions(diversity=0)}).items():
+                print_row(f"blend without {signal}", run(items, events, options).rankings["blend"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,134 @@
+import random
+
+import msgspec
+import pytest
+
+from palate.recommend.blend.options import BlendOptions
+from palate.recommend.evaluation.evaluate import evaluate, lists_before
+from palate.recommend.evaluation.log import LogTooSmall, Target, eligible_targets, select_targets
+from palate.recommend.evaluation.metrics import measure
+from palate.recommend.evaluation.replay import Replay, replay
+from palate.recommend.evaluation.tune import tune
+from palate.recommend.options import ContentOptions
+from palate.recommend.weighing import Weighing
+from palate.records import Event, InvalidRecord, Item
+from tests.unit.blend.world import NOW, Site, library, reads, text_on
+
+SETTINGS = Weighing(), ContentOptions(), BlendOptions()
+
+
+def timed(events):
+    return [msgspec.structs.replace(e, timestamp=NOW + at) for at, e in enumerate(events)]
+
+
+def test_targets_are_first_likes_of_known_items_by_users_with_history():
+    events = [
+        Event("ann", "read", "0-0"),  # no history
+        Event("ann", "read", "0-1", dwell_seconds=1),
+        Event("ann", "read", "0-1", event_id="x"),
+        Event("ann", "read", "0-2", event_id="x"),
+        Event("ann", "read", "0-0"),
+        Event("ann", "rate", "0-3", rating=3),
+        Event("ann", "read", "unknown"),
+        Event("ann", "refresh"),
+        Event("ann", "forget"),
+        Event("ann", "delete", "0-0"),
+        Event("bob", "read", "0-9"),
+        Event("bob", "rate", "0-0", rating=5),
+        Event("ann", "read", "0-1"),
+    ]
+    assert eligible_targets(library(), events, Weighing(), (0, 1)) == [
+        Target(2, "ann", "0-1", cold=True),
+        Target(11, "bob", "0-0", cold=False),
+        Target(12, "ann", "0-1", cold=True),
+    ]
+
+
+def test_the_figures_are_those_of_the_definitions():
+    targets = [Target(n, f"user{n}", "a", cold=n % 4 == 1) for n in range(400)]
+    quality = measure(targets, [["a", "b"], ["b", "c", "a"], ["d"], []] * 100, catalog_size=8)
+    assert (quality.hit_rate.value, quality.ndcg.value) == (0.5, 0.375)
+    assert (quality.cold_ndcg.value, quality.coverage.value) == (0.5, 0.5)
+    assert quality.hit_rate.high - 0.5 == pytest.approx(1.96 * 0.5 / 400**0.5, rel=0.15)
+
+
+def test_intervals_allow_for_targets_that_share_a_user():
+    targets = [Target(n, f"user{n // 20}", "a", cold=False) for n in range(400)]
+    quality = measure(targets, [["a"]] * 200 + [[]] * 200, catalog_size=8)
+    assert quality.hit_rate.high - 0.5 == pytest.approx(1.96 * 0.5 / 20**0.5, rel=0.15)
+    assert quality.cold_ndcg is None
+
+
+@pytest.mark.parametrize(
+    ("habit", "expert"), [("topic", "content"), ("fashion", "trending"), ("path", "blend")]
+)
+def test_the_blend_keeps_up_with_the_ranking_that_suits_the_log(habit, expert):
+    report = evaluate(library(), reads(habit, users=250), *SETTINGS)
+    ndcg = {name: quality.ndcg.value for name, quality in report.rankings.items()}
+    assert (report.targets, report.users) == (350, 50)
+    assert ndcg[expert] > 3 * ndcg["popularity"]
+    assert ndcg["blend"] > 0.8 * ndcg[expert]
+
+
+def test_nothing_foresees_a_random_log():
+    report = evaluate(library(), reads("random", users=250), *SETTINGS)
+    assert max(quality.hit_rate.value for quality in report.rankings.values()) < 0.07
+
+
+def test_no_future_event_or_item_changes_a_list():
+    events, cut = timed(reads("fashion", users=80)), 403
+    targets = [t for t in eligible_targets(library(), events, Weighing(), (0, 1)) if t[0] <= cut]
+    rng = random.Random(2)
+    later = [Item(f"late{n}", text=text_on(n % 3, rng), published_at=NOW + 500) for n in range(99)]
+    # Even the last target's own item is replaced, as its list comes before it.
+    future = [Event(event.user_id, "read", rng.choice(later).item_id) for event in events[cut:]]
+
+    def lists(items, log):
+        return lists_before(Replay(items, *SETTINGS), log, targets, 10)[0]
+
+    expected = lists(library(), events)
+    assert len(expected["blend"]) == len(targets)
+    assert lists(later + library()[::-1], timed(events[:cut] + future)) == expected
+    earlier = [msgspec.structs.replace(item, published_at=NOW + 100) for item in later]
+    assert lists(earlier + library(), events) != expected
+
+
+def test_a_replay_ends_with_the_profiles_and_all_the_items():
+    events = timed([*reads("topic", users=30), Event("user0", "forget"), Event("idle", "refresh")])
+    calls = []
+    items = [*library(), Item("late", published_at=2 * NOW)]
+    state = replay(items, events, *SETTINGS, progress=lambda *call: calls.append(call))
+    site = Site().play(events[8:-2])
+    assert state.profiles == site.profiles | {"idle": site.profile("idle")}
+    assert (len(state.catalog), state.catalog.drift) == (301, 0)
+    assert state.blend.weights() != Site().blend.weights()
+    assert calls[-1] == (len(events), len(events))
+
+
+@pytest.mark.parametrize("blend_options", [None, BlendOptions()])
+def test_tuning_shortens_the_memory_of_users_who_change_topic(blend_options):
+    runs = reads("topic", users=400, each=3)
+    events = [Event(f"user{at // 24}", "read", event.item_id) for at, event in enumerate(runs)]
+    tuning = tune(library(), events, Weighing(alpha=1), ContentOptions(), blend_options)
+    assert tuning.best.alpha < 1
+    assert tuning.best == Weighing(alpha=tuning.best.alpha)
+    assert tuning.tried == 7
+    change = tuning.best_quality.ndcg.value - tuning.current_quality.ndcg.value
+    assert tuning.gain.value == pytest.approx(change, abs=1e-5)
+
+
+def test_tuning_does_not_look_at_the_last_fifth():
+    events = reads("topic", users=100)
+    others = events[:640] + reads("random", users=100)[640:]
+    first, second = (tune(library(), log, *SETTINGS) for log in (events, others))
+    assert first.best == second.best
+    assert first.best_quality != second.best_quality
+
+
+def test_a_log_that_cannot_be_scored_says_why():
+    with pytest.raises(LogTooSmall, match=r"only 0 events .* 1,200 events, 0 name one of the 1 "):
+        select_targets([Item("other")], reads("topic"), Weighing())
+    with pytest.raises(LogTooSmall):
+        evaluate([], [], *SETTINGS)
+    with pytest.raises(InvalidRecord, match="event 2: unknown `type` 'buy'"):
+        evaluate(library(), [Event("ann", "read", "0-0"), Event("ann", "buy", "0-1")], *SETTINGS)

@@ -1,0 +1,175 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from palate.recommend.blend.options import SIGNALS, BlendOptions
+from palate.recommend.content import ContentRanking
+from palate.recommend.recommender import Recommender
+from palate.records import Because, Event, Filters, Item
+from tests.unit.blend.world import NOW, Site, library, reads, text_on, topic_of
+
+IDS = [item.item_id for item in library()]
+OFF = dict.fromkeys(SIGNALS, 0.0)
+
+
+@pytest.fixture(scope="module")
+def busy():
+    return Site().play(reads("topic"))
+
+
+def test_before_any_learning_a_list_follows_the_last_read():
+    site = Site().do("ann", "read", "3-0")
+    assert {topic_of(item_id) for item_id in site.ids("ann")} == {"3"}
+    assert {(p.because.kind, p.because.item_id) for p in site.list("ann")} == {("content", "3-0")}
+    site.do("ann", "rate", "5-0", rating=5)
+    assert topic_of(site.ids("ann")[0]) == "5"
+
+
+@settings(max_examples=60)
+@given(
+    actions=st.lists(st.tuples(st.sampled_from(["read", "delete"]), st.sampled_from([*IDS, "?"]))),
+    k=st.sampled_from([1, 3, 10, 50, 400]),
+    tags=st.sampled_from([(), ("shelf2",), ("absent",)]),
+)
+def test_a_list_is_full_falling_allowed_and_unmet(busy, actions, k, tags):
+    busy.profiles.pop("ann", None)
+    busy.play(Event("ann", kind, item_id) for kind, item_id in actions)
+    met = {item_id for _, item_id in actions}
+    qualified = {item.item_id for item in library() if set(tags) <= set(item.tags)} - met
+    listed = busy.list("ann", k, require_tags=tags)
+    assert len({place.item_id for place in listed} & qualified) == len(listed)
+    assert len(listed) == min(k, len(qualified))
+    scores = [place.score for place in listed]
+    assert scores == sorted(scores, reverse=True)
+    assert {place.because.item_id for place in listed} <= met | {None}
+
+
+def test_a_list_does_not_depend_on_the_rest_of_its_batch(busy):
+    users = [f"user{number}" for number in range(150)]
+    recommender = Recommender(busy.catalog, busy.blend)
+    together = recommender.recommend([busy.profile(user) for user in users], 10, Filters(), NOW)
+    assert [[place.item_id for place in listed] for listed in together.items] == [
+        busy.ids(user) for user in users
+    ]
+
+
+def test_an_empty_catalog_gives_an_empty_list():
+    site = Site([])
+    site.blend.warm_up()
+    assert site.do("ann", "read", "a", "b").list("ann") == []
+
+
+def test_a_new_user_gets_what_is_being_read():
+    site = Site()
+    for user in "abc":
+        site.do(user, "read", "7-20")
+    first = site.list("newcomer")[0]
+    assert (first.item_id, first.because) == ("7-20", Because("trend"))
+
+
+@pytest.mark.parametrize("pinned", [{}, {"trend": 100.0}, {"content": 100.0, "proximity": 100.0}])
+@pytest.mark.parametrize(("kind", "rating"), [("delete", None), ("rate", 1)])
+def test_a_dislike_demotes_similar_items_whatever_the_weights(pinned, kind, rating):
+    site = Site(pinned_weights=pinned).play(reads("topic", users=60))
+    for user in range(20):
+        site.do(f"fan{user}", "read", *(f"2-{number}" for number in range(1, 12)))
+    before = site.do("ann", "read", "1-0", "2-0").ids("ann")
+    disliked = topic_of(before[0])
+    after = site.do("ann", kind, before[0], rating=rating).ids("ann")
+    assert len(after) == 10
+    assert sum(topic_of(item_id) == disliked for item_id in before) >= 5
+    assert disliked not in map(topic_of, after[:5])
+
+
+def test_declared_links_count_less_with_each_step():
+    links = {"a": ["b", "gone"], "b": ["c"], "c": ["d", "a"], "d": []}
+    chain = [Item(name, links=targets) for name, targets in links.items()]
+    listed = Site(library() + chain).do("ann", "read", "a").list("ann", 3)
+    assert [place.item_id for place in listed] == ["b", "c", "d"]
+    assert [place.because for place in listed] == [Because("proximity", "a")] * 3
+    assert listed[0].score > listed[1].score > listed[2].score
+
+
+def test_what_others_read_next_is_recommended_because_of_the_item_before():
+    site = Site(pinned_weights=OFF | {"proximity": 1.0})
+    for user in "abc":
+        site.do(user, "read", "1-1", "8-8")
+    first = site.do("ann", "read", "4-4", "1-1", "5-5").list("ann")[0]
+    assert (first.item_id, first.because) == ("8-8", Because("proximity", "1-1"))
+
+
+def test_novelty_prefers_words_that_the_user_has_not_met():
+    texts = {"read": "red fox", "same": "fox red", "half": "red hen", "other": "blue whale"}
+    items = [Item(name, text=text) for name, text in texts.items()]
+    site = Site(items, pinned_weights=OFF | {"novelty": 1.0})
+    assert site.do("ann", "read", "read").ids("ann") == ["other", "half", "same"]
+
+
+def test_content_pinned_alone_gives_the_content_ranking():
+    site = Site(pinned_weights=OFF | {"content": 1.0}, diversity=0).play(reads("path"))
+    profile = site.do("ann", "read", "1-0", "2-0", "1-1").profile("ann")
+    content = Recommender(site.catalog, ContentRanking(site.catalog))
+    (expected,) = content.recommend([profile], 10, Filters(), NOW).items
+    assert site.ids("ann") == [place.item_id for place in expected]
+    assert site.blend.weights() == OFF | {"content": 1.0}
+
+
+def test_an_unknown_weight_cannot_be_pinned():
+    with pytest.raises(ValueError, match="no 'luck': use content, novelty"):
+        BlendOptions(pinned_weights={"luck": 1})
+
+
+@pytest.mark.parametrize(("diversity", "copies"), [(0.0, 10), (BlendOptions().diversity, 1)])
+def test_near_duplicates_do_not_crowd_a_list(diversity, copies):
+    items = library()
+    items += [Item(f"copy-{n}", text=items[0].text, tags=items[0].tags) for n in range(12)]
+    listed = Site(items, diversity=diversity).do("ann", "read", "0-0").ids("ann")
+    assert sum(topic_of(item_id) == "copy" for item_id in listed) == copies
+
+
+def test_duplicates_fill_a_list_that_nothing_else_can():
+    assert len(Site([Item(str(n), text="same words") for n in range(20)]).list("ann")) == 10
+
+
+def test_a_new_item_reaches_its_audience_at_once():
+    site = Site().play(reads("topic")).do("ann", "read", "3-0", "3-1")
+    site.add(Item("new", text=text_on(3, random.Random(5)), tags=["shelf3"]))
+    assert "new" in site.ids("ann")
+
+
+def test_a_new_item_like_no_other_gets_a_chance_for_a_while():
+    site = Site().play(reads("topic"))
+    site.add(Item("new", text="unheard"))
+
+    def showings(now):
+        lists = [site.list(f"user{number}", now=now) for number in range(150)]
+        return [place.because for listed in lists for place in listed if place.item_id == "new"]
+
+    shown = showings(NOW)
+    assert 20 < len(shown) < 75
+    assert {because.kind for because in shown} == {"new"}
+    assert showings(NOW + 7 * 86_400) == []
+
+
+def test_hidden_erased_and_expired_items_leave_the_trend():
+    site = Site()
+    for user in "abc":
+        site.do(user, "read", "1-1", "2-2", "3-3")
+    assert set(site.ids("newcomer", 3)) == {"1-1", "2-2", "3-3"}
+    site.add(Item("1-1", available=False), Item("2-2", expires_at=NOW))
+    site.catalog.apply([("3-3", None)])
+    assert not {"1-1", "2-2", "3-3"} & set(site.ids("newcomer", 300))
+
+
+def test_an_explanation_gives_each_signal_its_share():
+    site = Site().do("ann", "read", "3-0").do("ann", "delete", "4-0")
+    liked = site.blend.explain(site.profile("ann"), "3-1", NOW)
+    assert list(liked) == [*SIGNALS, "dislike"]
+    assert sum(map(abs, liked.values())) == pytest.approx(1, abs=1e-3)
+    assert liked["content"] > 0.8
+    assert site.blend.explain(site.profile("ann"), "4-1", NOW)["dislike"] < -0.5
+    assert not any(site.blend.explain(site.profile("ann"), "3-0", NOW).values())
+    with pytest.raises(KeyError):
+        site.blend.explain(site.profile("ann"), "unknown", NOW)

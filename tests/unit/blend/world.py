@@ -1,0 +1,90 @@
+"""A small site, run as a worker would run it."""
+
+import random
+
+from palate.recommend.blend.options import BlendOptions
+from palate.recommend.blend.ranking import Blend
+from palate.recommend.catalog import Catalog
+from palate.recommend.keys import key_of
+from palate.recommend.options import ContentOptions
+from palate.recommend.profile import Profile
+from palate.recommend.recommender import Recommender
+from palate.recommend.weighing import Weighing
+from palate.records import Event, Filters, Item
+
+TOPICS, PER_TOPIC = 10, 30
+NOW = 1e9
+
+
+def text_on(topic, rng):
+    return " ".join(f"topic{topic}word{word}" for word in rng.sample(range(24), 8))
+
+
+def library():
+    """Items named TOPIC-NUMBER, which share words only within a topic."""
+    rng = random.Random(0)
+    return [
+        Item(f"{topic}-{number}", text=text_on(topic, rng), tags=[f"shelf{topic}"])
+        for number in range(PER_TOPIC)
+        for topic in range(TOPICS)
+    ]
+
+
+def topic_of(item_id):
+    return item_id.split("-")[0]
+
+
+def reads(habit, users=150, each=8):
+    """A log in which users read by `topic`, along one fixed `path`, by `fashion` or at `random`."""
+    rng = random.Random(1)
+    ids = [item.item_id for item in library()]
+    path = rng.sample(ids, len(ids))
+    events = []
+    for user in range(users):
+        start = rng.randrange(len(ids))
+        chosen = {
+            "topic": rng.sample(ids[start % TOPICS :: TOPICS], each),
+            "path": (2 * path)[start : start + each],
+            "fashion": rng.sample((2 * path)[user % len(ids) :][:12], each),
+            "random": rng.sample(ids, each),
+        }
+        events += [Event(f"user{user}", "read", item_id) for item_id in chosen[habit]]
+    return events
+
+
+class Site:
+    def __init__(self, items=None, **options):
+        self.catalog = Catalog(ContentOptions())
+        self.add(*(library() if items is None else items))
+        self.catalog.refit()
+        self.blend = Blend(self.catalog, BlendOptions(**options))
+        self.profiles, self.lessons = {}, []
+
+    def add(self, *items):
+        self.catalog.apply([(item.item_id, item) for item in items])
+
+    def profile(self, user):
+        return self.profiles.get(user, Profile())
+
+    def play(self, events):
+        weighing = Weighing()
+        for event in events:
+            before, key = self.profile(event.user_id), key_of(event.item_id)
+            liked = weighing.liked(event)
+            if liked:
+                self.lessons.append(self.blend.study([(before, key)], NOW))
+                self.blend.learn(self.lessons[-1:])
+            self.profiles[event.user_id] = before.updated(
+                key, weighing.alpha, weighing.beta(event), liked
+            )
+        return self
+
+    def do(self, user, kind, *item_ids, rating=None):
+        return self.play(Event(user, kind, item_id, rating=rating) for item_id in item_ids)
+
+    def list(self, user, k=10, now=NOW, **filters):
+        recommender = Recommender(self.catalog, self.blend)
+        return recommender.recommend([self.profile(user)], k, Filters(**filters), now).items[0]
+
+    def ids(self, user, k=10, **arguments):
+        return [place.item_id for place in self.list(user, k, **arguments)]
