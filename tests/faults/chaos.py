@@ -13,6 +13,7 @@ from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
 from tests.faults import faults
 from tests.faults.faults import down, frozen, outage
+from tests.harness.deployment import eventually
 from tests.harness.trial import Trial
 
 EVENTS_PER_SECOND = 2000
@@ -33,6 +34,7 @@ class Chaos:
             "worker gets SIGTERM": self._terminate,
             "worker is killed": self._kill,
             "worker is killed between commit steps": self._kill_at_a_step,
+            "worker is killed amid a rebalance": self._kill_amid_a_rebalance,
             "worker freezes": self._freeze,
             "Kafka restarts": lambda: outage(trial, down(kafka), "Kafka"),
             "Kafka is killed": lambda: outage(trial, down(kafka, signal.SIGKILL), "Kafka"),
@@ -44,7 +46,7 @@ class Chaos:
         }
 
     def run(self, least_events, least_faults):
-        """Go through every kind of fault in rounds, with a verdict after each round."""
+        """Go through every kind of fault in rounds, and return the verdict after each."""
         self._join(), self._join()
         verdicts = []
         while self._trial.traffic.event_count < least_events or self.counts.total() < least_faults:
@@ -76,7 +78,7 @@ class Chaos:
         self._workers.append(self._trial.start_worker(command=faults.RIGGED))
 
     def _one_of_several(self):
-        if len(self._workers) == 1:
+        for _ in range(len(self._workers), self._random.randint(2, MAX_WORKERS)):
             self._join()
         return self._random.choice(self._workers)
 
@@ -93,6 +95,18 @@ class Chaos:
 
     def _kill_at_a_step(self):
         self._kill(self._random.choice(faults.COMMIT_STEPS))
+
+    def _kill_amid_a_rebalance(self):
+        """One kill makes the rebalance for a newcomer slow, and a second lands within it."""
+        self._workers.remove(first := self._one_of_several())
+        self._workers.remove(second := self._random.choice(self._workers))
+        first.stop(signal.SIGKILL)
+        self._workers.append(self._trial.start_worker(wait=False, command=faults.RIGGED))
+        eventually(lambda: faults.is_rebalancing(self._trial), 60)
+        time.sleep(self._random.uniform(0, 2))
+        second.stop(signal.SIGKILL)
+        self.recoveries.append(faults.recovery_seconds(self._trial))
+        self._workers[-1].wait_until_ready()
 
     def _freeze(self):
         faults.freeze_worker(self._trial, self._one_of_several())

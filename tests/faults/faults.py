@@ -1,4 +1,4 @@
-"""The faults. Each returns once it is over and the workers say that they are ready."""
+"""The faults, for both the short run and the long one."""
 
 import shutil
 import signal
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+from confluent_kafka import ConsumerGroupState
 
 from tests.harness.deployment import eventually
 from tests.harness.verdict import redis_client
@@ -53,6 +54,11 @@ def recovery_seconds(trial):
     started = time.monotonic()
     trial.wait_for_lists()
     return time.monotonic() - started
+
+
+def is_rebalancing(trial):
+    [group] = trial.admin.describe_consumer_groups([trial.topic("recommender")]).values()
+    return group.result().state == ConsumerGroupState.PREPARING_REBALANCING
 
 
 def is_frozen(worker):

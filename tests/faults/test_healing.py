@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from confluent_kafka import OFFSET_END, TopicPartition
 
 from tests.faults import faults
 from tests.faults.faults import SOON_MISSED
@@ -22,7 +21,7 @@ def busy(new_trial):
         trial.start_worker(command=SOON_MISSED)
         trial.send_events({"user_id": "leaver", "type": "read", "item_id": A})
         trial.send_traffic(3000)
-        assert trial.assert_exact() and trial.lists()["leaver"]
+        trial.assert_exact()
         trial.send_events({"user_id": "leaver", "type": "forget"})
         yield trial
 
@@ -99,11 +98,16 @@ def test_a_worker_refuses_data_in_a_newer_format_with_one_line(busy, redis):
 def test_what_kafka_no_longer_has_is_named_and_the_rest_is_healed(new_trial, redis):
     with new_trial(partitions=1) as trial:
         worker, log = trial.start_worker(), trial.topic("event-log")
-        for item_id in (A, B):
-            trial.send("events", [{"user_id": f"{PROBE}gone", "type": "read", "item_id": item_id}])
+        doomed = [{"user_id": f"{PROBE}gone", "type": "read", "item_id": A}]
+        for _ in range(2):
+            trial.send("events", doomed)
             trial.settle()
-        [deletion] = trial.admin.delete_records([TopicPartition(log, 0, OFFSET_END)]).values()
-        assert deletion.result().low_watermark == 2
+        faults.terminate(worker)
+        trial.send("events", doomed * 3)
+        assert (trial.drop_records("event-log"), trial.drop_records("events")) == (2, 5)
+
+        worker = trial.start_worker()
+        assert f"Kafka dropped offsets 2 to 4 of {trial.topic('events')}" in worker.log
         trial.send_traffic()
         trial.settle()
         faults.wipe(redis)

@@ -3,11 +3,14 @@
 Alpha is 1, so that a user whose events are split over partitions still has one right profile.
 """
 
+import asyncio
 import json
 import time
 
 import psutil
 import pytest
+from aiokafka import AIOKafkaProducer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka.admin import NewPartitions
 
 from tests.faults import faults
@@ -36,6 +39,23 @@ def test_events_with_no_key_any_partitioner_and_any_codec_apply_once(trial):
         trial.send_raw(topic, keyed(events(500)), trial.producer(partitioner=partitioner))
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         trial.send_raw(topic, keyed(events(500)), trial.producer(**{"compression.type": codec}))
+    trial.assert_exact(allow_stale=True)
+
+
+def test_a_header_name_that_is_not_utf8_blocks_nothing(trial, kafka):
+    class BadName(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    async def send(event):
+        async with AIOKafkaProducer(bootstrap_servers=kafka.url) as producer:
+            batch = producer.create_batch()
+            batch._builder = _DefaultRecordBatchBuilderPy(2, 0, 0, -1, -1, 0, 10_000)
+            batch.append(key=None, value=event, timestamp=None, headers=[(BadName("?"), b"")])
+            await (await producer.send_batch(batch, trial.topic("events"), partition=0))
+
+    event = trial.traffic.note({"user_id": "odd", "type": "read", "item_id": A})
+    asyncio.run(send(json.dumps(event).encode()))
     trial.assert_exact(allow_stale=True)
 
 

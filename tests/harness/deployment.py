@@ -132,6 +132,12 @@ class Deployment:
         self.admin.delete_topics([name])[name].result()
         eventually(lambda: name not in self.admin.list_topics(timeout=10).topics)
 
+    def drop_records(self, name):
+        """Empty one of Palate's one-partition topics as retention would. Gives its end offset."""
+        place = confluent_kafka.TopicPartition(self.topic(name), 0, confluent_kafka.OFFSET_END)
+        [deletion] = self.admin.delete_records([place]).values()
+        return deletion.result().low_watermark
+
     def configure(self, name, config):
         """Change the settings of one of Palate's topics."""
         wanted = {key: str(value) for key, value in config.items()}

@@ -27,7 +27,7 @@ class Traffic:
         self.last_event_ids = {}
         """Of every user who has had an event, forgotten or not."""
         self.fresh_starts = Counter()
-        self.event_count = self.message_count = 0
+        self.event_count = self.message_count = self.first_likes = 0
         self._random, self._users = random.Random(seed), users
 
     @property
@@ -62,6 +62,8 @@ class Traffic:
         if event["type"] == "forget":
             self.weights.pop(user_id, None)
         elif (beta := self.beta_of(event)) is not None:
+            is_liked = beta > 0 and event.get("rating", 5) >= 4
+            self.first_likes += is_liked and event["item_id"] not in self.met[user_id]
             self.weights[user_id] *= self.alpha
             self.weights[user_id][COLUMNS[event["item_id"]]] += beta
             self.met[user_id].add(event["item_id"])

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from typing import Any
 
 import faust
+from faust.app.base import BootStrategy
 from mode import ServiceT
 
 from palate_service.stream.agent import Agent, Batch
@@ -29,7 +30,7 @@ class FeedChannel(faust.Channel[Any]):
         return await self._feed.next_batch()
 
 
-class AgentsOnly(faust.App.BootStrategy):  # type: ignore[name-defined,misc]
+class AgentsOnly(BootStrategy):
     """No tables, no second consumer, and none of Faust's unauthenticated web pages."""
 
     def server(self) -> Iterable[ServiceT]:

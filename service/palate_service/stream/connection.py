@@ -11,6 +11,7 @@ from aiokafka.conn import collect_hosts, create_conn
 
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
+from palate_service.stream.header_names import tolerate_bad_header_names
 
 TIMEOUT_SECONDS = 10.0
 CLOSE_SECONDS = 2.0
@@ -34,6 +35,7 @@ class Connection:
         }
 
     def consumer(self, **options: Any) -> AIOKafkaConsumer:
+        tolerate_bad_header_names()
         return AIOKafkaConsumer(
             enable_auto_commit=False,
             auto_offset_reset="earliest",
