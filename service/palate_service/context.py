@@ -30,6 +30,7 @@ class Context(Client):
         self.models = ModelsReplica(settings, self.cluster, self.health, self.topics.labels)
         self.learning = self._blend_replica() if settings.ranking == "blend" else None
         catalog = self.items.catalog
+        self.metrics.filter_lookups = catalog.mask_lookups
         ranking = self.learning.blend if self.learning else ContentRanking(catalog)
         self.recommender = Recommender(catalog, ranking)
 

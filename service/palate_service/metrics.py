@@ -1,6 +1,9 @@
 """What a worker counts, for Prometheus and the dashboard."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
 
 LATENCY_BUCKETS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
@@ -31,6 +34,16 @@ class Metrics:
             buckets=LATENCY_BUCKETS,
             registry=self.registry,
         )
+        self.filter_lookups: Mapping[str, int] = {}
+        """The catalog's own counts, read when metrics are collected."""
+        self.registry.register(self)
+
+    def collect(self) -> Iterator[Metric]:
+        meaning = "Uses of the cache of which items pass some filters"
+        lookups = CounterMetricFamily("palate_filter_cache", meaning, labels=["result"])
+        for result, count in self.filter_lookups.items():
+            lookups.add_metric([result], count)
+        yield lookups
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"palate_{name}", meaning, labels, registry=self.registry)

@@ -69,10 +69,14 @@ class Filters(Struct, frozen=True, omit_defaults=True):
     """Which items a list may hold. An item needs every required tag and no excluded one."""
 
     require_tags: Annotated[
-        tuple[str, ...], Meta(description="Tags that an item must all have")
+        tuple[str, ...], Meta(max_length=100, description="Tags that an item must all have")
     ] = ()
-    exclude_tags: Annotated[tuple[str, ...], Meta(description="Tags that rule an item out")] = ()
-    exclude_ids: Annotated[tuple[Id, ...], Meta(description="Items that are ruled out")] = ()
+    exclude_tags: Annotated[
+        tuple[str, ...], Meta(max_length=100, description="Tags that rule an item out")
+    ] = ()
+    exclude_ids: Annotated[
+        tuple[Id, ...], Meta(max_length=10_000, description="Items that are ruled out")
+    ] = ()
     max_age_seconds: Annotated[
         Annotated[float, Meta(gt=0)] | None,
         Meta(description="Longest time since `published_at`; an undated item is ruled out"),

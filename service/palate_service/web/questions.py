@@ -9,7 +9,6 @@ from palate.records import DEFAULT_MODEL, Fields, Filters, Id, ModelName
 # A request runs on the loop that also makes every list, so its work is bounded.
 MAX_K = 1000
 MAX_VISITED = 1000
-MAX_FILTERED = {"require_tags": 100, "exclude_tags": 100, "exclude_ids": 10_000}
 
 Count = Annotated[int, Meta(ge=1, le=MAX_K, description="Most results to give")]
 ListLength = Annotated[Count | None, Meta(description="Items in the list; `top_k` by default")]
@@ -25,12 +24,6 @@ class Nothing(Question, frozen=True):
 
 class ListFilters(Filters, frozen=True, forbid_unknown_fields=True):
     """Which items the list may hold, on top of the filters in the settings."""
-
-    def __post_init__(self) -> None:
-        for name, most in MAX_FILTERED.items():
-            if len(getattr(self, name)) > most:
-                raise ValueError(f"`{name}` may hold at most {most} values")
-        super().__post_init__()
 
 
 class ForUser(ListFilters, frozen=True, kw_only=True):

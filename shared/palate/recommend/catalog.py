@@ -33,6 +33,7 @@ class Catalog:
     links         the keys of the items that it links to
     table         from keys to rows, for `table.look_up(catalog.table, key)` in a kernel
     revision      rises by one with each change; see `changed_since`
+    mask_lookups  how often `allowed` found its filters cached
     """
 
     def __init__(self, options: ContentOptions, stop_words: frozenset[str] | None = None) -> None:
@@ -52,6 +53,7 @@ class Catalog:
         self.links = Ragged(np.dtype(np.int64))
         self.table = table.new_table()
         self.revision = 0
+        self.mask_lookups = {"hit": 0, "miss": 0}
         self._titles: dict[str, str | None] = {}
         self._listings = Listings()
         self._revised: NDArray[np.int64] = np.zeros(0, np.int64)
@@ -143,6 +145,7 @@ class Catalog:
             rows = self.rows_of(keys_of(filters.exclude_ids))
             allowed[rows[rows != NO_ROW]] = False
             return allowed
+        self.mask_lookups["hit" if filters in self._masks else "miss"] += 1
         mask = self._masks[filters] = self._masks.pop(filters, None) or Mask(filters)
         if len(self._masks) > CACHED_MASKS:
             del self._masks[next(iter(self._masks))]
