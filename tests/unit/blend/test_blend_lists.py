@@ -75,12 +75,13 @@ def test_a_dislike_demotes_similar_items_whatever_the_weights(pinned, kind, rati
     site = Site(pinned_weights=pinned).play(reads("topic", users=60))
     for user in range(20):
         site.do(f"fan{user}", "read", *(f"2-{number}" for number in range(1, 12)))
-    before = site.do("ann", "read", "1-0", "2-0").ids("ann")
-    disliked = topic_of(before[0])
+    before = site.do("ann", "read", "2-0").ids("ann")
+    similar = Recommender(site.catalog, site.blend).similar(before[0], 15, Filters(), NOW)
+    alike = {place.item_id for place in similar}
     after = site.do("ann", kind, before[0], rating=rating).ids("ann")
     assert len(after) == 10
-    assert sum(topic_of(item_id) == disliked for item_id in before) >= 5
-    assert disliked not in map(topic_of, after[:5])
+    assert len(alike & set(before)) >= 2
+    assert not alike & set(after)
 
 
 def test_declared_links_count_less_with_each_step():

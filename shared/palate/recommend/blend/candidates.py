@@ -53,7 +53,7 @@ def gather(
     rowset: Rowset,
     quotas: Quotas,
 ) -> Candidates:
-    """Each profile's `named` rows, then similar items, learned neighbours and trend leaders."""
+    """Each profile's `named` rows, then learned neighbours, trend leaders and similar items."""
     nominated = quotas.similar + quotas.neighbours + SCALES * quotas.leaders
     width = named.shape[1] + max(nominated, quotas.least)
     rows, slots = np.zeros((2, len(named), width), np.int32)
@@ -89,14 +89,7 @@ def _gather(
                 rows[count], marks[row] = row, TAKEN
                 count += 1
 
-        recent, wanted = history.recent[profile, : history.lengths[profile]], count + quotas.similar
-        for row in by_terms(recent, texts, quotas.postings, history.seeds[profile] / 2**32, pull):
-            if count == wanted:
-                break
-            if allowed[row] and marks[row] == FREE:
-                rows[count], marks[row] = row, TAKEN
-                count += 1
-
+        recent = history.recent[profile, : history.lengths[profile]]
         neighbours = by_edges(recent, facts, memory.edges, pull)
         for source in range(1 + SCALES):
             wanted = quotas.leaders if source else quotas.neighbours
@@ -109,6 +102,16 @@ def _gather(
                     if marks[row] == FREE:
                         rows[count], marks[row] = row, TAKEN
                         count += 1
+
+        disliked = history.disliked[profile, : history.disliked_lengths[profile]]
+        turn = history.seeds[profile] / 2**32
+        wanted = max(count + quotas.similar, quotas.least) if quotas.similar else count
+        for row in by_terms(recent, disliked, texts, quotas.postings, turn, pull):
+            if count == wanted:
+                break
+            if allowed[row] and marks[row] == FREE:
+                rows[count], marks[row] = row, TAKEN
+                count += 1
 
         for row in range(len(allowed)):
             if count >= quotas.least:

@@ -15,7 +15,7 @@ from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
 
 CONTENT, PROXIMITY, TREND, NEW = map(KINDS.index, ("content", "proximity", "trend", "new"))
 # A cosine of 1 / DEMOTION with a fresh dislike takes the best candidate down to the average one.
-DEMOTION = 3.0
+DEMOTION = 4.0
 # An item gets no free place if it is over two days old or this close to a dislike.
 MIN_FRESH, MAX_DISLIKED = 1 / 3, 0.1
 

@@ -31,16 +31,25 @@ class Texts(NamedTuple):
 
 
 @kernel
-def by_terms(recent: NDArray[np.void], texts: Texts, budget: int, turn: float, pull: Pull) -> Found:
+def by_terms(
+    recent: NDArray[np.void],
+    disliked: NDArray[np.void],
+    texts: Texts,
+    budget: int,
+    turn: float,
+    pull: Pull,
+) -> Found:
     """Rows that share the heaviest terms, most alike first, from about `budget` postings.
 
     Of a run that is too long to read, `turn` (0 to 1) says which part is read.
     """
     vectors, (starts, holders, counts), unposted, dense = texts
-    rows = np.empty(min(len(recent), SEARCHED_ITEMS), np.int32)
+    liked = min(len(recent), SEARCHED_ITEMS)
+    rows = np.empty(liked + min(len(disliked), SEARCHED_ITEMS), np.int32)
     weights, words = np.empty(len(rows)), 0
     for place in range(len(rows)):
-        rows[place], weights[place] = recent[place]["row"], recent[place]["weight"]
+        past = recent[place] if place < liked else disliked[place - liked]
+        rows[place], weights[place] = past["row"], past["weight"] * (1 if place < liked else -1)
         words += vectors.spans[rows[place], 1] - vectors.spans[rows[place], 0]
     length = spread(vectors, rows, weights, dense)
     found, count = np.empty(2 * budget, np.uint32), 0
@@ -50,7 +59,7 @@ def by_terms(recent: NDArray[np.void], texts: Texts, budget: int, turn: float, p
 
     for position in _part(0, len(unposted), budget // POSTINGS_PER_ROW, turn):
         found[count] = row = unposted[position]
-        pull[row] = dot(vectors, row, dense) / length
+        pull[row] = max(0.0, dot(vectors, row, dense) / length)
         count += pull[row] > 0
 
     terms, values, distinct = np.empty(words + 1, np.uint32), np.empty(words + 1, np.float32), 0
