@@ -5,7 +5,7 @@
 Times are CPU time, tokenising included. Palate gives whole tags, with scores and evidence;
 scikit-learn gives labels alone. Palate keeps each term's scores until the next label, so it is
 timed twice: cold, straight after a label, and warm, on messages that it has tagged before.
-A stream of new messages lies between the two.
+A stream of new messages goes from cold towards warm as it meets the model's terms.
 """
 
 import time
@@ -72,7 +72,7 @@ def _cases() -> Iterator[tuple[str, list[Label], list[str], int]]:
     descriptions = [item.text or "" for item in items(20_000)]
     train, unseen = descriptions[:10_000], descriptions[10_000:]
     many = [Label(str(n), str(n % 1000), text) for n, text in enumerate(train)]
-    yield "1,000 labels", many, unseen[:1000], 1000
+    yield "1,000 labels, at random, on paragraphs", many, unseen[:1000], 1000
     two = [Label(str(n), str("lib" in text), text) for n, text in enumerate(train)]
     yield "4 KB e-mails", two, [" ".join(unseen[n::1000]) for n in range(200)], 200
     yield "1 MB e-mail, read at its ends", two, [" ".join(unseen)[:1_000_000]], 1

@@ -22,7 +22,7 @@ UNIT = 256
 FOLDS = 20
 SAMPLE_EXAMPLES = 4000
 SAMPLE_CHARACTERS = 2_000_000
-SAMPLE_SCORES = 300_000  # examples times labels
+SAMPLE_SCORES = 250_000  # examples times labels
 
 _IS_FIELD = np.arange(KINDS) >= FIELD_WORD
 DAMPED_TOGETHER = _IS_FIELD[:, None] == _IS_FIELD
@@ -59,8 +59,9 @@ class Bayes:
     def answer(self, messages: Sequence[str]) -> Answers:
         if self._scorer is None:
             biases = [self._biases.get(label, 0.0) for label in self.labels]
-            offsets = self._weights[KINDS] * self._log_prior() + biases
-            self._scorer = Scorer(self._counts, self._floors(), self._weights, offsets)
+            offsets = self._weights[-1] * self._log_prior() + biases
+            weights = self._weights[:-1].reshape(2, KINDS)
+            self._scorer = Scorer(self._counts, self._floors(), weights, offsets)
         terms = terms_of(messages)
         scores = self._scorer.score(terms)
         ranked, chances = rank(scores.logits, self._curve)
@@ -68,7 +69,7 @@ class Bayes:
 
     def calibrate(self) -> Iterator[None]:
         labels, sample = self.labels, self._sample()
-        scores, right = [np.empty((0, KINDS + 1, len(labels)))], []
+        scores, right = [np.empty((0, len(self._weights), len(labels)))], []
         for fold in range(FOLDS):
             # Every copy of an example is held out with it, or it would be marked from memory.
             held = [self._examples[x] for x in sample[fold::FOLDS] if x in self._examples]
@@ -100,16 +101,17 @@ class Bayes:
         """Scores by example, weight and label, as if these examples had not been learned."""
         keys, owners = _features(examples)
         rows = owners * KINDS + (keys & KIND_BITS).astype(np.int64)
-        sums = Sums.zeros(len(examples) * KINDS, len(self.labels))
+        common, rare = (Sums.zeros(len(examples) * KINDS, len(self.labels)) for _ in range(2))
         self._add(keys, owners, examples, -1)
         try:
-            sums.add(rows, keys, self._counts, self._floors(), np.ones(KINDS))
+            for sums, lean in (common, [1.0, 0.0]), (rare, [0.0, 1.0]):
+                sums.add(rows, keys, self._counts, self._floors(), np.outer(lean, np.ones(KINDS)))
         finally:
             self._add(keys, owners, examples, 1)
-        scales = (1 + sums.known.reshape(-1, KINDS) @ DAMPED_TOGETHER) ** -DAMPING
-        logs = sums.logs.reshape(len(examples), KINDS, -1) * scales[:, :, None]
+        scales = (1 + rare.known.reshape(-1, KINDS) @ DAMPED_TOGETHER) ** -DAMPING
+        logs = [x.logs.reshape(*scales.shape, -1) * scales[:, :, None] for x in (common, rare)]
         prior = np.broadcast_to(self._log_prior(), (len(examples), 1, len(self.labels)))
-        return np.concatenate([logs, prior], axis=1)
+        return np.concatenate([*logs, prior], axis=1)
 
     def _add(
         self,

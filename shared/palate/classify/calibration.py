@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-# In the order of the kinds, and last the log prior. A model with few examples stays near these.
-USUAL_WEIGHTS = np.array([1.0, 1.0, 1.0, 1.0, 0.2, 0.3, 2.0, 1.0, 1.5, 0.5])
+_BY_KIND = np.array([1.0, 1.0, 1.0, 1.0, 0.2, 0.3, 2.0, 1.0, 1.5])
+# For common features, for rare ones, and for the log prior. A small model stays near these.
+USUAL_WEIGHTS = np.concatenate([0.4 * _BY_KIND, 0.8 * _BY_KIND, [0.5]])
 # Chance must not turn a kind of feature against the labels that it was seen with.
 LEAST_WEIGHTS = USUAL_WEIGHTS / 50
-WEIGHT_PENALTIES = 0.5 / USUAL_WEIGHTS**2
+WEIGHT_PENALTIES = 0.08 / USUAL_WEIGHTS**2
 BIAS_PENALTY = 2.0
 MAX_BIASES = 100
 MAX_STEPS = 25

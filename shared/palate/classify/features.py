@@ -79,9 +79,10 @@ def _terms(
             token = tokens[np.uint64(index)]
             hashed, sort, field = token["hash"], token["sort"], token["field"]
             start, end = token["start"], token["end"]
-            # One character of an unspaced script says too little to be shown alone.
             in_run = sort == UNSPACED and last_sort == UNSPACED
-            shown = end if sort == PUNCTUATION or in_run else start
+            opens_run = index + 1 < stop and sort == tokens[index + 1]["sort"] == UNSPACED
+            # A sign, or one character out of a run, says too little to be shown alone.
+            shown = end if sort == PUNCTUATION or in_run or opens_run else start
             word = _key(hashed, _word_kind(sort, field))
             offer(word, shown, end, field, _is_new(seen, room, word))
 

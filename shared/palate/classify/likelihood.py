@@ -25,6 +25,7 @@ SMALL_COUNTS = np.arange(1024)
 class Floors(NamedTuple):
     """All that changes with every label learned. It is small, so learning is cheap."""
 
+    one_example: float  # what an average example adds to a count
     smoothing: float
     floors: NDArray[np.float64]  # by kind and label
     logs: NDArray[np.float64]
@@ -33,12 +34,11 @@ class Floors(NamedTuple):
 
     @classmethod
     def of(cls, counts: Counts, one_example: float) -> Self:
-        """`one_example` is what an average example adds to a count."""
         smoothing = 0.1 * one_example * (10 / counts.totals.shape[1]) ** 0.25
         floors = smoothing / (counts.totals + smoothing * (counts.distinct[:, None] / 2 + 1))
         logs = np.log(floors)
         sums = np.array([floors.sum(1), (floors * logs).sum(1)])
-        return cls(smoothing, floors, logs, sums, np.log(1 + SMALL_COUNTS / smoothing))
+        return cls(one_example, smoothing, floors, logs, sums, np.log(1 + SMALL_COUNTS / smoothing))
 
 
 class Sums(NamedTuple):
@@ -59,7 +59,10 @@ class Sums(NamedTuple):
         floors: Floors,
         weights: NDArray[np.float64],
     ) -> None:
-        """Add each key's log-likelihoods to its row, times the weight of its kind."""
+        """Add each key's log-likelihoods to its row, weighted by its kind and its rarity.
+
+        `weights[0, kind]` leans towards common features, and `weights[1, kind]` towards rare ones.
+        """
         places = counts.find(keys)
         _add(self.logs, self.known, rows, counts.table, counts.cells, places, weights, *floors)
 
@@ -73,6 +76,7 @@ def _add(
     cells: NDArray[np.void],
     places: NDArray[np.uint32],
     weights: NDArray[np.float64],
+    one_example: float,
     smoothing: float,
     floors: NDArray[np.float64],
     log_floors: NDArray[np.float64],
@@ -86,20 +90,23 @@ def _add(
         start, size, kind = feature["start"], feature["size"], feature["key"] & KIND_BITS
         if not size:
             continue
-        total, total_log = sums[0, kind], sums[1, kind]
+        seen, total, total_log = 0.0, sums[0, kind], sums[1, kind]
         for offset in range(size):
             cell = cells[np.uint64(start + offset)]
             count, floor = np.uint32(cell["count"]), floors[kind, cell["label"]]
             ratio = count * (1 / smoothing)
             gain = small_gains[count] if count < len(small_gains) else math.log(1 + ratio)
             gains[offset] = gain
+            seen += count
             total += floor * ratio
             total_log += floor * (ratio * log_floors[kind, cell["label"]] + (1 + ratio) * gain)
 
         # A feature that favours few labels weighs more: (1 - entropy / most_entropy) ** 0.75.
         entropy = math.log(total) - total_log / total
         root = math.sqrt(max(0.0, 1 - entropy / most_entropy))
-        weight = weights[kind] * root * math.sqrt(root)
+        rarity = math.sqrt(math.sqrt(one_example / seen))
+        lean = weights[0, kind] / math.sqrt(rarity) + weights[1, kind] * rarity
+        weight = lean * root * math.sqrt(root)
         known[row] += 1
         for label in range(labels):
             logs[row, label] += weight * log_floors[kind, label]

@@ -55,6 +55,7 @@ class Model:
         return not self.memory.uncounted and self._calibrated == self._changes
 
     def settle(self) -> None:
+        """Count a piece of the examples or, with all counted, take a step of calibration."""
         if self.memory.uncounted:
             self._count()
         elif next(self._calibrating, "finished"):
@@ -99,12 +100,8 @@ class Model:
         ranked, chances, recognised, evidence = answers
         sure = recognised & (chances[:, 0] >= thresholds[ranked[:, 0]])
         # Flat lists and `map` leave no Python loop, which would cost as much as the scoring.
-        width, labels, scores = (
-            ranked.shape[1],
-            names[ranked.ravel()].tolist(),
-            chances.ravel().tolist(),
-        )
-        pairs = zip(labels, scores, strict=True)
+        labels, scores = names[ranked.ravel()].tolist(), chances.ravel().tolist()
+        pairs, width = zip(labels, scores, strict=True), ranked.shape[1]
         return map(
             Tag,
             [message.message_id for message in messages],

@@ -1,0 +1,116 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from palate.classify.features import (
+    FIELD_VALUE,
+    GRAM3,
+    GRAM4,
+    KIND_BITS,
+    PAIR,
+    PREFIX,
+    SHAPE,
+    WORD,
+    features_of,
+    terms_of,
+)
+from palate.classify.reading import NAME, RANGE, STRING, ranges, read
+from palate.classify.tokens import tokenise
+
+
+def words(text):
+    codes, tokens, _ = tokenise([read(text, None, 1000)])
+    return ["".join(map(chr, codes[token["start"] : token["end"]])) for token in tokens]
+
+
+def keys(text, fields=None, kind=None):
+    codes, terms, _ = terms_of([read(text, fields, 1000)])
+    found, _ = features_of(codes, terms)
+    return [key for key in found.tolist() if kind in (None, key & int(KIND_BITS))]
+
+
+@pytest.mark.parametrize(
+    ("disguised", "plain"),
+    [
+        ("ＦＲＥＥ　ｃａｓｈ", "free cash"),
+        ("f\u200br\u00ade\u2060e\ufeff ca\U000e0041sh\ufe0f", "free cash"),
+        ("fReE \n\t CaSh", "free cash"),
+        ("𝐟𝐫𝐞𝐞 ⓒⓐⓢⓗ", "free cash"),
+        ("STRASSE", "straße"),
+        ("cafe\u200d\u0301", "café"),
+        ("İNDİRİM KAZANDINIZ", "indirim kazandınız"),
+        ("fr\ud800ee", "free"),
+    ],
+)
+def test_a_disguise_changes_no_feature(disguised, plain):
+    assert keys(disguised) == keys(plain)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Win £1000, now!", ["win", "£", "1000", ",", "now", "!"]),
+        ("Привет, мир", ["привет", ",", "мир"]),
+        ("免费iPhone！", ["免", "费", "iphone", "!"]),
+        ("ฟรีวันนี้", ["ฟ", "รี", "วั", "น", "นี้"]),
+        ("नमस्ते दुनिया", ["नमस्ते", "दुनिया"]),
+        ("a\x00b🎉", ["a", "b", "🎉"]),
+    ],
+)
+def test_text_is_cut_into_words_signs_and_unspaced_characters(text, expected):
+    assert words(text) == expected
+
+
+@given(st.lists(st.text("abc", min_size=1, max_size=7), min_size=1, max_size=12))
+def test_features_are_those_of_the_plain_definition(tokens):
+    text, padded = " ".join(tokens), [f" {word} " for word in set(tokens) if len(word) > 1]
+    expected = {
+        WORD: list(set(tokens)),
+        PAIR: list(set(zip(["^", *tokens], [*tokens, "$"], strict=True))),
+        PREFIX: [word[:4] for word in set(tokens) if len(word) > 2],
+        GRAM3: [word[n : n + 3] for word in padded for n in range(len(word) - 2)],
+        GRAM4: [word[n : n + 4] for word in padded for n in range(len(word) - 3)],
+    }
+    for kind, features in expected.items():
+        found = keys(text, kind=kind)
+        assert (len(found), len(set(found))) == (len(features), len(set(features)))
+
+
+def test_numbers_in_text_share_a_shape_with_their_like():
+    assert keys("150p", kind=SHAPE)[0] == keys("250ml", kind=SHAPE)[0]
+    assert keys("150p", kind=SHAPE)[0] != keys("1500", kind=SHAPE)[0]
+
+
+def test_a_word_is_a_different_feature_in_the_text_and_in_each_field():
+    always = set(keys(""))
+    places = [keys("paris"), keys("", {"from": "paris"}), keys("", {"to": "paris"})]
+    found = [set(place) - always for place in places]
+    assert len(set.union(*found)) == sum(map(len, found))
+
+
+def test_neither_text_nor_a_value_can_forge_a_field():
+    (real,) = keys("", {"sender": "boss"}, FIELD_VALUE)
+    forgery = f"{NAME}sender{STRING}boss{RANGE}"
+    assert keys(f"hello{forgery}", None, FIELD_VALUE) == []
+    assert real not in keys("", {"subject": forgery, f"x{NAME}sender": "boss"}, FIELD_VALUE)
+
+
+def test_the_order_of_fields_and_empty_ones_do_not_matter():
+    assert keys("", {"a": 1, "b": True}) == keys("", {"b": True, "c": None, "a": [1.0], "d": " "})
+
+
+@given(st.floats(1e-9, 1e12), st.sampled_from([1, -1]))
+def test_a_number_lies_in_each_of_its_ranges(size, sign):
+    for text in ranges(sign * size):
+        low, high = map(float, text.split(" to "))
+        assert low - size * 1e-5 <= sign * size <= high + size * 1e-5
+
+
+def test_nearer_numbers_share_more_ranges():
+    shared = [len(set(ranges(340)) & set(ranges(other))) for other in (340.5, 349, 500, 5000)]
+    assert shared == [5, 4, 2, 0]
+
+
+def test_a_long_text_is_read_at_both_ends_whatever_pads_it():
+    text = read("\u200b" * 500 + "first " + "x " * 5000 + "last", None, 100)
+    assert (text[:5], text[-4:], len(text)) == ("first", "last", 100)
