@@ -14,6 +14,7 @@ from palate_service.local.redis import LocalRedis
 from tests.faults import faults
 from tests.faults.faults import down, frozen, outage
 from tests.harness.deployment import eventually
+from tests.harness.redis_servers import full
 from tests.harness.trial import Trial
 
 EVENTS_PER_SECOND = 2000
@@ -41,13 +42,13 @@ class Chaos:
             "Kafka hangs": lambda: outage(trial, frozen(kafka.pid), "Kafka"),
             "Redis restarts": lambda: outage(trial, down(redis), "Redis"),
             "Redis hangs": lambda: outage(trial, frozen(redis.pid), "Redis"),
-            "Redis is full": lambda: outage(trial, faults.full(redis), "is full"),
+            "Redis is full": lambda: outage(trial, full(redis.url), "is full"),
             "Redis loses its last seconds": self._roll_back,
         }
 
     def run(self, least_events, least_faults):
         """Go through every kind of fault in rounds, and return the verdict after each."""
-        self._join(), self._join()
+        self._workers = self._trial.start_workers(2, command=faults.RIGGED)
         verdicts = []
         while self._trial.traffic.event_count < least_events or self.counts.total() < least_faults:
             # A rebuild would mend any damage unseen, so a round has it first, just after a verdict.

@@ -84,16 +84,6 @@ def down(server, how=signal.SIGTERM):
         server.start()
 
 
-@contextmanager
-def full(redis):
-    with redis_client(redis.url) as client:
-        client.config_set("maxmemory", 1)
-        try:
-            yield
-        finally:
-            client.config_set("maxmemory", 0)
-
-
 def complaint(worker, about):
     """Wait until the worker is not ready, for a reason that holds this text."""
 

@@ -12,7 +12,7 @@ LIMITS = {"max_labels": 3, "max_models": 2}
 @pytest.fixture(scope="module")
 def trial(new_trial):
     with new_trial(partitions=1, **LIMITS) as trial:  # so one worker also has none
-        trial.start_worker(wait=False), trial.start_worker()
+        trial.start_workers(2)
         yield trial
 
 
@@ -66,7 +66,8 @@ def test_a_bad_record_is_dead_lettered_once_and_the_last_good_one_survives_compa
     trial.send_raw(trial.topic("labels"), [("second:second", None)])
     assert models(trial) == before
     stop_workers(trial)
-    compact(trial, "items"), compact(trial, "labels")
+    compact(trial, "items")
+    compact(trial, "labels")
     trial.start_worker()
     trial.send_traffic()
     trial.assert_exact()

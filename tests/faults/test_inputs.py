@@ -24,7 +24,7 @@ NEAR_THE_BROKERS_LIMIT = 1_048_000
 @pytest.fixture(scope="module")
 def trial(new_trial):
     with new_trial(alpha=1) as trial:
-        trial.start_worker(wait=False), trial.start_worker()
+        trial.start_workers(2)
         yield trial
 
 

@@ -28,8 +28,7 @@ def likes_in(learned):
 
 def test_workers_learn_alike_through_a_restart_a_kill_and_a_rebuild(new_trial, redis):
     with new_trial(ranking="blend") as trial:
-        steady = trial.start_worker(command=SOON_MISSED)
-        restarted = trial.start_worker(command=SOON_MISSED)
+        steady, restarted = trial.start_workers(2, command=SOON_MISSED)
         trial.wait_for_lists()
         trial.send_traffic(2000)
         trial.settle()

@@ -33,9 +33,11 @@ def test_two_prefixes_never_touch_each_other(new_trial):
         starting = shop.start_worker(wait=False)
         neighbour.start_worker()
         eventually(starting.is_ready)
-        shop.send_traffic(), neighbour.send_traffic(2000)
+        shop.send_traffic()
+        neighbour.send_traffic(2000)
         neighbour.send_raw(neighbour.topic("events"), [(None, b"poison")])
-        shop.assert_exact(), neighbour.assert_exact()
+        shop.assert_exact()
+        neighbour.assert_exact()
         assert (len(shop.dead_letters()), len(neighbour.dead_letters())) == (0, 1)
         assert len(shop.tags()) == shop.traffic.message_count
         assert len(shop.settle()["workers"]) == 1

@@ -10,6 +10,7 @@ import pytest
 from tests.faults import faults
 from tests.faults.faults import complaint, down, frozen, outage
 from tests.harness.deployment import eventually
+from tests.harness.redis_servers import full
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def connections(worker):
     [
         (down, "Cannot reach Redis"),
         (lambda redis: frozen(redis.pid), "Redis"),
-        (faults.full, "is full"),
+        (lambda redis: full(redis.url), "is full"),
     ],
     ids=["restarts", "hangs", "is full"],
 )
@@ -49,6 +50,13 @@ def test_the_worker_resumes_after_kafka_hangs_and_leaks_no_connections(trial, ka
     eventually(lambda: connections(worker) <= before + 2)
 
 
+def test_batches_shrink_to_fit_a_topic_with_a_low_size_limit(trial):
+    trial.configure("recommendations", {"max.message.bytes": 20_000})
+    trial.send_traffic()
+    trial.assert_exact(allow_stale=True)
+    assert "MessageSizeTooLarge" in trial.running[0].log
+
+
 @pytest.mark.parametrize("topic", ["event-log", "recommendations", "tags", "dead-letters"])
 def test_nothing_is_acknowledged_while_the_broker_refuses(trial, topic):
     [worker] = trial.running
@@ -63,12 +71,6 @@ def test_nothing_is_acknowledged_while_the_broker_refuses(trial, topic):
     assert f"poison for {topic}".encode() in [letter["value"] for letter in trial.dead_letters()]
 
 
-def test_batches_shrink_to_fit_a_topic_with_a_low_size_limit(trial):
-    trial.configure("recommendations", {"max.message.bytes": 20_000})
-    trial.send_traffic()
-    trial.assert_exact(allow_stale=True)
-
-
 def test_workers_outlast_a_crash_of_both_servers_even_one_that_starts_meanwhile(
     trial, kafka, redis
 ):
@@ -80,7 +82,8 @@ def test_workers_outlast_a_crash_of_both_servers_even_one_that_starts_meanwhile(
                 complaint(worker, "Cannot reach Kafka")
                 complaint(worker, "Cannot reach Redis")
             assert faults.terminate(impatient) < faults.SIGTERM_SECONDS
-        old.wait_until_ready(), new.wait_until_ready()
+        old.wait_until_ready()
+        new.wait_until_ready()
     trial.assert_exact(allow_stale=True)
     assert new.log.count("Cannot reach Kafka") == new.log.count("Cannot reach Redis") == 1
 

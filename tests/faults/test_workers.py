@@ -33,16 +33,17 @@ def test_without_the_replay_guards_the_same_kills_are_caught(trial, guards, step
     with trial.flowing():
         faults.kill_at(trial, worker, step)
     trial.start_worker(command=unguarded)
+    [unsent] = trial.traffic.messages(1)
     verdict = trial.verdict()
     assert verdict.wrong_profiles
     assert verdict.wrong_lists
+    assert list(verdict.missing_tags) == [unsent["message_id"]]
 
 
 def test_workers_join_leave_die_and_freeze_under_traffic(trial):
     first = trial.start_worker()
     with trial.flowing():
-        second, third = trial.start_worker(wait=False), trial.start_worker()
-        second.wait_until_ready()
+        second, third = trial.start_workers(2)
         first.stop(signal.SIGKILL)
         assert faults.recovery_seconds(trial) < faults.RECOVERY_SECONDS
         faults.freeze_worker(trial, second)

@@ -37,3 +37,14 @@ def redis_cluster(folder, size=3):
             client.execute_command("CLUSTER", "MEET", LOOPBACK, nodes[0].port, bus_ports[0])
         eventually(lambda: all(c.cluster("info")["cluster_state"] == "ok" for c in clients))
         yield nodes
+
+
+@contextmanager
+def full(*urls):
+    """These servers are out of memory while the block runs."""
+    with ExitStack() as stack:
+        for url in urls:
+            client = stack.enter_context(Redis.from_url(url))
+            client.config_set("maxmemory", 1)
+            stack.callback(client.config_set, "maxmemory", 0)
+        yield

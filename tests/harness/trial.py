@@ -36,6 +36,10 @@ class Trial(Deployment):
     def running(self):
         return [worker for worker in self.workers if worker.process.poll() is None]
 
+    def start_workers(self, count, **options):
+        starting = [self.start_worker(wait=False, **options) for _ in range(count)]
+        return [worker.wait_until_ready() for worker in starting]
+
     def send_traffic(self, events=1000):
         self.send("events", self.traffic.events(events))
         self.send("messages", self.traffic.messages(events // EVENTS_PER_MESSAGE))

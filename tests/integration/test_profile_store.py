@@ -2,7 +2,6 @@
 
 import asyncio
 import uuid
-from contextlib import ExitStack
 
 import pytest
 from redis import Redis
@@ -22,21 +21,20 @@ from palate_service.store.profiles import (
     encode_head,
 )
 from palate_service.store.workers import WorkerRegistry, WorkerReport
-from tests.harness.redis_servers import FLAVOURS, redis_cluster, redis_flavour
-from tests.harness.verdict import redis_client
+from tests.harness.redis_servers import FLAVOURS, full, redis_cluster, redis_flavour
 
 ANN, BOB = User(b"ann's profile", 1), User(b"bob's profile", 2)
 
 
 @pytest.fixture(scope="module", params=[*FLAVOURS, "cluster"])
-def url(request, tmp_path_factory):
+def urls(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("redis")
     if request.param == "cluster":
         with redis_cluster(folder) as nodes:
-            yield nodes[0].url
+            yield [node.url for node in nodes]
     else:
         with redis_flavour(request.param, folder) as server:
-            yield server.url
+            yield [server.url]
 
 
 @pytest.fixture
@@ -46,8 +44,8 @@ def run():
 
 
 @pytest.fixture
-def connection(url, run):
-    connection = RedisConnection(Servers(redis_url=url))
+def connection(urls, run):
+    connection = RedisConnection(Servers(redis_url=urls[0]))
     yield connection
     run(connection.close())
 
@@ -81,6 +79,7 @@ def test_a_writer_with_an_old_head_can_neither_read_nor_write(store, run):
 
 def test_of_many_racing_writers_exactly_one_wins(store, run):
     async def race():
+        assert await store.heads([0]) == {0: b""}
         saves = [store.save({0: Change(b"", head(n), {f"u{n}": ANN})}) for n in range(300)]
         return await asyncio.gather(*saves, return_exceptions=True)
 
@@ -100,13 +99,10 @@ def test_a_batch_past_luas_stack_is_saved_whole(store, run):
     assert run(scanned()) == users
 
 
-def test_a_full_server_refuses_a_save_whole(store, run, url):
+def test_a_full_server_refuses_a_save_whole(store, run, urls):
     run(store.save({0: Change(b"", head(1), {"ann": ANN})}))
-    with redis_client(url) as client, ExitStack() as stack:
-        stack.callback(client.config_set, "maxmemory", 0)
-        client.config_set("maxmemory", 1)
-        with pytest.raises(Outage, match="is full"):
-            run(store.save({0: Change(head(1), head(2), {"ann": None, "bob": BOB})}))
+    with full(*urls), pytest.raises(Outage, match="is full"):
+        run(store.save({0: Change(head(1), head(2), {"ann": None, "bob": BOB})}))
     assert run(store.load({0: (head(1), ["ann", "bob"])})) == {0: {"ann": ANN, "bob": None}}
 
 

@@ -13,8 +13,9 @@ class PalateAgent(Agent):
         self.subscription = subscription
         self.context = context
         self.publisher = context.publisher()
+        # With a publisher of its own, so that another topic's size limit cuts no dead letter.
         self.dead_letters = DeadLetters(
-            self.publisher, context.topics.dead_letters, context.metrics
+            context.publisher(), context.topics.dead_letters, context.metrics
         )
         self._translator = Translator(subscription.source) if subscription.source else None
 
