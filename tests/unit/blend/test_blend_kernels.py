@@ -14,7 +14,7 @@ from palate.recommend.blend.options import BlendOptions
 from palate.recommend.blend.survey import Survey
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profiles
-from palate.records import Filters
+from palate.records import Filters, Item
 from tests.unit.blend.world import NOW, Site, library, reads
 
 
@@ -59,6 +59,15 @@ def test_cosines_and_novelty_match_scikit_learn():
     )
     best = set(np.argsort(-vectors @ profile)[:12]) - {1, 2, 11}
     assert best <= set(rows)
+
+
+def test_titles_are_compared_apart_from_texts():
+    titles = ["Dune", "Dune Messiah", "Children of Dune", "Emma", ""]
+    site = Site([Item(str(n), title, "sand worms") for n, title in enumerate(titles)])
+    rows, features = described(site.do("ann", "read", "0"), "ann")
+    vectors = TfidfVectorizer().fit_transform(titles).toarray()
+    assert features[Feature.TITLE_LAST] == squashed(10 * vectors[rows] @ vectors[0])
+    assert np.count_nonzero(features[Feature.TITLE]) == 2
 
 
 def test_proximity_is_the_edge_over_the_root_of_both_degrees():

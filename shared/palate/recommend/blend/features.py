@@ -18,6 +18,8 @@ class Feature(IntEnum):
     COSINE_LAST = auto()  # with the last item alone
     COSINE_LONG = auto()  # with the recent items, nearly alike in weight
     SHARED_LAST = auto()  # words in common with the last item, however usual
+    TITLE = auto()
+    TITLE_LAST = auto()
 
     NOVELTY = auto()  # the share of the item's summed IDF on terms that no recent item has
 
@@ -33,7 +35,7 @@ class Feature(IntEnum):
 
     TRENDING = auto()  # zero until a second user likes it
     HEAT = auto()  # the first of one for each half-life
-    KNOWN = 21
+    KNOWN = 23
     AUDIENCE = auto()
     AGE = auto()
     IDLE = auto()
@@ -58,7 +60,7 @@ class Feature(IntEnum):
 
     # These are promises to the operator, so the mix does not learn them.
     UNDISCOVERED = auto()  # hardly read, and to the user's taste
-    UNREAD = auto()  # hardly read, and new
+    UNREAD = auto()  # hardly read, all the more if it is new
     DISLIKED = auto()
 
 

@@ -23,7 +23,7 @@ PRIOR = {
     Feature.TRENDING: 1.0,
 }
 # Likes alone would bury what nobody has found yet. These are added to what they teach.
-BONUSES = {Feature.UNDISCOVERED: 2.0, Feature.UNREAD: 0.5}
+BONUSES = {Feature.UNDISCOVERED: 1.25, Feature.UNREAD: 1.25}
 
 HIDDEN = 16
 # Each step learns from the newest examples and from older ones, drawn from the last KEPT.
@@ -56,10 +56,10 @@ class Mix:
         self.state = np.zeros((), STATE)
         weights = self.state["weights"]
         weights[0, list(PRIOR)] = list(PRIOR.values())
-        # A fixed scatter in place of a random one, whose stream could change with numpy.
-        scatter = np.arange(HIDDEN // 2 * LEARNED).reshape(-1, LEARNED) ** 2 * 0.618034 % 1
+        # Unlike numpy's newer generators, this one promises the same stream on every worker.
+        scatter = np.random.RandomState(0).normal(0, 0.2, (HIDDEN // 2, LEARNED))
         # Units start in pairs that cancel, so that the prior is all there is.
-        weights[1:, :LEARNED] = 0.7 * (scatter.repeat(2, axis=0) - 0.5)
+        weights[1:, :LEARNED] = scatter.repeat(2, axis=0)
         weights[1:, LEARNED] = 0.1 * (-1) ** np.arange(HIDDEN)
 
         self._pinned = pinned

@@ -20,20 +20,16 @@ class Newcomers:
         self._catalog = catalog
         self._arrived_at: Floats = np.zeros(0)
         self._latest: Rows = np.zeros(0, np.int32)
-        self._revision = 0
 
-    def update(self, now: float) -> None:
+    def update(self, changed: Rows, since: int, now: float) -> None:
+        """Take in the rows that changed after revision `since`, which is 0 the first time."""
         catalog = self._catalog
-        if catalog.revision == self._revision:
-            return
         self.born = grown(self.born, len(catalog.ids), np.nan)
         self._arrived_at = grown(self._arrived_at, len(catalog.ids), np.nan)
-        changed = catalog.changed_since(self._revision)
-        if self._revision:
-            self._arrived_at[changed[catalog.arrived[changed] > self._revision]] = now
+        if since:
+            self._arrived_at[changed[catalog.arrived[changed] > since]] = now
         published = catalog.published_at[changed]
         self.born[changed] = np.where(np.isnan(published), self._arrived_at[changed], published)
-        self._revision = catalog.revision
 
         rows = np.union1d(self._latest, changed[~np.isnan(self.born[changed])])
         appeared = np.fmax(self.born[rows], self._arrived_at[rows])

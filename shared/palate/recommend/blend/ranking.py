@@ -136,7 +136,7 @@ class Blend:
     def warm_up(self) -> None:
         """Compile or load every kernel on a throw-away blend, so that no live event waits."""
         catalog = Catalog(ContentOptions())
-        catalog.apply([(name, Item(name, "warm up")) for name in "abc"])
+        catalog.apply([(name, Item(name, title="warm up")) for name in "abc"])
         catalog.refit()
         blend = Blend(catalog, BlendOptions(max_learned_items=100))
         profile = Profile().updated(key_of("a"), 1.0, 1.0, True)

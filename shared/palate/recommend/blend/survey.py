@@ -16,13 +16,14 @@ from palate.recommend.blend.options import SIGNALS, BlendOptions
 from palate.recommend.blend.signals.links import follow_links
 from palate.recommend.blend.signals.proximity import describe_proximity
 from palate.recommend.blend.signals.terms import LANES, describe_terms
+from palate.recommend.blend.signals.titles import Titles
 from palate.recommend.blend.signals.trend import describe_trend
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profiles
 from palate.recommend.ranking import NO_ROW
 
 # How many candidates each signal nominates for a list of up to SHORT_LIST items.
-SIMILAR, NEIGHBOURS, LEADERS, LEAST = 24, 48, 12, 64
+SIMILAR, NEIGHBOURS, LEADERS, LEAST = 36, 48, 12, 64
 SHORT_LIST = 16
 # The search for similar items reads this many postings, and slowly more as a catalog grows.
 POSTINGS, SMALL_CATALOG = 1_500, 10_000
@@ -41,7 +42,8 @@ class Findings(NamedTuple):
 class Survey:
     def __init__(self, catalog: Catalog, memory: Memory, options: BlendOptions) -> None:
         self._catalog, self._memory = catalog, memory
-        self._newcomers = Newcomers(catalog)
+        self._newcomers, self._titles = Newcomers(catalog), Titles(catalog)
+        self._revision = 0
         self._nominates = {signal: options.pinned_weights.get(signal, 1) > 0 for signal in SIGNALS}
         self._marks = np.zeros(0, np.uint8)
         self._lanes = np.zeros((0, LANES), np.float32)
@@ -55,10 +57,8 @@ class Survey:
         vectors, count = catalog.vectors, len(profiles.starts) - 1
         if len(allowed) != len(catalog.ids):
             raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
-        self._marks = grown(self._marks, len(allowed))
-        self._pull = grown(self._pull, len(allowed))
-        self._lanes = grown(self._lanes, len(vectors.idf))
-        self._newcomers.update(now)
+        if catalog.revision != self._revision:
+            self._follow_catalog(now)
         history = History.of(profiles, catalog.table, memory.slots)
         linked = follow_links(catalog, history)
 
@@ -88,7 +88,18 @@ class Survey:
         features = np.zeros((count, FEATURES, candidates.lengths.max()), np.float32)
         nearest, places = np.empty_like(candidates.rows), self._pull.view(np.uint32)
         describe_terms(vectors, history, candidates, self._lanes, features)
+        self._titles.describe(history, candidates, features)
         describe_proximity(memory, history, linked, candidates, places, features, nearest)
         born = self._newcomers.born
         describe_trend(memory, history, profiles.starts, candidates, born, float(now), features)
         return Findings(history, candidates, features, nearest, guests)
+
+    def _follow_catalog(self, now: float) -> None:
+        catalog = self._catalog
+        changed = catalog.changed_since(self._revision)
+        self._newcomers.update(changed, self._revision, now)
+        self._titles.update(changed)
+        self._revision = catalog.revision
+        self._marks = grown(self._marks, len(catalog.ids))
+        self._pull = grown(self._pull, len(catalog.ids))
+        self._lanes = grown(self._lanes, len(catalog.vectors.idf))

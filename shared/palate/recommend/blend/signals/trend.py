@@ -14,7 +14,9 @@ DAY = 86_400.0
 # A like is felt until it has halved this many times.
 HALVINGS = 4
 # An item is wholly undiscovered up to the first audience, and not at all from the second.
-UNKNOWN_AUDIENCE, KNOWN_AUDIENCE = 2, 5
+UNKNOWN_AUDIENCE, KNOWN_AUDIENCE = 2, 4
+# Hardly read items need help only once this many likes have given others a head start.
+SETTLED_LIKES = 10_000
 # What being unread is worth alone: enough that one reader cannot decide a tie for everybody.
 TIE = 0.001
 
@@ -31,7 +33,7 @@ def describe_trend(
 ) -> None:
     """`born` is when each row was published, or NaN. The cosines must be described already."""
     facts, clock = memory.facts, memory.counters[0]["clock"]
-    elapsed = clock / HALF_LIVES
+    elapsed, settled = clock / HALF_LIVES, min(1.0, clock / SETTLED_LIKES) ** 2
     for profile in range(len(features)):
         described, recent = features[profile], history.recent[profile]
         total = 1e-9
@@ -69,7 +71,9 @@ def describe_trend(
             unknown = min(1.0, max(0.0, unknown))
             appeal = min(1.0, 1.5 * described[Feature.COSINE.value, place])
             described[Feature.UNDISCOVERED.value, place] = unknown * appeal
-            described[Feature.UNREAD.value, place] = unknown * fresh + TIE * (slot == NOBODY)
+            described[Feature.UNREAD.value, place] = unknown * (settled + fresh / 2) + TIE * (
+                slot == NOBODY
+            )
             if slot == NOBODY:
                 continue
 
