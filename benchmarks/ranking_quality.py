@@ -1,6 +1,6 @@
 """How well each ranking foresees likes, and what each of the blend's signals adds.
 
-python -m benchmarks.ranking_quality [--ablation] [--validation]
+python -m benchmarks.ranking_quality [--ablation] [--validation] [--targets N]
 """
 
 import argparse
@@ -11,7 +11,7 @@ import msgspec
 from benchmarks.workload import DATA
 from palate.recommend.blend.options import SIGNALS, BlendOptions
 from palate.recommend.evaluation.evaluate import Report, evaluate
-from palate.recommend.evaluation.log import TEST_SLICE
+from palate.recommend.evaluation.log import TARGETS, TEST_SLICE
 from palate.recommend.evaluation.metrics import Estimate, Quality
 from palate.recommend.options import ContentOptions
 from palate.recommend.weighing import Weighing
@@ -37,21 +37,22 @@ def print_row(name: str, quality: Quality) -> None:
     print(f"| {name} | {' | '.join(map(cell, msgspec.structs.astuple(quality)))} |", flush=True)
 
 
-def run(items: list[Item], events: list[Event], options: BlendOptions) -> Report:
-    return evaluate(items, events, Weighing(), ContentOptions(), options)
+def run(items: list[Item], events: list[Event], options: BlendOptions, targets: int) -> Report:
+    return evaluate(items, events, Weighing(), ContentOptions(), options, targets=targets)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ablation", action="store_true", help="also switch each signal off")
     parser.add_argument("--validation", action="store_true", help="leave out the last fifth")
+    parser.add_argument("--targets", type=int, default=TARGETS, help="most likes to score")
     arguments = parser.parse_args()
 
     for name in SETS:
         items, events = records(name, "items", Item), records(name, "events", Event)
         if arguments.validation:
             events = events[: int(TEST_SLICE[0] * len(events))]
-        report = run(items, events, BlendOptions())
+        report = run(items, events, BlendOptions(), arguments.targets)
         print(f"\n{name}: {report.targets} targets, {report.cold_targets} cold, ", end="")
         print(f"{report.users} users; trending half-life {report.trending_half_life} likes")
         print(f"weights: {report.weights}\n")
@@ -61,7 +62,8 @@ def main() -> None:
         if arguments.ablation:
             variants = {signal: BlendOptions(pinned_weights={signal: 0}) for signal in SIGNALS}
             for signal, options in (variants | {"diversity": BlendOptions(diversity=0)}).items():
-                print_row(f"blend without {signal}", run(items, events, options).rankings["blend"])
+                report = run(items, events, options, arguments.targets)
+                print_row(f"blend without {signal}", report.rankings["blend"])
 
 
 if __name__ == "__main__":
