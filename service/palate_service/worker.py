@@ -76,7 +76,6 @@ class Worker:
         recommender = RecommenderAgent(context)
         self._sweeper = Sweeper(context, recommender)
         self._spawn(self._sweeper.run())
-        self._spawn(recommender.warm_caches())
         await self._start_agents(stack, [recommender, *self._other_agents()])
         health.clear(STARTING)
 

@@ -2,11 +2,11 @@
 
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
+from palate.recommend.weighing import REMEMBERED_EVENT_IDS
 from palate_service.event_log import NO_SOURCE, Action, Entry, LogRecord
 from palate_service.store.profiles import Change, Head, User, encode_head
 from palate_service.stream.agent import Claim
 
-REMEMBERED_EVENT_IDS = 32
 Users = dict[str, User | None]
 Like = tuple[Profile, int]  # a profile, and the key of the item that its user went on to like
 

@@ -22,8 +22,6 @@ from palate_service.stream.agent import Batch, Pace
 from palate_service.stream.records import Incoming
 
 IDLE_CHECK_SECONDS = 1.0
-QUIET_SECONDS = 0.25
-WARMING_SECONDS = 0.002
 
 
 class Decoded(NamedTuple):
@@ -39,14 +37,13 @@ class RecommenderAgent(PalateAgent):
         self.partitions: dict[int, Partition] = {}
         self.busy = asyncio.Lock()
         self._lists = ListMaker(context.recommender, context.settings)
-        self._all_checked_at = self._active_at = 0.0
+        self._all_checked_at = 0.0
 
     async def take_over(self, batch: Batch) -> None:
         self.partitions = await takeover.take_over(self.context, batch)
 
     async def process(self, batch: Batch) -> None:
         if batch.records:
-            self._active_at = time.monotonic()
             await self.context.items.fit_for_ranking()
         async with self.busy:
             decoded = await self._decode(batch)
@@ -65,14 +62,6 @@ class RecommenderAgent(PalateAgent):
             )
             self._delivered(decoded)
             await self._teach(likes)
-
-    async def warm_caches(self) -> None:
-        """Spend quiet moments on similarities that later lists will need."""
-        while True:
-            is_quiet = time.monotonic() - self._active_at > QUIET_SECONDS
-            can_warm = is_quiet and not self.context.items.catalog.drift and not self.busy.locked()
-            more = can_warm and self.context.recommender.warm(WARMING_SECONDS)
-            await asyncio.sleep(0.001 if more else QUIET_SECONDS)
 
     async def _decode(self, batch: Batch) -> dict[int, list[Decoded]]:
         decoded: dict[int, list[Decoded]] = {number: [] for number in batch.records}

@@ -5,10 +5,9 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from palate.recommend.weighing import FORGET, Weighing
+from palate.recommend.weighing import FORGET, REMEMBERED_EVENT_IDS, Weighing
 from palate.records import Event, InvalidRecord, Item
 
-REMEMBERED_EVENT_IDS = 32
 COLD_EVENTS = 3
 MIN_TARGETS = 20
 TARGETS = 3_000
