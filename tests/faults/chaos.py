@@ -13,7 +13,6 @@ from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
 from tests.faults import faults
 from tests.faults.faults import down, frozen, outage
-from tests.harness.deployment import eventually
 from tests.harness.redis_servers import full
 from tests.harness.trial import Trial
 
@@ -103,7 +102,7 @@ class Chaos:
         self._workers.remove(second := self._random.choice(self._workers))
         first.stop(signal.SIGKILL)
         self._workers.append(self._trial.start_worker(wait=False, command=faults.RIGGED))
-        eventually(lambda: faults.is_rebalancing(self._trial), 60)
+        faults.wait_for_a_rebalance(self._trial)
         time.sleep(self._random.uniform(0, 2))
         second.stop(signal.SIGKILL)
         self.recoveries.append(faults.recovery_seconds(self._trial))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 from confluent_kafka import ConsumerGroupState
+from confluent_kafka.admin import AdminClient
 
 from tests.harness.deployment import eventually
 from tests.harness.verdict import redis_client
@@ -56,9 +57,14 @@ def recovery_seconds(trial):
     return time.monotonic() - started
 
 
-def is_rebalancing(trial):
-    [group] = trial.admin.describe_consumer_groups([trial.topic("recommender")]).values()
-    return group.result().state == ConsumerGroupState.PREPARING_REBALANCING
+def wait_for_a_rebalance(trial):
+    admin = AdminClient(trial.client_config)  # one that has sat through a restart can time out
+
+    def is_rebalancing():
+        [group] = admin.describe_consumer_groups([trial.topic("recommender")]).values()
+        return group.result().state == ConsumerGroupState.PREPARING_REBALANCING
+
+    eventually(is_rebalancing, 60)
 
 
 def is_frozen(worker):
