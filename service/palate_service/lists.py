@@ -9,6 +9,7 @@ import msgspec
 
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
+from palate.recommend.search.lanes import LANES
 from palate.records import Filters, Recommendation, Recommendations
 from palate.times import iso_time
 from palate_service.settings.schema import Settings
@@ -16,7 +17,7 @@ from palate_service.store.profiles import User
 from palate_service.stream.records import Incoming, Outgoing, header
 
 VERSION = "version"
-SLICE_SECONDS = 0.01
+SLICE_SECONDS = 0.005
 
 _encode = msgspec.json.Encoder().encode
 
@@ -25,7 +26,6 @@ class ListMaker:
     def __init__(self, recommender: Recommender, settings: Settings) -> None:
         self._recommender = recommender
         self._top_k, self._filters = settings.top_k, settings.filters
-        self._slice = 16
 
     async def rank(self, users: Mapping[str, User]) -> dict[str, list[Recommendation]]:
         """Each user's list, which is also noted on the user.
@@ -37,26 +37,18 @@ class ListMaker:
             by_filters[user.filters].append(user_id)
         lists: dict[str, list[Recommendation]] = {}
         paused_at = time.perf_counter()
-        for own_filters, waiting in by_filters.items():
+        for own_filters, user_ids in by_filters.items():
             filters = self._filters & own_filters
-            while waiting:
-                user_ids, waiting = waiting[: self._slice], waiting[self._slice :]
-                ranked = self._rank_slice([users[user_id] for user_id in user_ids], filters)
-                lists.update(zip(user_ids, ranked, strict=True))
-                if time.perf_counter() - paused_at > SLICE_SECONDS / 2:
+            for start in range(0, len(user_ids), LANES):
+                some = user_ids[start : start + LANES]
+                profiles = [Profile(users[user_id].profile) for user_id in some]
+                ranked = self._recommender.recommend(profiles, self._top_k, filters, time.time())
+                for user_id, items, keys in zip(some, *ranked, strict=True):
+                    lists[user_id], users[user_id].listed = items, keys
+                if time.perf_counter() - paused_at > SLICE_SECONDS:
                     await asyncio.sleep(0)
                     paused_at = time.perf_counter()
         return lists
-
-    def _rank_slice(self, users: list[User], filters: Filters) -> list[list[Recommendation]]:
-        started = time.perf_counter()
-        profiles = [Profile(user.profile) for user in users]
-        lists = self._recommender.recommend(profiles, self._top_k, filters, time.time())
-        for user, keys in zip(users, lists.keys, strict=True):
-            user.listed = keys
-        affordable = int(len(users) * SLICE_SECONDS / (time.perf_counter() - started))
-        self._slice = max(1, min(affordable, 2 * self._slice))
-        return lists.items
 
 
 def list_records(

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import os
 import socket
+import time
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack
 from typing import Any
 
+from palate.recommend.profile import Profile
 from palate_service.agents.auditor import Auditor
 from palate_service.agents.checker import ItemChecker, LabelChecker
 from palate_service.agents.eraser import Eraser
@@ -72,6 +74,8 @@ class Worker:
             self._spawn(replica.maintain())
         for replica in context.replicas:
             await replica.follower.ready.wait()
+        # The first list builds indexes, which no live event should wait for.
+        context.recommender.recommend([Profile()], 1, context.settings.filters, time.time())
 
         recommender = RecommenderAgent(context)
         self._sweeper = Sweeper(context, recommender)

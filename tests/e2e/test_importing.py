@@ -32,8 +32,23 @@ def test_bad_rows_are_named_and_the_rest_are_sent(deployment):
     done = deployment.run("import", "events", "-", stdin=rows, check=False)
     assert done.returncode == 1
     assert "line 3" in done.stderr
+    assert "no items yet" in done.stderr
     assert "rating <- rating" in done.stderr
     assert sorted(event["rating"] for event in values(deployment, "events")) == [4, 5]
+
+
+def test_a_mended_and_grown_log_sends_only_what_is_new(deployment):
+    def imported(*rows):
+        table = "\n".join(["user,item,rating", *rows])
+        done = deployment.run("import", "events", "-", "--json", stdin=table, check=False)
+        return done.returncode, json.loads(done.stdout)["sent"]
+
+    good = [f"ann,{item},4" for item in range(40)]
+    assert imported(*good, "ann,40,five") == (1, 40)
+    assert imported(*good, "ann,40,five") == (1, 0)
+    assert imported(*good, "ann,40,5") == (0, 1)
+    assert imported(*good, "ann,40,5", "ann,0,4") == (0, 1)
+    assert imported("ann,1,4", "bob,1,4") == (0, 2)  # another log, which shares a row by chance
 
 
 def test_a_finished_file_is_sent_again_only_when_asked(deployment):

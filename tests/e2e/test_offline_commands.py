@@ -102,6 +102,8 @@ def test_bad_rows_stop_an_evaluation_unless_skipped(palate, tmp_path):
         (["send", "ann", "rate", "emma"], "needs a `rating`"),
         (["worker", "--alpha", "2"], "--alpha"),
         (["import", "items", "absent.csv"], "absent.csv"),
+        (["recommend", "ann", "--ranking", "content"], "give it --ranking"),
+        (["export", "similar", "--items", "a.csv", "-o", "./a.csv"], "another --output"),
     ],
 )
 def test_a_failure_is_one_line_that_says_what_to_do(palate, arguments, advice):

@@ -7,6 +7,10 @@ from palate_service.event_log import NO_SOURCE, Action, Entry, LogRecord
 from palate_service.store.profiles import Change, Head, User, encode_head
 from palate_service.stream.agent import Claim
 
+# Otherwise a user could repeat a like by alternating it with `forget`, and make an item trend.
+SILENT_AFTER_FORGET_MS = 3_600_000
+MAX_SILENCED = 10_000
+
 Users = dict[str, User | None]
 Like = tuple[Profile, int]  # a profile, and the key of the item that its user went on to like
 
@@ -20,6 +24,7 @@ class Partition:
         self.owed: set[str] = set()
         """Users who have had an event since their last list was delivered."""
         self._max_met_items = max_met_items
+        self._silent_until: dict[int, int] = {}  # by a hash of the user's id
 
     @property
     def is_caught_up(self) -> bool:
@@ -75,10 +80,18 @@ class Partition:
             user.recent_events = (user.recent_events + event_key)[-8 * REMEMBERED_EVENT_IDS :]
         if entry.action is Action.UPDATE:
             profile = Profile(user.profile)
-            if entry.liked:
+            if entry.liked and not (self._silent_until and self._is_silent(entry, user)):
                 likes.append((profile, entry.item_key))
             user.listed = None
             user.profile = profile.updated(
                 entry.item_key, alpha, entry.beta, entry.liked, self._max_met_items
             ).packed
-        return None if entry.action is Action.FORGET else user
+        elif entry.action is Action.FORGET:
+            if len(self._silent_until) == MAX_SILENCED:
+                del self._silent_until[next(iter(self._silent_until))]
+            self._silent_until[key_of(entry.user_id)] = user.seen_at + SILENT_AFTER_FORGET_MS
+            return None
+        return user
+
+    def _is_silent(self, entry: Entry, user: User) -> bool:
+        return user.seen_at < self._silent_until.get(key_of(entry.user_id), 0)

@@ -8,19 +8,22 @@ import typer
 from palate.records import DEFAULT_MODEL
 from palate_service.cli.common import AsJson, plain, print_json, print_table, settings_of
 from palate_service.errors import UserError
+from palate_service.settings.flat import SETTINGS
 from palate_service.settings.loading import given_values
 
 UserId = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
 ItemId = Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")]
 SHOWN_SCORES = 5
+_CALLERS_SETTINGS = ("prefix", "http_token", "top_k")
+_LIST_FLAGS = "Also: --top-k, --require-tags, --exclude-tags, --exclude-ids, --max-age-seconds."
 _REASONS = {"content": "like", "proximity": "goes with", "trend": "trending", "new": "new"}
 
 commands = typer.Typer()
 
 
-@commands.command()
+@commands.command(epilog=_LIST_FLAGS)
 def recommend(context: typer.Context, user_id: UserId, as_json: AsJson = False) -> None:
-    """Show a user's list, computed now. --top-k and the filter settings apply."""
+    """Show a user's list, computed now."""
     answer = _ask(context, ["users", user_id, "recommendations"], _list_query(context))
     if as_json:
         print_json(answer)
@@ -28,7 +31,7 @@ def recommend(context: typer.Context, user_id: UserId, as_json: AsJson = False) 
         print_list(answer["items"])
 
 
-@commands.command()
+@commands.command(epilog=_LIST_FLAGS)
 def similar(context: typer.Context, item_id: ItemId, as_json: AsJson = False) -> None:
     """Show the items whose text is most like an item's."""
     answer = _ask(context, ["items", item_id, "similar"], _list_query(context))
@@ -49,7 +52,8 @@ def profile(context: typer.Context, user_id: UserId, as_json: AsJson = False) ->
     print_table(["Term", "Weight"], [(t["term"], f"{t['weight']:+.3f}") for t in answer["terms"]])
     rows = [(i["item_id"], i.get("title") or "", f"{i['weight']:+.3f}") for i in answer["items"]]
     print()
-    print_table(["Item", "Title", "Weight"], rows, f"The heaviest of {answer['met']:,} met items")
+    title = f"Of {answer['met']:,} met items, the heaviest that are in the catalog"
+    print_table(["Item", "Title", "Weight"], rows, title)
 
 
 @commands.command()
@@ -76,7 +80,10 @@ def classify(
 
 def print_list(items: list[dict[str, Any]]) -> None:
     if not items:
-        print("The list is empty.")
+        print(
+            "The list is empty. `palate status` shows whether there are items. If you filtered, "
+            "tags match exactly, and --max-age-seconds needs items with a published_at."
+        )
         return
     rows = [
         (rank, item["item_id"], item.get("title") or "", f"{item['score']:.3f}", reason_for(item))
@@ -121,4 +128,7 @@ def _ask(
 ) -> Any:
     from palate_service.cli.api import ask_a_worker
 
+    for setting in map(SETTINGS.__getitem__, context.obj):
+        if setting.group not in ("servers", "filters") and setting.name not in _CALLERS_SETTINGS:
+            raise UserError(f"The worker answers this, so give it {setting.flag} when it starts.")
     return ask_a_worker(settings_of(context), path, query or {}, body)

@@ -10,6 +10,7 @@ import typer
 from palate.times import iso_time
 from palate_service.cli.common import AsJson, plain, print_json, print_table, with_client
 from palate_service.cli.streaming import text_of
+from palate_service.errors import UserError
 
 if TYPE_CHECKING:
     from palate_service.client import Client
@@ -65,6 +66,8 @@ def resend(
         context,
         lambda client: Resender(client).run(_matching(client, topic, reason, numbers or [])),
     )
+    if numbers and not (resent.sent or resent.skipped):
+        raise UserError("There is no such dead letter. `palate dead-letters list` numbers them.")
     if as_json:
         print_json({"sent": resent.sent, "skipped": dict(resent.skipped)})
         return

@@ -1,5 +1,6 @@
 """`palate import`."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -53,8 +54,10 @@ def import_file(
 def _send(
     context: typer.Context, file: "RecordFile", bad: "BadRows", again: bool
 ) -> tuple[dict[str, object], list[str]]:
-    from palate_service.importing import Importer
+    from palate_service.importer.sending import Importer
 
+    if file.kind == "events":
+        _warn_if_no_items(context)
     try:
         imported = with_client(context, lambda client: Importer(client, file, bad).run(again))
     except KeyboardInterrupt:
@@ -64,14 +67,26 @@ def _send(
     if imported.already_finished:
         line = "This file is already imported. Add --again to send it again."
     elif imported.sent_earlier:
-        line += f" An interrupted import had sent the other {imported.sent_earlier:,}."
+        line += f" An earlier import had sent the other {imported.sent_earlier:,}."
     return msgspec.structs.asdict(imported), [line]
+
+
+def _warn_if_no_items(context: typer.Context) -> None:
+    from palate_service.importer.preview import has_items
+
+    if not with_client(context, has_items):
+        say(
+            "There are no items yet, so these events will get empty lists and will not tune the "
+            "blend. It is better to run `palate import items FILE` first."
+        )
+        if sys.stdin.isatty():
+            typer.confirm("Send them anyway?", abort=True, err=True)
 
 
 def _preview(
     context: typer.Context, file: "RecordFile", bad: "BadRows"
 ) -> tuple[dict[str, object], list[str]]:
-    from palate_service.preview import catalog_ids, preview
+    from palate_service.importer.preview import catalog_ids, preview
 
     known = None
     if file.kind == "events":

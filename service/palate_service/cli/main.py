@@ -1,6 +1,8 @@
 """The entry point."""
 
+import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -38,7 +40,26 @@ for module in (
     app.add_typer(module.commands)
 
 
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(version("palate"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a character
     try:
         flags, arguments = split_setting_flags(sys.argv[1:])
         app(arguments, prog_name="palate", obj=flags)

@@ -6,11 +6,12 @@ The owner of a user turns their likes into anonymous lessons, and every worker l
 import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from palate.recommend.blend.ranking import Blend
 from palate.recommend.profile import Profile
 from palate_service.errors import Outage, UserError
 from palate_service.health import Health
@@ -18,9 +19,6 @@ from palate_service.store.snapshots import Snapshot, SnapshotStore
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.follower import Follower
 from palate_service.stream.records import Incoming, Outgoing
-
-if TYPE_CHECKING:
-    from palate.recommend.blend.ranking import Blend
 
 SNAPSHOT_SECONDS = 60
 MAX_LIKES = 500  # keeps a lesson within a Kafka record
@@ -45,7 +43,7 @@ _decode = msgspec.msgpack.Decoder(Lesson).decode
 
 class BlendReplica:
     def __init__(
-        self, blend: "Blend", cluster: Cluster, health: Health, topic: str, store: SnapshotStore
+        self, blend: Blend, cluster: Cluster, health: Health, topic: str, store: SnapshotStore
     ) -> None:
         self.blend = blend
         self.follower = Follower(cluster, health, topic, self)

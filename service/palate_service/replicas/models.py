@@ -70,8 +70,10 @@ class ModelsReplica:
         changed_at = self._changed_at
         deadline = time.monotonic() + OVERDUE_SECONDS / 10
         while not self.tagger.settled:
+            started = time.monotonic()
             self.tagger.settle()
-            await asyncio.sleep(0)
+            # A live record takes many turns of the loop, and must not wait for a step at each.
+            await asyncio.sleep((time.monotonic() - started) * self.follower.ready.is_set())
             if self._changed_at != changed_at and time.monotonic() > deadline:
                 break
         self._settled_at = time.monotonic()

@@ -73,6 +73,11 @@ def _from_variables() -> Iterator[Given]:
     for setting in SETTINGS.values():
         if text := os.environ.get(setting.variable):
             yield setting, text, setting.variable
+    # Only a near miss is refused, since platforms such as Kubernetes set variables of their own.
+    known = {setting.variable.replace("_", ""): setting.variable for setting in SETTINGS.values()}
+    for name in os.environ.keys() - known.values():
+        if meant := known.get(name.upper().replace("_", "")):
+            raise UserError(f"{name} is not a setting. Did you mean {meant}?")
 
 
 def _from_flags(flags: Mapping[str, str]) -> Iterator[Given]:

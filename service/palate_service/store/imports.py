@@ -28,6 +28,7 @@ class Checkpoint(Struct):
     ends: list[int]  # ...when the topic's partitions ended here
     is_repeat: bool
     finished: bool = False
+    had_bad_rows: bool = False
 
 
 class ImportStore:

@@ -63,7 +63,8 @@ def one_by_one(entries):
 @given(entries(), st.data())
 def test_any_batching_forwarding_and_replay_gives_the_same_users(entries, data):
     for entry in entries:
-        entry.liked = entry.beta > 0
+        # Likes soon after a `forget` are withheld only by the owner who saw it.
+        entry.liked = entry.beta > 0 and not any(e.action is Action.FORGET for e in entries)
     log = list(enumerate(record(run) for run in stumbling(data, entries)))
     assert applied(stumbling(data, log)) == one_by_one(entries)
 
@@ -103,3 +104,18 @@ def test_an_expiry_spares_a_user_who_has_come_back_since():
     assert users["ann"]
     partition.apply(record([Entry(Action.EXPIRE, "ann", time=2000)]), 2, 4000, users)
     assert users["ann"] is None
+
+
+def test_forgetting_between_repeats_does_not_make_them_count():
+    def liking(user_id, offset):
+        return Entry(Action.UPDATE, user_id, 0, offset, item_key=7, beta=1.0, liked=True)
+
+    entries = [
+        liking("ann", 0),
+        Entry(Action.FORGET, "ann", 0, 1),
+        liking("ann", 2),
+        liking("bob", 3),
+    ]
+    users, likes = applied([[(0, record(entries))]])
+    assert len(likes) == 2
+    assert users["ann"].profile == users["bob"].profile

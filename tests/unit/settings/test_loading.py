@@ -64,6 +64,7 @@ def test_any_setting_is_a_flag_and_lists_and_tables_add_up():
         ("ALPHA", "1.5", "PALATE_ALPHA.*<= 1"),
         ("ALPHA", "nan", "PALATE_ALPHA"),
         ("TOP_K", "ten", "PALATE_TOP_K"),
+        ("TOPK", "3", "Did you mean PALATE_TOP_K"),
         ("RANKING", "best", "blend, content"),
         ("PREFIX", "a:b", "PALATE_PREFIX"),
         ("EVENT_TYPES", "purchase", "PALATE_EVENT_TYPES"),

@@ -16,8 +16,10 @@ from msgspec import Struct
 from palate_service.client import Client
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow, Row
-from palate_service.inputs import keyed
+from palate_service.importer.revisions import Revision
+from palate_service.inputs import Inputs, keyed
 from palate_service.process import in_background, until_first_ends
+from palate_service.store.imported_events import ImportedEventsStore
 from palate_service.store.imports import Checkpoint, ImportStore
 from palate_service.stream.cluster import Topic
 from palate_service.stream.provisioning import provision
@@ -47,7 +49,9 @@ class Importer:
         topic = await self._client.inputs.topic(getattr(self._client.topics, self._file.kind))
         async with self._store.exclusively():
             checkpoint = await self._store.load()
-            if checkpoint is None or checkpoint.topic_id != topic.id or again:
+            # Reading a file with bad rows again names them, or sends those that now pass.
+            is_void = checkpoint and (checkpoint.topic_id != topic.id or checkpoint.had_bad_rows)
+            if checkpoint is None or is_void or again:
                 ends = await self._ends(topic)
                 checkpoint = Checkpoint(topic.id, secrets.token_hex(6), 0, ends, is_repeat=again)
                 await self._store.save(checkpoint)
@@ -60,6 +64,9 @@ class Importer:
 
     async def _send(self, topic: Topic, checkpoint: Checkpoint) -> None:
         ahead = await self._sent_since(topic, checkpoint)
+        noted = ImportedEventsStore(self._client.redis, self._client.settings.prefix, topic.id)
+        revision = Revision(noted, self._file, checkpoint.run)
+        await revision.compare()
         headers = [(RUN, checkpoint.run.encode())]
         rows, done, bad, saved_at = iter(self._file), 0, 0, time.monotonic()
         # On a thread, because sorting a large file would otherwise let the lease lapse.
@@ -69,13 +76,14 @@ class Importer:
                     bad += 1
                     self._on_bad(row)
             unsent = batch[max(0, checkpoint.rows - done) :]
-            records = (keyed(row.record) for row in unsent if isinstance(row, Row))
-            outgoing = self._client.inputs.partitioned(topic, records, headers)
+            records = [row.record for row in unsent if isinstance(row, Row)]
+            outgoing = Inputs.partitioned(topic, map(keyed, revision.new(records)), headers)
             for partition, part in outgoing.items():
                 skipped = min(ahead[partition], len(part))
                 ahead[partition] -= skipped
                 del part[:skipped]
             await self._publisher.publish(topic.name, outgoing)
+            await revision.note(records)
             self._outcome.sent += sum(map(len, outgoing.values()))
             done += len(batch)
             is_due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
@@ -84,7 +92,7 @@ class Importer:
                 await self._store.save(checkpoint)
                 saved_at = time.monotonic()
         self._outcome.sent_earlier = done - bad - self._outcome.sent
-        checkpoint.finished = True
+        checkpoint.finished, checkpoint.had_bad_rows = True, bad > 0
         await self._store.save(checkpoint)
 
     async def _sent_since(self, topic: Topic, checkpoint: Checkpoint) -> Counter[int]:

@@ -10,6 +10,7 @@ from palate.records import Event, InvalidRecord
 from palate_service.client import Client
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow, InputRecord
+from palate_service.stream.cluster import NoSuchTopic
 from palate_service.stream.reader import reading
 
 SAMPLES = 5
@@ -40,6 +41,14 @@ def preview(file: RecordFile, known: set[str] | None, on_bad: Callable[[BadRow],
                 found.unknown_items.append(item)
     found.in_catalog = None if known is None else matches
     return found
+
+
+async def has_items(client: Client) -> bool:
+    try:
+        topic = await client.cluster.topic(client.topics.items)
+    except NoSuchTopic:
+        return False
+    return (await client.cluster.spans(topic))[0].end > 0
 
 
 async def catalog_ids(client: Client) -> set[str]:
