@@ -3,7 +3,7 @@
     python -m benchmarks.scoring --items 10000 64000
 
 The baselines are handed their profiles in terms and end with row numbers. Palate starts from
-stored profiles and ends with records, reasons included, except where it says `rows_only`. It
+stored profiles and ends with records (`rows_only`: with row numbers), reasons included. It
 caches no similarities, so there is no warm figure apart from the cold one.
 """
 
@@ -146,7 +146,7 @@ def measure(size: int, settings: argparse.Namespace) -> dict[str, float]:
 
     def rows_only(users: slice) -> object:
         allowed = recommender.catalog.allowed(Filters(), 0)
-        return ranking.candidates(Profiles.of(profiles[users]), K, allowed)
+        return ranking.rank(Profiles.of(profiles[users]), K, allowed, 0)
 
     figures = {"items": count, "ready_seconds": ready}
     for batch in BATCHES:

@@ -34,11 +34,12 @@ class CatalogReplica:
         return 0
 
     def apply(self, records: list[Incoming]) -> None:
-        changes = []
+        changes, arrived_at, now = [], [], time.time()
         for record in records:
             with suppress(InvalidRecord):  # the checker agent reports it
                 changes.append(self._decoder.keyed_item(record.key, record.value))
-        self.catalog.apply(changes)
+                arrived_at.append(min(record.timestamp / 1000, now))
+        self.catalog.apply(changes, arrived_at)
         self._changed_at = time.monotonic()
 
     async def caught_up(self) -> None:

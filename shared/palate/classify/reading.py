@@ -2,11 +2,11 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from numbers import Real
 
+from palate.normalising import normalised
 from palate.records import Fields, FieldValue
 
 NAME = "\x1c"  # starts a field
@@ -14,8 +14,6 @@ STRING = "\x1d"  # starts a value that counts as a whole and word by word
 RANGE = "\x1e"  # starts a value that counts only as a whole
 
 MAX_FIELD_VALUES = 1000
-# Normalising a run of combining marks takes quadratic time, so it is done piecewise.
-PIECE = 1000
 
 _INVISIBLE = re.compile(
     "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
@@ -86,9 +84,7 @@ def _one_line(text: str, limit: int) -> str:
 def _normalised(text: str, limit: int) -> str:
     if text.isascii():
         return _ends(text, limit).lower()
-    text, folded = _ends(_INVISIBLE.sub("", text), limit), ""
-    for start in range(0, len(text), PIECE):
-        folded += unicodedata.normalize("NFKC", text[start : start + PIECE]).casefold()
+    folded = normalised("NFKC", _ends(_INVISIBLE.sub("", text), limit)).casefold()
     # Turkish has a dotted and a dotless i, which do not survive a change of case.
     return _ends(folded.replace("i\u0307", "i").replace("ı", "i"), limit)
 

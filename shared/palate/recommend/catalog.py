@@ -1,6 +1,7 @@
 """Every item that is not erased, as rows of arrays that kernels can read."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -30,6 +31,7 @@ class Catalog:
     keys          `key_of` that id
     published_at  epoch seconds, or NaN
     arrived       the `revision` that brought the item, so later items have larger ones
+    arrived_at    when that was, in epoch seconds, or NaN if `apply` was not told
     links         the keys of the items that it links to
     table         from keys to rows, for `table.look_up(catalog.table, key)` in a kernel
     revision      rises by one with each change; see `changed_since`
@@ -50,6 +52,7 @@ class Catalog:
         self.encoded_ids = Ragged(np.dtype(np.uint8))
         self.keys: NDArray[np.int64] = np.zeros(0, np.int64)
         self.arrived: NDArray[np.int64] = np.zeros(0, np.int64)
+        self.arrived_at: Floats = np.zeros(0)
         self.links = Ragged(np.dtype(np.int64))
         self.table = table.new_table()
         self.revision = 0
@@ -79,8 +82,18 @@ class Catalog:
             return np.zeros(0, np.int32)
         return np.flatnonzero(self._revised > revision).astype(np.int32)
 
-    def apply(self, changes: Sequence[tuple[str, Item | None]]) -> None:
-        """Add, edit or (with None) erase items by id. The last change to an id wins."""
+    def apply(
+        self, changes: Sequence[tuple[str, Item | None]], arrived_at: Sequence[float] | None = None
+    ) -> None:
+        """Add, edit or (with None) erase items by id. The last change to an id wins.
+
+        `arrived_at` has the time of each change, so that what is new is the same after a restart.
+        """
+        arrivals: dict[str, float] = {}
+        if arrived_at is not None:
+            for (item_id, item), time in zip(changes, arrived_at, strict=True):
+                if item is not None:
+                    arrivals.setdefault(item_id, time)
         latest = {i: item for i, item in dict(changes).items() if item is not None or i in self}
         ids, items, keys = list(latest), list(latest.values()), keys_of(latest)
         rows = self.rows_of(keys)
@@ -94,6 +107,7 @@ class Catalog:
         self.revision += len(rows)
         self.keys[rows], self._revised[rows] = keys, revisions
         self.arrived[rows[new]] = revisions[new]
+        self.arrived_at[rows[new]] = [arrivals.get(i, np.nan) for i in compress(ids, new)]
         for row, item_id, item in zip(rows.tolist(), ids, items, strict=True):
             if item is None:
                 self.ids[row] = ""
@@ -146,7 +160,8 @@ class Catalog:
             allowed[rows[rows != NO_ROW]] = False
             return allowed
         self.mask_lookups["hit" if filters in self._masks else "miss"] += 1
-        mask = self._masks[filters] = self._masks.pop(filters, None) or Mask(filters)
+        cached = self._masks.pop(filters, None)
+        mask = self._masks[filters] = cached or Mask(filters)
         if len(self._masks) > CACHED_MASKS:
             del self._masks[next(iter(self._masks))]
         if mask.revision != self.revision:
@@ -169,6 +184,7 @@ class Catalog:
         rows = take_slots(self.ids, self._free_rows, count)
         size = len(self.ids)
         self.keys, self.arrived = grown(self.keys, size), grown(self.arrived, size)
+        self.arrived_at = grown(self.arrived_at, size)
         self._revised, self.table = grown(self._revised, size), table.with_room(self.table, size)
         return rows
 

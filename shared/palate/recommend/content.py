@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
 from palate.recommend.arrays import Rows
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profiles
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked
 from palate.recommend.search.by_row import RowSearch
 from palate.recommend.search.by_term import TermSearch
+from palate.recommend.search.causes import find_causes
 from palate.recommend.search.lanes import LANES
-from palate.recommend.search.met import Met, weighted
+from palate.recommend.search.met import Met
 from palate.recommend.search.queries import Queries
-from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
+from palate.recommend.vectors import Floats
 
 
 class ContentRanking:
@@ -28,14 +28,10 @@ class ContentRanking:
         met = Met.of(profiles, self._catalog.table)
         rows, scores = self._best(met, k, allowed)
         causes = np.full_like(rows, NO_ROW)
-        _find_causes(self._catalog.vectors, met, self._catalog.scratch(), rows, causes)
+        find_causes(self._catalog.vectors, met, self._catalog.scratch(), rows, causes)
         lengths = (rows != NO_ROW).sum(axis=1, dtype=np.int32)
         kinds = np.full(rows.shape, KINDS.index("content"), np.int8)
         return Ranked(lengths, rows, scores.astype(np.float32), kinds, causes)
-
-    def candidates(self, profiles: Profiles, count: int, allowed: NDArray[np.bool_]) -> Rows:
-        """The rows that `rank` would give, padded with NO_ROW, without the cost of its reasons."""
-        return self._best(Met.of(profiles, self._catalog.table), count, allowed)[0]
 
     def _best(self, met: Met, k: int, allowed: NDArray[np.bool_]) -> tuple[Rows, Floats]:
         if len(allowed) != len(self._catalog.ids):
@@ -49,23 +45,3 @@ class ContentRanking:
             search = self._by_term if self._by_term.is_cheaper(queries) else self._by_row
             search.fill(some, queries, allowed, rows[group], scores[group])
         return rows, scores
-
-
-@kernel
-def _find_causes(vectors: Vectors, met: Met, dense: Floats, rows: Rows, causes: Rows) -> None:
-    """For each listed row, the met item that adds most to its score."""
-    one = np.ones(1)
-    for profile in range(len(rows)):
-        met_rows, weights = weighted(met, profile)
-        for place in range(rows.shape[1]):
-            listed = rows[profile, place : place + 1]
-            if listed[0] == NO_ROW:
-                break
-            spread(vectors, listed, one, dense)
-            most = 0.0
-            for position in range(len(met_rows) - 1, -1, -1):
-                if weights[position] > most:  # or else not even a cosine of 1 would do
-                    share = weights[position] * dot(vectors, met_rows[position], dense)
-                    if share > most:
-                        most, causes[profile, place] = share, met_rows[position]
-            clear(vectors, listed, dense)

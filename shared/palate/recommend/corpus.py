@@ -17,6 +17,7 @@ CHARACTERS_AT_ONCE = 1 << 18
 NO_TEXT = 0
 # Rows that postings miss are scored one by one, which is cheaper than a rebuild up to this share.
 UNPOSTED_SHARE = 0.02
+OPENING_WORDS = 2_000
 
 
 @dataclass
@@ -62,6 +63,8 @@ class Corpus:
         self._terms = Ragged(np.dtype(np.uint32))
         self._idf: Floats = np.zeros(0)
         self._scales: Floats = np.zeros(0)
+        self._openings: Vectors | None = None
+        self._opening_scales: Floats = np.zeros(0)  # of long rows; 0 until they are worked out
         self._digests: Integers = np.zeros(0, np.int64)
         self._size = 0
         # Each change makes a new edition. A fit leaves the rows and terms that are newer than it.
@@ -73,6 +76,20 @@ class Corpus:
     @property
     def vectors(self) -> Vectors:
         return Vectors(self._terms.spans, self._terms.values, self._idf, self._scales)
+
+    @property
+    def openings(self) -> Vectors:
+        """Unit vectors of the first OPENING_WORDS of each row, for work that must stay bounded."""
+        if self._openings is None:
+            spans, terms, idf, scales = self._openings = self.vectors
+            long = np.flatnonzero(spans[:, 1] - spans[:, 0] > OPENING_WORDS).astype(np.int32)
+            if len(long):
+                spans, scales, known = spans.copy(), scales.copy(), self._opening_scales
+                spans[long, 1] = spans[long, 0] + OPENING_WORDS
+                rescale(Vectors(spans, terms, idf, known), long[known[long] == 0])
+                scales[long] = known[long]
+                self._openings = Vectors(spans, terms, idf, scales)
+        return self._openings
 
     @property
     def unposted(self) -> Rows:
@@ -87,6 +104,7 @@ class Corpus:
         capacity = len(self._terms.spans)
         self._scales, self._digests = grown(self._scales, capacity), grown(self._digests, capacity)
         self._row_editions = grown(self._row_editions, capacity)
+        self._openings, self._opening_scales = None, grown(self._opening_scales, capacity)
 
         digests = np.array([NO_TEXT if t is None else hash(t) | 1 for t in texts], np.int64)
         changed = np.flatnonzero(digests != self._digests[rows])
@@ -95,7 +113,7 @@ class Corpus:
         self._edition += 1
         rows, new_texts = rows[changed], [texts[place] or "" for place in changed.tolist()]
         self.unfitted += int(np.count_nonzero(self._row_editions[rows] <= self._fitted_edition))
-        self._row_editions[rows] = self._edition
+        self._row_editions[rows], self._opening_scales[rows] = self._edition, 0
 
         start = characters = 0
         for end, text in enumerate(new_texts, 1):
@@ -121,6 +139,7 @@ class Corpus:
         self._scales[: len(fitted_scales)] = fitted_scales
         newer_rows = self._rows_after(refit.edition)
         rescale(self.vectors, newer_rows)
+        self._openings, self._opening_scales[:] = None, 0
         self._fitted_edition, self.unfitted = refit.edition, len(newer_rows)
         if refit.postings is not None:
             self.postings, self._posted_edition = refit.postings, refit.edition
@@ -131,9 +150,8 @@ class Corpus:
 
     def _replace(self, rows: Rows, texts: Sequence[str]) -> None:
         found = self._tokeniser.terms(texts)
-        terms, new = self.vocabulary.add(
-            found
-        )  # before removing, so that kept terms keep their IDF
+        # Adding comes before removing, so that kept terms keep their IDF.
+        terms, new = self.vocabulary.add(found)
         self.vocabulary.remove(self._terms, rows)
         self._terms.put(rows, found.lengths, terms)
         self._unposted = None

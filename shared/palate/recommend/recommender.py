@@ -15,6 +15,7 @@ from palate.recommend.ranking import KINDS, NO_ROW, Ranked, Ranking
 from palate.recommend.search.lanes import LANES
 from palate.recommend.search.met import Met
 from palate.recommend.search.queries import Queries
+from palate.recommend.vectors import Floats, Terms
 from palate.records import Because, Filters, Item, Recommendation
 
 KEY_BYTES = 8
@@ -54,16 +55,16 @@ class Recommender:
 
     def top_terms(self, profile: Profile, n: int) -> list[tuple[str, float]]:
         """The `n` heaviest terms of the profile at unit length. A disliked term is negative."""
-        return _heaviest(self._in_terms(profile), n)
+        return self._heaviest(*self._in_terms(profile), n)
 
     def shared_terms(self, profile: Profile, item_id: str, n: int) -> list[tuple[str, float]]:
         """The `n` terms that add most to the item's cosine with the profile, or take most away."""
-        own, item = self._in_terms(profile), self._in_terms(self._profile_of(item_id))
-        return _heaviest({term: own[term] * item[term] for term in own.keys() & item}, n)
-
-    def warm(self, budget_seconds: float) -> bool:
-        """Whether idle time would speed up later lists. The search keeps no cache, so never."""
-        return False
+        own_terms, own = self._in_terms(profile)
+        item_terms, item = self._in_terms(self._profile_of(item_id))
+        terms, in_own, in_item = np.intersect1d(
+            own_terms, item_terms, assume_unique=True, return_indices=True
+        )
+        return self._heaviest(terms, own[in_own] * item[in_item], n)
 
     def warm_up(self) -> None:
         """Compile or load every kernel, so that no live event waits for one.
@@ -83,13 +84,19 @@ class Recommender:
             raise KeyError(item_id)
         return Profile().updated(key_of(item_id), 1.0, 1.0, True)
 
-    def _in_terms(self, profile: Profile) -> dict[str, float]:
+    def _in_terms(self, profile: Profile) -> tuple[Terms, Floats]:
         catalog = self.catalog
         met = Met.of(Profiles.of([profile]), catalog.table)
         _, terms, values = Queries.of(met, catalog.vectors, catalog.scratch())
-        weights = (values / catalog.vectors.idf[terms]).tolist()
-        names = catalog.corpus.vocabulary.names
-        return dict(zip([names[term] for term in terms.tolist()], weights, strict=True))
+        return terms, values / catalog.vectors.idf[terms]
+
+    def _heaviest(self, terms: Terms, weights: Floats, n: int) -> list[tuple[str, float]]:
+        """Only the terms that can be among the first `n` are named. Ties go by name."""
+        rounded, names = weights.round(6), self.catalog.corpus.vocabulary.names
+        least = np.partition(abs(rounded), -n)[-n] if 0 < n < len(terms) else 0.0
+        kept = (abs(rounded) >= least) & (abs(weights) > 1e-6)
+        named = zip([names[t] for t in terms[kept].tolist()], rounded[kept].tolist(), strict=True)
+        return nsmallest(n, named, key=lambda term: (-abs(term[1]), term[0]))
 
     def _lists(self, ranked: Ranked) -> Lists:
         """Builds a whole batch's records in bulk, then cuts them into lists."""
@@ -109,8 +116,3 @@ class Recommender:
             [items[start:end] for start, end in cuts],
             [keys[start * KEY_BYTES : end * KEY_BYTES] for start, end in cuts],
         )
-
-
-def _heaviest(weights: dict[str, float], n: int) -> list[tuple[str, float]]:
-    terms = [(term, round(weight, 6)) for term, weight in weights.items() if abs(weight) > 1e-6]
-    return nsmallest(n, terms, key=lambda term: (-abs(term[1]), term[0]))

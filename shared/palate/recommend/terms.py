@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.compiled import kernel
+from palate.normalising import normalised
 from palate.recommend.table import ABSENT, Table, look_up, new_table, set_of
 
 Integers = NDArray[np.int64]
+Codes = NDArray[np.uint32]  # a text's code points
 
 UNSEEN, GAP, LETTER, UNSPACED, MARK = range(5)
 # What each character is, filled in as characters turn up: all of Unicode would slow every start.
@@ -21,6 +23,7 @@ _UNSPACED_SCRIPTS = (
     "CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR",
 )  # fmt: skip
 _OTHER_WIDTHS = re.compile("[\uff00-\uffef]+")
+_SPACE, _NEWLINE = b" \n"
 _MULTIPLIER = -0x61C8864680B583EB  # odd, and 2**64 over the golden ratio
 
 
@@ -30,17 +33,12 @@ class FoundTerms(NamedTuple):
     keys: Integers
     lengths: Integers
     word_ranges: Integers  # each term's first word, and the word after its last
-    word_spans: Integers  # each word's start and end in `text`
-    text: str
+    word_spans: Integers  # each word's start and end in `codes`
+    codes: Codes
 
     def spelled(self, positions: Integers) -> list[str]:
-        ranges = self.word_ranges[positions]
-        starts, ends = self.word_spans[ranges[:, 0]].T.tolist()
-        names = [self.text[start:end] for start, end in zip(starts, ends, strict=True)]
-        for place in np.flatnonzero(ranges[:, 1] - ranges[:, 0] > 1):
-            spans = self.word_spans[slice(*ranges[place])].tolist()
-            names[place] = " ".join([self.text[start:end] for start, end in spans])
-        return names
+        lines = _spell(self.codes, self.word_spans, self.word_ranges[positions])
+        return lines.tobytes().decode("utf-32-le").splitlines()
 
 
 class Tokeniser:
@@ -53,31 +51,34 @@ class Tokeniser:
 
     def __init__(self, stop_words: Collection[str], ngrams: int) -> None:
         self._ngrams = ngrams
-        _, keys = _words_of(" ".join(map(_folded, stop_words)), new_table())
+        _, keys = _words_of(_codes_of(" ".join(map(_folded, stop_words))), new_table())
         self._stop_words = set_of(keys)
 
     def terms(self, texts: Sequence[str]) -> FoundTerms:
         folded = [_folded(text) for text in texts]
-        text = " ".join(folded)
-        spans, word_keys = _words_of(text, self._stop_words)
+        codes = _codes_of(" ".join(folded))
+        spans, word_keys = _words_of(codes, self._stop_words)
         text_ends = np.array([len(text) + 1 for text in folded], np.int64).cumsum()
         word_ends = spans[:, 0].searchsorted(text_ends)
         keys = np.empty(len(spans) * self._ngrams, np.int64)
         ranges, lengths = np.empty((len(keys), 2), np.int64), np.zeros(len(texts), np.int64)
         count = _find_runs(word_keys, word_ends, self._ngrams, keys, ranges, lengths)
-        return FoundTerms(keys[:count], lengths, ranges[:count], spans, text)
+        return FoundTerms(keys[:count], lengths, ranges[:count], spans, codes)
 
 
 def _folded(text: str) -> str:
     if not text.isascii():
         # NFKC throughout would glue signs to words, making "Palate™" into "palatetm".
-        text = _OTHER_WIDTHS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
-        text = unicodedata.normalize("NFC", text)
+        text = _OTHER_WIDTHS.sub(lambda run: normalised("NFKC", run[0]), text)
+        text = normalised("NFC", text)
     return text.lower()
 
 
-def _words_of(text: str, stop_words: Table) -> tuple[Integers, Integers]:
-    codes = np.frombuffer(f"{text} ".encode("utf-32-le", "surrogatepass"), "<u4")
+def _codes_of(text: str) -> Codes:
+    return np.frombuffer(f"{text} ".encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def _words_of(codes: Codes, stop_words: Table) -> tuple[Integers, Integers]:
     kinds = _KINDS.take(codes)
     if not kinds.all():
         for code in np.unique(codes[kinds == UNSEEN]).tolist():
@@ -99,7 +100,7 @@ def _kind_of(character: str) -> int:
 
 @kernel
 def _find_words(
-    codes: NDArray[np.uint32],
+    codes: Codes,
     kinds: NDArray[np.uint8],
     stop_words: Table,
     spans: Integers,
@@ -151,6 +152,24 @@ def _find_runs(
                 count += 1
             first += 1
     return count
+
+
+@kernel
+def _spell(codes: Codes, spans: Integers, ranges: Integers) -> Codes:
+    """A line for each range of words, with spaces between them."""
+    size = used = 0
+    for term in range(len(ranges)):
+        for word in range(ranges[term, 0], ranges[term, 1]):
+            size += spans[word, 1] - spans[word, 0] + 1
+    lines = np.empty(size, np.uint32)
+    for term in range(len(ranges)):
+        for word in range(ranges[term, 0], ranges[term, 1]):
+            for place in range(spans[word, 0], spans[word, 1]):
+                lines[used] = codes[place]
+                used += 1
+            lines[used] = _SPACE if word + 1 < ranges[term, 1] else _NEWLINE
+            used += 1
+    return lines
 
 
 @kernel

@@ -19,8 +19,9 @@ def author():
     ("habit", "signal"), [("topic", "content"), ("path", "proximity"), ("fashion", "trend")]
 )
 def test_the_signal_that_foresees_likes_gains_weight(habit, signal):
-    learned = Site().play(reads(habit)).blend.weights()
-    from_noise = Site().play(reads("random")).blend.weights()
+    pinned = {"proximity": 0} if habit == "fashion" else {}  # the graph foresees a fashion too
+    learned = Site(pinned_weights=pinned).play(reads(habit)).blend.weights()
+    from_noise = Site(pinned_weights=pinned).play(reads("random")).blend.weights()
     assert learned[signal] > from_noise[signal] + 1
 
 

@@ -93,6 +93,26 @@ def test_declared_links_count_less_with_each_step():
     assert listed[0].score > listed[1].score > listed[2].score
 
 
+@pytest.mark.parametrize(("dead", "followed"), [(99, True), (100, False)])
+def test_only_the_first_hundred_links_are_followed(dead, followed):
+    site = Site([*library(), Item("a", links=[*map(str, range(dead)), "b"]), Item("b")])
+    assert ("b" in site.do("ann", "read", "a").ids("ann")) == followed
+
+
+def test_a_long_item_is_judged_by_its_opening():
+    opening = " ".join(f"word{number}" for number in range(2_000))
+    items = [Item("long", text=opening + " ending" * 9_000), Item("short", text=opening)]
+    items += [Item("end", text="ending"), Item("read", text="word1 ending")]
+    site = Site(items, pinned_weights=OFF | {"content": 1.0}, diversity=0).do("ann", "read", "read")
+    for refit in (False, True):
+        if refit:
+            site.add(Item("more", text="word1 word2"))
+            site.list("ann")
+            site.catalog.refit()
+        scores = {place.item_id: place.score for place in site.list("ann")}
+        assert scores["end"] > scores["long"] == scores["short"]
+
+
 def test_what_others_read_next_is_recommended_because_of_the_item_before():
     site = Site(pinned_weights=OFF | {"proximity": 1.0})
     for user in "abc":

@@ -60,8 +60,9 @@ class Site:
         self.blend = Blend(self.catalog, BlendOptions(**options))
         self.profiles, self.lessons = {}, []
 
-    def add(self, *items):
-        self.catalog.apply([(item.item_id, item) for item in items])
+    def add(self, *items, arrived_at=None):
+        times = arrived_at and [arrived_at] * len(items)
+        self.catalog.apply([(item.item_id, item) for item in items], times)
 
     def profile(self, user):
         return self.profiles.get(user, Profile())

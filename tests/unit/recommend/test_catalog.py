@@ -21,6 +21,14 @@ def state_of(recommender):
     return ids, terms, recommender.similar_to_each(ids, 99, Filters(), 0)
 
 
+def test_only_an_items_first_arrival_counts():
+    catalog = Catalog(ContentOptions())
+    catalog.apply([("a", None), ("a", Item("a")), ("a", Item("a")), ("b", Item("b"))], [1, 2, 3, 4])
+    catalog.apply([("a", Item("a", "Edited")), ("b", None)], [5, 6])
+    catalog.apply([("b", Item("b"))], [7])
+    assert catalog.arrived_at[catalog.rows_of(keys_of("ab"))].tolist() == [2, 7]
+
+
 def test_items_are_added_edited_and_erased_by_id():
     catalog = Catalog(ContentOptions())
     put(catalog, Item("a", "Old"), Item("b", links=["a", "z"], published_at=5), Item("c"))

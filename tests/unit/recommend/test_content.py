@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
 
+from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.search.by_term import TermSearch
 from palate.records import Filters, Item
@@ -91,12 +93,27 @@ def test_nothing_to_rank_gives_empty_lists():
     assert recommender.recommend([Profile()], 5, ANY, 0) == ([[]], [b""])
 
 
+def test_a_long_profile_gets_the_causes_that_add_most():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"word{word}" for word in rng.integers(300, size=20)) for _ in range(400)]
+    recommender = recommender_of({str(row): text for row, text in enumerate(texts)})
+    betas, profile = rng.choice([0.5, 1, -0.5], 250), Profile()
+    for row, beta in enumerate(betas):
+        profile = profile.updated(key_of(str(row)), 1.0, beta, beta > 0)
+    (places,) = recommender.recommend([profile], 140, ANY, 0).items
+    vectors = TfidfVectorizer().fit_transform(texts).toarray()
+    parts = vectors[[int(place.item_id) for place in places]] @ vectors[:250].T * betas
+    assert len(places) == 140
+    assert [int(place.because.item_id) for place in places] == parts.argmax(axis=1).tolist()
+    assert not recommender.catalog.scratch().any()
+
+
 def test_a_mask_from_before_the_catalog_grew_is_refused():
     recommender = recommender_of({"a": "fox"})
     allowed = recommender.catalog.allowed(ANY, 0)
     put(recommender.catalog, Item("b", text="fox"))
     with pytest.raises(ValueError, match="one place per row"):
-        recommender.ranking.candidates(Profiles.of([profile_of(("a", 1))]), 1, allowed)
+        recommender.ranking.rank(Profiles.of([profile_of(("a", 1))]), 1, allowed, 0)
 
 
 IDS = st.sampled_from("abcdefghijklmnopqrst")

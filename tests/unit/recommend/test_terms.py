@@ -1,9 +1,12 @@
+import unicodedata
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
+from palate.normalising import normalised
 from palate.recommend.terms import Tokeniser
 
 
@@ -43,6 +46,19 @@ def test_ascii_gives_the_same_terms_as_scikit_learn(texts, stop_words, ngrams):
 )
 def test_other_scripts_give_sensible_terms(text, terms):
     assert terms_of([text]) == [terms]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFKC"])
+@pytest.mark.parametrize("phrase", ["cafe\u0301s\n", "한국어 사전 ", "東京ガス", "ｶﾞｽ。"])
+def test_long_texts_are_normalised_as_if_whole(form, phrase):
+    text = unicodedata.normalize("NFD", phrase * 999)
+    assert normalised(form, text) == unicodedata.normalize(form, text)
+
+
+def test_a_long_run_of_marks_is_never_sorted_whole():
+    ((term,),) = terms_of(["x" + "\u0301" * 5_000 + "\u0323" * 5_000])
+    assert len(term) == 10_001
+    assert term.index("\u0323") > 4_000  # sorting would bring these to the front
 
 
 def test_stop_words_are_folded_like_the_text():

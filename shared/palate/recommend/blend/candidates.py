@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from palate.compiled import kernel
 from palate.recommend.arrays import Rows
 from palate.recommend.blend.history import History
-from palate.recommend.blend.memory import NOBODY, SCALES, Memory, slot_of
+from palate.recommend.blend.memory import NOBODY, SCALES, Memory, is_confirmed, slot_of
 from palate.recommend.blend.nearby import Pull, Texts, by_edges, by_terms
 from palate.recommend.profile import Profiles
 from palate.recommend.ranking import NO_ROW
@@ -24,6 +24,7 @@ class Candidates(NamedTuple):
     rows: Rows
     slots: NDArray[np.int32]
     lengths: NDArray[np.int32]
+    on_trial: Rows  # the one row, or NO_ROW, whose trend counts though only one user liked it
 
 
 class Quotas(NamedTuple):
@@ -52,13 +53,19 @@ def gather(
     memory: Memory,
     rowset: Rowset,
     quotas: Quotas,
+    hosts: NDArray[np.bool_],
 ) -> Candidates:
-    """Each profile's `named` rows, then learned neighbours, trend leaders and similar items."""
+    """Each profile's `named` rows, then learned neighbours, trend leaders and similar items.
+
+    Leaders that only one user liked are passed over, but each of the `hosts` tries the hottest.
+    """
     nominated = quotas.similar + quotas.neighbours + SCALES * quotas.leaders
     width = named.shape[1] + max(nominated, quotas.least)
     rows, slots = np.zeros((2, len(named), width), np.int32)
-    found = Candidates(rows, slots, np.zeros(len(named), np.int32))
-    _gather(profiles, history, named, texts, memory, rowset, quotas, found)
+    found = Candidates(
+        rows, slots, np.zeros(len(named), np.int32), np.full(len(named), NO_ROW, np.int32)
+    )
+    _gather(profiles, history, named, texts, memory, rowset, quotas, hosts, found)
     return found
 
 
@@ -71,6 +78,7 @@ def _gather(
     memory: Memory,
     rowset: Rowset,
     quotas: Quotas,
+    hosts: NDArray[np.bool_],
     found: Candidates,
 ) -> None:
     table, keys, allowed, marks, pull = rowset
@@ -91,14 +99,20 @@ def _gather(
 
         recent = history.recent[profile, : history.lengths[profile]]
         neighbours = by_edges(recent, facts, memory.edges, pull)
+        may_try = hosts[profile]
         for source in range(1 + SCALES):
             wanted = quotas.leaders if source else quotas.neighbours
             for slot in memory.leaders[source - 1] if source else neighbours:
                 if wanted == 0 or slot == NOBODY:
                     break
+                doubted = source > 0 and not is_confirmed(facts[slot])
+                if doubted and not may_try:
+                    continue
                 row = look_up(table, facts[slot]["key"])
                 if row != NO_ROW and allowed[row] and marks[row] != MET:
                     wanted -= 1
+                    if doubted:
+                        found.on_trial[profile], may_try = row, False
                     if marks[row] == FREE:
                         rows[count], marks[row] = row, TAKEN
                         count += 1

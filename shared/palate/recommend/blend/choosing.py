@@ -8,7 +8,6 @@ from palate.recommend.arrays import Rows
 from palate.recommend.blend.candidates import Candidates
 from palate.recommend.blend.features import Feature, Features
 from palate.recommend.blend.history import History
-from palate.recommend.blend.memory import NOBODY
 from palate.recommend.blend.mix import Scores
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked
 from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
@@ -16,8 +15,10 @@ from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
 CONTENT, PROXIMITY, TREND, NEW = map(KINDS.index, ("content", "proximity", "trend", "new"))
 # A cosine of 1 / DEMOTION with a fresh dislike takes the best candidate down to the average one.
 DEMOTION = 4.0
-# An item gets no free place if it is over two days old or this close to a dislike.
-MIN_FRESH, MAX_DISLIKED = 1 / 3, 0.1
+# Freshness is no reason for an item that is over two days old.
+MIN_FRESH = 1 / 3
+# An item gets no free place if it is this close to a dislike.
+MAX_DISLIKED = 0.1
 
 
 @kernel
@@ -48,7 +49,7 @@ def choose(
     """Fill `ranked` but for its reasons, and note each listed item's features and place.
 
     An item closer than `max_cosine` to a listed one waits until no other is left. A profile's
-    guest row, if it is new and unread, takes the last place whatever its score.
+    guest row takes the last place whatever its score.
     """
     k, one = ranked.rows.shape[1], np.ones(1)
     waiting = np.empty(scores.shape[1], np.int32)
@@ -60,8 +61,6 @@ def choose(
             best = max(best, left[place])
             if (
                 rows[place] == guests[profile]
-                and candidates.slots[profile, place] == NOBODY
-                and features[profile, Feature.FRESH.value, place] > MIN_FRESH
                 and features[profile, Feature.DISLIKED.value, place] < MAX_DISLIKED
             ):
                 guest = place

@@ -33,7 +33,8 @@ class Feature(IntEnum):
     NEIGHBOURS = auto()  # how many recent items have an edge to it
     FOLLOWS = auto()  # the recent items' share of edges that lead to it
 
-    TRENDING = auto()  # zero until a second user likes it
+    # These wait for a second user's like. An item on trial has all but the first.
+    TRENDING = auto()
     HEAT = auto()  # the first of one for each half-life
     KNOWN = 23
     AUDIENCE = auto()

@@ -90,6 +90,12 @@ def slot_of(slots: Table, key: int) -> int:
 
 
 @kernel
+def is_confirmed(item: np.void) -> bool:
+    """Whether a second user has liked the item. Until then its trend is one user's word."""
+    return item["likes"] > 1  # type: ignore[no-any-return]
+
+
+@kernel
 def audience_of(item: np.void) -> float:
     """How many met the item. One user can pass it again and again, so likes must back passes."""
     return item["likes"] + min(item["passes"], 3 + 3 * item["likes"])  # type: ignore[no-any-return]

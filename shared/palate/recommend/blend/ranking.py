@@ -49,7 +49,7 @@ class Blend:
             np.zeros(shape, np.int8),
             np.full(shape, NO_ROW, np.int32),
         )
-        vectors, dense = self._catalog.vectors, self._catalog.scratch()
+        vectors, dense = self._catalog.corpus.openings, self._catalog.scratch()
         max_cosine = 1.0 - self._options.diversity
         for part, some in _chunks(profiles):
             history, candidates, features, nearest, guests = self._survey(some, k, allowed, now)
@@ -154,7 +154,7 @@ class Blend:
         """A like is an example only if its item was a candidate, as those are all the mix sees."""
         profiles = Profiles.of([profile for profile, _ in likes])
         allowed = self._catalog.allowed(Filters(), now)
-        _, (rows, _, lengths), features, _, _ = self._survey(profiles, SHORT_LIST, allowed, now)
+        _, (rows, _, lengths, _), features, _, _ = self._survey(profiles, SHORT_LIST, allowed, now)
         width = features.shape[2]
         present = np.arange(width) < lengths[:, None]
         liked_rows = self._catalog.rows_of(np.array([key for _, key in likes]))

@@ -27,7 +27,7 @@ SIMILAR, NEIGHBOURS, LEADERS, LEAST = 36, 48, 12, 64
 SHORT_LIST = 16
 # The search for similar items reads this many postings, and slowly more as a catalog grows.
 POSTINGS, SMALL_CATALOG = 1_500, 10_000
-# One list in this many has a place for a new item that nobody has read.
+# One list in this many has a place for a new item, and tries an item that only one user liked.
 GUEST_EVERY = 4
 
 
@@ -42,7 +42,7 @@ class Findings(NamedTuple):
 class Survey:
     def __init__(self, catalog: Catalog, memory: Memory, options: BlendOptions) -> None:
         self._catalog, self._memory = catalog, memory
-        self._newcomers, self._titles = Newcomers(catalog), Titles(catalog)
+        self._newcomers, self._titles = Newcomers(catalog, memory), Titles(catalog)
         self._revision = 0
         self._nominates = {signal: options.pinned_weights.get(signal, 1) > 0 for signal in SIGNALS}
         self._marks = np.zeros(0, np.uint8)
@@ -54,24 +54,26 @@ class Survey:
     ) -> Findings:
         """The candidates for lists of `k`. A given `row` is the first of them, if it is unmet."""
         catalog, memory, nominates = self._catalog, self._memory, self._nominates
-        vectors, count = catalog.vectors, len(profiles.starts) - 1
+        vectors, count = catalog.corpus.openings, len(profiles.starts) - 1
         if len(allowed) != len(catalog.ids):
             raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
         if catalog.revision != self._revision:
             self._follow_catalog(now)
+        self._newcomers.advance(now)
         history = History.of(profiles, catalog.table, memory.slots)
         linked = follow_links(catalog, history)
 
         scale = max(1.0, k / SHORT_LIST)
+        turns, lots = np.divmod(history.seeds, GUEST_EVERY)
+        hosts = lots == 1  # not 0, which is the lot of every new user
         guests = np.full(count, NO_ROW, np.int32)
         named = [np.full((count, int(row != NO_ROW)), row, np.int32)]
         if nominates["proximity"] and linked.rows.max() != NO_ROW:
             named.append(linked.rows)
         if nominates["freshness"]:
-            turns, seeds = np.divmod(history.seeds, GUEST_EVERY)
-            named.append(newcomers := self._newcomers.considered(turns))
+            named.append(newcomers := self._newcomers.considered(turns, allowed, float(now)))
             if newcomers.size and k > 2:
-                guests = np.where(seeds == 0, newcomers[:, 0], guests)
+                guests = np.where(hosts, newcomers[:, 0], guests)
         quotas = Quotas(
             int(scale * POSTINGS * max(1.0, len(allowed) / SMALL_CATALOG) ** 0.4),
             int(scale * SIMILAR) * nominates["content"],
@@ -82,7 +84,7 @@ class Survey:
         rowset = Rowset(catalog.table, catalog.keys, allowed, self._marks, self._pull)
         texts = Texts(vectors, catalog.corpus.postings, catalog.corpus.unposted, catalog.scratch())
         candidates = gather(
-            profiles, history, np.concatenate(named, axis=1), texts, memory, rowset, quotas
+            profiles, history, np.concatenate(named, axis=1), texts, memory, rowset, quotas, hosts
         )
 
         features = np.zeros((count, FEATURES, candidates.lengths.max()), np.float32)

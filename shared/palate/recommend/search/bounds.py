@@ -78,7 +78,7 @@ def fill_lanes(board: Board, queries: Queries, idf: Floats) -> int:
             line = lines[term] = lines[term] + is_new * used
             line_terms[np.uint64(used)] = term
             used += is_new
-            weight = np.int64(np.ceil(max(values[position], -peak) * steps))
+            weight = int(np.ceil(max(values[position], -peak) * steps))
             weights[np.uint64(line), lane] = min(weight, TOP_WEIGHT)
     return used
 

@@ -43,7 +43,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(rows, [context.cast(builder, arguments[1], row, types.intp)])
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def load(_: Any, array: Any, row: Any) -> Any:
     """A row of a contiguous array of the shape (rows, LANES)."""
 
@@ -53,7 +53,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
     return Lanes(array.dtype)(array, row), build
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
@@ -61,7 +61,7 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     return types.void(array, row, Lanes(array.dtype)), build
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def full(_: Any, value: Any) -> Any:
     """The same value in every lane."""
 
@@ -73,7 +73,7 @@ def full(_: Any, value: Any) -> Any:
     return Lanes(value)(value), build
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def convert(_: Any, lanes: Any, number_type: Any) -> Any:
     """Widen signed integers, make them floats, or truncate floats that fit an integer type."""
 

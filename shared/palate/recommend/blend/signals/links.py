@@ -16,6 +16,7 @@ from palate.recommend.table import Table, look_up
 PER_LINK = 0.4
 FAINT = 0.1
 REACH = 32
+MAX_LINKS = 100  # read from any one item
 
 
 class Linked(NamedTuple):
@@ -60,9 +61,12 @@ def _follow(
             else:
                 origin, source = rows[next_reached], linked.sources[profile, next_reached]
                 next_reached += 1
-            for position in range(spans[origin, 0], spans[origin, 1]):
+            start = spans[origin, 0]
+            for position in range(start, min(spans[origin, 1], start + MAX_LINKS)):
                 row = look_up(table, targets[position])
-                known = row == NO_ROW
+                if row == NO_ROW:
+                    continue
+                known = False
                 for place in range(count):
                     known |= rows[place] == row
                 for past in recent:

@@ -14,6 +14,7 @@ from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
 
 # The IDF is refitted once this share of the titles has changed.
 MAX_DRIFT = 0.1
+MAX_CHARACTERS = 300
 DECAY = np.sqrt(SHORT_DECAY * LONG_DECAY, dtype=np.float64)
 
 
@@ -24,7 +25,8 @@ class Titles:
 
     def update(self, changed: Rows) -> None:
         catalog, corpus = self._catalog, self._corpus
-        corpus.put(changed, [catalog.title(catalog.ids[row]) for row in changed.tolist()])
+        titles = [catalog.title(catalog.ids[row]) for row in changed.tolist()]
+        corpus.put(changed, [title and title[:MAX_CHARACTERS] for title in titles])
         if corpus.unfitted > MAX_DRIFT * len(catalog):
             refit = corpus.begin_refit()
             refit.renews_postings = False  # Titles are never searched.

@@ -7,7 +7,14 @@ from palate.compiled import kernel
 from palate.recommend.blend.candidates import Candidates
 from palate.recommend.blend.features import Feature, Features, squash
 from palate.recommend.blend.history import SHORT_DECAY, History
-from palate.recommend.blend.memory import HALF_LIVES, NOBODY, SCALES, Memory, audience_of
+from palate.recommend.blend.memory import (
+    HALF_LIVES,
+    NOBODY,
+    SCALES,
+    Memory,
+    audience_of,
+    is_confirmed,
+)
 from palate.recommend.vectors import Floats
 
 DAY = 86_400.0
@@ -61,9 +68,9 @@ def describe_trend(
         described[Feature.LAST_IDLE.value] = last_idle * 0.5 - 1.5
 
         for place in range(candidates.lengths[profile]):
-            slot = candidates.slots[profile, place]
+            row, slot = candidates.rows[profile, place], candidates.slots[profile, place]
             item = facts[slot]
-            fresh, days = 0.0, (now - born[candidates.rows[profile, place]]) / DAY
+            fresh, days = 0.0, (now - born[row]) / DAY
             if not np.isnan(days):
                 described[Feature.FRESH.value, place] = fresh = 1 / (1 + max(0.0, days))
                 described[Feature.YOUNG.value, place] = 1 / (1 + max(0.0, days) / 60)
@@ -74,7 +81,7 @@ def describe_trend(
             described[Feature.UNREAD.value, place] = unknown * (settled + fresh / 2) + TIE * (
                 slot == NOBODY
             )
-            if slot == NOBODY:
+            if not is_confirmed(item) and row != candidates.on_trial[profile]:
                 continue
 
             trending = 0.0
