@@ -48,4 +48,5 @@ def test_workers_learn_alike_through_a_restart_a_kill_and_a_rebuild(new_trial, r
 
         learned = learned_by(trial, restarted)
         assert learned == learned_by(trial, steady)
-        assert 0.9 * trial.traffic.first_likes < likes_in(learned) <= trial.traffic.first_likes
+        # A new owner does not know who was lately forgotten, and counts their likes too.
+        assert 0.9 * trial.traffic.first_likes < likes_in(learned) <= trial.traffic.all_first_likes

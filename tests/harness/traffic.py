@@ -27,7 +27,7 @@ class Traffic:
         self.last_event_ids = {}
         """Of every user who has had an event, forgotten or not."""
         self.fresh_starts = Counter()
-        self.event_count = self.message_count = self.first_likes = 0
+        self.event_count = self.message_count = self.first_likes = self.all_first_likes = 0
         self._random, self._users = random.Random(seed), users
 
     @property
@@ -62,8 +62,11 @@ class Traffic:
         if event["type"] == "forget":
             self.weights.pop(user_id, None)
         elif (beta := self.beta_of(event)) is not None:
-            is_liked = beta > 0 and event.get("rating", 5) >= 4
-            self.first_likes += is_liked and event["item_id"] not in self.met[user_id]
+            is_new_like = beta > 0 and event.get("rating", 5) >= 4
+            is_new_like &= event["item_id"] not in self.met[user_id]
+            self.all_first_likes += is_new_like
+            # A user who was lately forgotten teaches the blend nothing.
+            self.first_likes += is_new_like and not self.fresh_starts[user_id]
             self.weights[user_id] *= self.alpha
             self.weights[user_id][COLUMNS[event["item_id"]]] += beta
             self.met[user_id].add(event["item_id"])

@@ -1,6 +1,6 @@
 """However events are batched, forwarded again or replayed, they leave the same users."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 from hypothesis import given
@@ -66,7 +66,12 @@ def test_any_batching_forwarding_and_replay_gives_the_same_users(entries, data):
         # Likes soon after a `forget` are withheld only by the owner who saw it.
         entry.liked = entry.beta > 0 and not any(e.action is Action.FORGET for e in entries)
     log = list(enumerate(record(run) for run in stumbling(data, entries)))
-    assert applied(stumbling(data, log)) == one_by_one(entries)
+    users, likes = applied(stumbling(data, log))
+    expected_users, every_like = one_by_one(entries)
+    assert users == expected_users
+    # An owner that has seen a `forget` holds that user's likes back, but none may count twice.
+    assert not Counter(likes) - Counter(every_like)
+    assert likes == every_like or any(entry.action is Action.FORGET for entry in entries)
 
 
 @given(entries())
