@@ -65,6 +65,9 @@ class Bayes:
         terms = terms_of(messages)
         scores = self._scorer.score(terms)
         ranked, chances = rank(scores.logits, self._curve)
+        # Calibration has seen almost no text that is wholly unknown, so it cannot vouch for any.
+        unknown = ~scores.recognised
+        chances[unknown] = ((chances[unknown] + 1 / len(self.labels)) / 2).round(6)
         return Answers(ranked, chances, scores.recognised, evidence(terms, scores, ranked))
 
     def calibrate(self) -> Iterator[None]:

@@ -66,7 +66,9 @@ def test_evidence_is_the_words_that_decided(sms):
 
 @pytest.mark.parametrize("text", ["", "  \u200b", "?!.", "qzxv wkjq", "gooding lovingest.", "未知"])
 def test_empty_or_wholly_unknown_text_is_never_sure(taught, public, text):
-    assert not tag(taught(public("sms")[:500], sure_confidence=0), text).sure
+    answer = tag(taught(public("sms")[:500], sure_confidence=0), text)
+    assert not answer.sure
+    assert answer.confidence <= 0.75
 
 
 @pytest.mark.parametrize(
