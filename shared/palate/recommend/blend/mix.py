@@ -90,8 +90,11 @@ class Mix:
 
     def gains(self, features: Features) -> Scores:
         """How much lower each score would be without each signal: (profiles, signals, items)."""
-        scores = _total(self._outputs, self._ablated, features[:, None])
-        return scores[:, :1] - scores[:, 1:]
+        profiles, _, items = features.shape
+        side_by_side = features.transpose(1, 0, 2).reshape(FEATURES, -1)  # one product serves all
+        scores = _total(self._outputs, self._ablated, side_by_side)
+        scores = scores.reshape(len(scores), profiles, items).transpose(1, 0, 2)
+        return np.ascontiguousarray(scores[:, :1] - scores[:, 1:])
 
     def weights(self) -> dict[str, float]:
         """For each signal, the pinned weight that comes closest to what it does now."""

@@ -84,8 +84,9 @@ class Blend:
         noted, positions = first_likes(profiles, [key for _, key in likes])
         if not positions:
             return b""
-        share = max(MIN_EXAMPLE_SHARE, (MATURE_LIKES / (1 + self._memory.clock)) ** 2)
-        sample = [likes[at] for at in positions if self._lot(likes[at]) < share]
+        clock = self._memory.clock
+        share = max(MIN_EXAMPLE_SHARE, (MATURE_LIKES / (1 + clock)) ** 2)
+        sample = [likes[at] for at in positions if _lot(likes[at], clock) < share]
         parts = [
             self._examples(sample[at : at + CHUNK], now) for at in range(0, len(sample), CHUNK)
         ]
@@ -145,11 +146,6 @@ class Blend:
         blend.rank(Profiles.of([profile]), 2, catalog.allowed(Filters(), 0.0), 0.0)
         blend.explain(profile, "b", 0.0)
 
-    def _lot(self, like: Like) -> float:
-        """A number from 0 to 1, as good as random, and the same in a replay."""
-        profile, key = like
-        return hash((key, len(profile.packed), self._memory.clock)) % 65_521 / 65_521
-
     def _examples(self, likes: Sequence[Like], now: float) -> bytes:
         """A like is an example only if its item was a candidate, as those are all the mix sees."""
         profiles = Profiles.of([profile for profile, _ in likes])
@@ -162,9 +158,15 @@ class Blend:
         (useful,) = (liked.any(axis=1) & (lengths > 1)).nonzero()
         if not len(useful):
             return b""
-        seeds = np.array([self._lot(likes[at]) * 251 % 1 for at in useful])
+        seeds = np.array([_lot(likes[at], self._memory.clock) * 251 % 1 for at in useful])
         rivals, places = (present & ~liked)[useful], liked[useful].argmax(axis=1)
         return self._mix.examples(features[useful], rivals, places, seeds).tobytes()
+
+
+def _lot(like: Like, clock: int) -> float:
+    """A number from 0 to 1, as good as random, and the same in a replay."""
+    profile, key = like
+    return hash((key, len(profile.packed), clock)) % 65_521 / 65_521
 
 
 def _chunks(profiles: Profiles) -> Iterator[tuple[slice, Profiles]]:
