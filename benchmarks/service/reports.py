@@ -1,6 +1,5 @@
 """The service's benchmarks as tables, a row printed as each figure is measured."""
 
-
 from benchmarks.service import latency as latencies
 from benchmarks.service import quality
 from benchmarks.service import scale as scales

@@ -50,7 +50,10 @@ class Rig:
 
     def start_baseline(self, module: str, *arguments: object) -> WorkerProcess:
         command = [sys.executable, "-m", f"benchmarks.baselines.{module}", *map(str, arguments)]
-        env = environment(**self.deployment.settings) | {"PYTHONPATH": str(ROOT)}
+        env = environment(**self.deployment.settings) | {
+            "PYTHONPATH": str(ROOT),
+            "OPENBLAS_NUM_THREADS": "1",
+        }
         self.deployment.workers.append(WorkerProcess(command, env, self.deployment.folder))
         return self.deployment.workers[-1]
 

@@ -1,6 +1,7 @@
 """A worker's life: start, run the agents, stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -81,6 +82,7 @@ class Worker:
         self._sweeper = Sweeper(context, recommender)
         self._spawn(self._sweeper.run())
         await self._start_agents(stack, [recommender, *self._other_agents()])
+        gc.freeze()  # or each full collection would pause to walk the libraries and the catalog
         health.clear(STARTING)
 
     def _other_agents(self) -> list[Agent]:

@@ -1,6 +1,7 @@
 """The entry point."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -58,6 +59,8 @@ def _options(
 
 
 def main() -> None:
+    # Palate's matrices are small, and spare threads would spin on a core that Kafka could use.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a character
     try:
