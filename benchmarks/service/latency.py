@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks import workload
 from benchmarks.service.rig import Rig, Servers
 from benchmarks.service.throughput import WARM_EVENTS, drain, sms_labels, with_history
-from palate.records import Event, Item, Message
-from palate_service.inputs import Input, keyed
+from palate.records import Event, InputRecord, Item, Message
+from palate_service.inputs import keyed
 
 SECONDS = 20
 LEAD_IN_SECONDS = 3
@@ -63,7 +63,7 @@ def _measure(rig: Rig, events: Iterator[Event], rate: float, size: int, busy: bo
     return Latency(*np.percentile(waits, [50, 99]) * 1000)
 
 
-def _evenly(rig: Rig, name: str, records: Iterator[Input], rate: float) -> list[Send]:
+def _evenly(rig: Rig, name: str, records: Iterator[InputRecord], rate: float) -> list[Send]:
     schedule = []
     for number, record in enumerate(islice(records, int(rate * (LEAD_IN_SECONDS + SECONDS)))):
         if is_event := isinstance(record, Event):

@@ -13,7 +13,8 @@ import psutil
 from confluent_kafka import Consumer, TopicPartition
 from redis import Redis
 
-from palate_service.inputs import Input, keyed
+from palate.records import InputRecord
+from palate_service.inputs import keyed
 from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
 from palate_service.settings.schema import Settings
@@ -44,7 +45,7 @@ class Rig:
         # Small batches, as a live stream arrives.
         self._producer = deployment.producer(**{"batch.num.messages": 100})
 
-    def send(self, name: str, records: Iterable[Input]) -> None:
+    def send(self, name: str, records: Iterable[InputRecord]) -> None:
         pairs = ((key, msgspec.json.encode(record)) for key, record in map(keyed, records))
         self.deployment.send_raw(self.deployment.topic(name), pairs, self._producer)
 

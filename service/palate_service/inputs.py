@@ -5,19 +5,18 @@ from collections.abc import Iterable
 
 import msgspec
 
-from palate.records import Event, Item, Label, Message
+from palate.records import Event, InputRecord, Item, Label, Message
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.publisher import Publisher
 from palate_service.stream.records import Headers, Outgoing, partition_of
 from palate_service.topics import Topics
 
-Input = Item | Event | Label | Message
-Keyed = tuple[str, Input | None]  # None erases an item or unlearns a label
+Keyed = tuple[str, InputRecord | None]  # None erases an item or unlearns a label
 
 _encode = msgspec.json.Encoder().encode
 
 
-def keyed(record: Input) -> Keyed:
+def keyed(record: InputRecord) -> Keyed:
     match record:
         case Event():
             return record.user_id, record

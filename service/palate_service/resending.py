@@ -12,7 +12,7 @@ from palate_service.client import Client
 from palate_service.dead_letters import CUT
 from palate_service.inputs import Keyed, keyed
 from palate_service.store.resent import ResentStore
-from palate_service.stream.reader import reading
+from palate_service.stream.reader import whole_topic
 from palate_service.stream.records import Incoming, header
 
 ROUND_LETTERS = 500
@@ -47,12 +47,9 @@ class Resent(Struct):
 async def dead_letters(
     client: Client, wanted: Callable[[DeadLetter], bool]
 ) -> AsyncIterator[DeadLetter]:
-    topic = await client.cluster.topic(client.topics.dead_letters)
-    span = (await client.cluster.spans(topic))[0]
-    async with reading(client.cluster.connection, topic.name, {0: span.earliest}) as reader:
-        async for record in reader.until({0: span.end}):
-            if wanted(letter := DeadLetter.of(record)):
-                yield letter
+    async for record in whole_topic(client.cluster, client.topics.dead_letters):
+        if wanted(letter := DeadLetter.of(record)):
+            yield letter
 
 
 class Resender:

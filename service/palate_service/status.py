@@ -12,6 +12,7 @@ from palate_service.stream.cluster import Topic
 from palate_service.topics import Subscription
 
 POLL_SECONDS = 0.1
+ABSENT_SECONDS = 60
 
 
 class Status(Struct):
@@ -61,9 +62,7 @@ async def read_status(client: Client) -> Status:
     )
 
 
-async def wait_until_caught_up(
-    client: Client, timeout: float | None, absent_seconds: float = 60
-) -> Status:
+async def wait_until_caught_up(client: Client, timeout: float | None) -> Status:
     """Gives up at the timeout, or when the servers or the workers have been absent for long."""
     clock = asyncio.get_running_loop().time
     started = present_at = clock()
@@ -78,7 +77,7 @@ async def wait_until_caught_up(
             reason = status.waiting_for[0]
             if status.workers:
                 present_at = clock()
-        if clock() - present_at > absent_seconds:
+        if clock() - present_at > ABSENT_SECONDS:
             raise UserError(reason)
         if timeout is not None and clock() - started > timeout:
             raise UserError(f"Not caught up after {timeout:g} s. {reason}")

@@ -199,3 +199,6 @@ class Review(Record):
     text: str
     tag: Tag
     fields: Fields | None = None
+
+
+InputRecord = Item | Event | Label | Message

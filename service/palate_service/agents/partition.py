@@ -1,5 +1,6 @@
 """One partition of the event log, as its owner sees it: what is applied, and what is owed."""
 
+from palate.recommend.blend.ranking import Like
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
 from palate.recommend.weighing import REMEMBERED_EVENT_IDS
@@ -12,7 +13,6 @@ SILENT_AFTER_FORGET_MS = 3_600_000
 MAX_SILENCED = 10_000
 
 Users = dict[str, User | None]
-Like = tuple[Profile, int]  # a profile, and the key of the item that its user went on to like
 
 
 class Partition:

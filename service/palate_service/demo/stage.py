@@ -6,9 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from palate.records import InputRecord
 from palate_service.client import Client
 from palate_service.demo.memory_kafka import memory_kafka
-from palate_service.inputs import Input, keyed
+from palate_service.inputs import keyed
 from palate_service.local.redis import LocalRedis
 from palate_service.process import run_until_stopped, show_logs, until_first_ends
 from palate_service.settings.loading import settings_from
@@ -37,7 +38,7 @@ def staged(play: Callable[[Client], Coroutine[Any, Any, None]], **values: object
 
 
 async def ask(
-    client: Client, topic: str, records: Sequence[Input], answer_topic: str
+    client: Client, topic: str, records: Sequence[InputRecord], answer_topic: str
 ) -> list[bytes]:
     """Send records, and return as many of the worker's answers."""
     spans = await client.cluster.spans(await client.cluster.topic(answer_topic))

@@ -9,12 +9,11 @@ import msgspec
 from palate.decoding import RecordDecoder
 from palate.mapping import FIELD_PREFIX, IGNORE, content_id, nest_fields, our_type
 from palate.recommend.weighing import BUILT_IN_TYPES, Weighing
-from palate.records import InvalidRecord
+from palate.records import InputRecord, InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.cells import Cells, Convert
 from palate_service.files.columns import Feeds, Sample
 from palate_service.files.options import Kind, ReadOptions
-from palate_service.files.rows import InputRecord
 
 Values = Sequence[Any]
 Step = tuple[str, Callable[[Values], Any], Convert]

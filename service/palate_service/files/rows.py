@@ -4,11 +4,8 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from palate.records import Event, Item, Label, Message
-
 FROM_CONTENT = "(made from the content)"
 
-InputRecord = Item | Event | Label | Message
 R = TypeVar("R", covariant=True)
 
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from msgspec import Struct
 
 from palate.decoding import RecordDecoder
-from palate.records import Event, InvalidRecord
+from palate.records import Event, InputRecord, InvalidRecord
 from palate_service.client import Client
 from palate_service.files.reader import RecordFile
-from palate_service.files.rows import BadRow, InputRecord
+from palate_service.files.rows import BadRow
 from palate_service.stream.cluster import NoSuchTopic
-from palate_service.stream.reader import reading
+from palate_service.stream.reader import whole_topic
 
 SAMPLES = 5
 
@@ -52,15 +52,12 @@ async def has_items(client: Client) -> bool:
 
 
 async def catalog_ids(client: Client) -> set[str]:
-    topic = await client.cluster.topic(client.topics.items)
-    end = (await client.cluster.spans(topic))[0].end
     decoder, ids = RecordDecoder(client.settings.limits), set()
-    async with reading(client.cluster.connection, topic.name, {0: 0}) as reader:
-        async for record in reader.until({0: end}):
-            with suppress(InvalidRecord):
-                item_id, item = decoder.keyed_item(record.key, record.value)
-                if item:
-                    ids.add(item_id)
-                else:
-                    ids.discard(item_id)
+    async for record in whole_topic(client.cluster, client.topics.items):
+        with suppress(InvalidRecord):
+            item_id, item = decoder.keyed_item(record.key, record.value)
+            if item:
+                ids.add(item_id)
+            else:
+                ids.discard(item_id)
     return ids

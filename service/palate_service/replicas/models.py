@@ -11,7 +11,7 @@ from palate_service.health import Health
 from palate_service.settings.schema import Settings
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.follower import Follower
-from palate_service.stream.reader import reading
+from palate_service.stream.reader import whole_topic
 from palate_service.stream.records import Incoming
 
 QUIET_SECONDS = 0.2
@@ -82,12 +82,10 @@ class ModelsReplica:
         """The offsets that compaction would remove."""
         last: dict[str, int] = {}
         superseded = set()
-        end = (await self._cluster.spans(topic))[0].end
-        async with reading(self._cluster.connection, topic.name, {0: 0}) as reader:
-            async for record in reader.until({0: end}):
-                with suppress(InvalidRecord):
-                    key, _ = self._decoder.keyed_label(record.key, record.value)
-                    if key in last:
-                        superseded.add(last[key])
-                    last[key] = record.offset
+        async for record in whole_topic(self._cluster, topic.name):
+            with suppress(InvalidRecord):
+                key, _ = self._decoder.keyed_label(record.key, record.value)
+                if key in last:
+                    superseded.add(last[key])
+                last[key] = record.offset
         return superseded

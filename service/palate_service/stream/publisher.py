@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Any
 
 from aiokafka import AIOKafkaProducer, errors
 
@@ -27,12 +27,6 @@ class Publisher:
         self._connection = connection
         self._producer: AIOKafkaProducer | None = None
         self._turn = asyncio.Lock()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
 
     async def publish(self, topic: str, records: Mapping[int, Sequence[Outgoing]]) -> None:
         """Return once Kafka has every partition's records, in order.

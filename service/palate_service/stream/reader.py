@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from palate_service.errors import Outage
+from palate_service.stream.cluster import Cluster
 from palate_service.stream.connection import (
     TIMEOUT_SECONDS,
     Connection,
@@ -70,3 +71,11 @@ async def reading(
         yield Reader(connection, consumer, topic, starts)
     finally:
         await close_consumer(consumer)
+
+
+async def whole_topic(cluster: Cluster, name: str) -> AsyncIterator[Incoming]:
+    """Every record that a one-partition topic holds now."""
+    earliest, end = (await cluster.spans(await cluster.topic(name)))[0]
+    async with reading(cluster.connection, name, {0: earliest}) as reader:
+        async for record in reader.until({0: end}):
+            yield record
