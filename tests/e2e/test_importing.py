@@ -51,6 +51,13 @@ def test_a_mended_and_grown_log_sends_only_what_is_new(deployment):
     assert imported("ann,1,4", "bob,1,4") == (0, 2)  # another log, which shares a row by chance
 
 
+def test_a_file_of_messages_with_a_bad_row_is_not_sent_twice(deployment):
+    rows = '{"message_id": 1, "text": "hello"}\n{oops\n'
+    for _ in range(2):
+        deployment.run("import", "messages", "-", stdin=rows, check=False)
+    assert len(values(deployment, "messages")) == 1
+
+
 def test_a_finished_file_is_sent_again_only_when_asked(deployment):
     command = ["import", "events", "-", "--type", "read", "--json"]
     outcomes = [

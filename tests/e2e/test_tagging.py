@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from palate.classify.options import TaggerOptions
 from palate.classify.tagger import Tagger
 from palate.records import Label, Message
-from tests.harness.deployment import Deployment
+from tests.harness.deployment import Deployment, eventually
 from tests.harness.samples import LABELS, json_lines
 
 PRIZE = "You have won a free prize, claim it now"
@@ -97,3 +97,14 @@ def test_unsure_messages_go_for_review_and_come_back_as_labels(palate):
 
     palate.send_raw(palate.topic("labels"), [(key, review | {"label": "greek"})])
     assert palate.settle()["workers"][0]["models"]["desk"]["greek"] == 1
+
+
+def test_unlearning_past_the_memory_bound_brings_old_labels_back(deployment):
+    deployment.start_worker(ranking="content", max_model_megabytes=0.005)
+    labels = [{"message_id": n, "label": "ab"[n % 2], "text": f"word{n}"} for n in range(200)]
+    deployment.send("labels", labels)
+    assert sum(deployment.settle()["workers"][0]["models"]["default"].values()) < 50
+    deployment.send_raw(
+        deployment.topic("labels"), [(f"default:{n}", None) for n in range(10, 200)]
+    )
+    eventually(lambda: deployment.settle()["workers"][0]["models"] == {"default": {"a": 5, "b": 5}})

@@ -49,7 +49,7 @@ class Importer:
         topic = await self._client.inputs.topic(getattr(self._client.topics, self._file.kind))
         async with self._store.exclusively():
             checkpoint = await self._store.load()
-            # Reading a file with bad rows again names them, or sends those that now pass.
+            # Reading a log with bad rows again names them, or sends those that now pass.
             is_void = checkpoint and (checkpoint.topic_id != topic.id or checkpoint.had_bad_rows)
             if checkpoint is None or is_void or again:
                 ends = await self._ends(topic)
@@ -92,7 +92,9 @@ class Importer:
                 await self._store.save(checkpoint)
                 saved_at = time.monotonic()
         self._outcome.sent_earlier = done - bad - self._outcome.sent
-        checkpoint.finished, checkpoint.had_bad_rows = True, bad > 0
+        checkpoint.finished = True
+        # Only a log can be read again safely, since only its sent rows are remembered.
+        checkpoint.had_bad_rows = bad > 0 and self._file.kind == "events"
         await self._store.save(checkpoint)
 
     async def _sent_since(self, topic: Topic, checkpoint: Checkpoint) -> Counter[int]:
