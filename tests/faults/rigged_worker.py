@@ -22,37 +22,40 @@ GUARDS_OFF = {
 }
 
 
-async def trapped(name, write, whole, part):
+async def trapped(names, write, whole, part):
     """Write `whole`, unless a trap springs before that, after it, or once `part` is written."""
     trap = Path(f"trap-{os.getpid()}")
     how, _, step = (trap.read_text() if part and trap.exists() else "").partition(" ")
+    when, _, name = step.partition(" ")
+    when = when if name in names else None
 
     def spring():
         trap.unlink()
         os.kill(os.getpid(), signal.Signals[how])
 
-    if step == f"amid {name}":
+    if when == "amid":
         await write(part)
-    if step in (f"before {name}", f"amid {name}"):
+    if when in ("before", "amid"):
         spring()
     await write(whole)
-    if step == f"after {name}":
+    if when == "after":
         spring()
 
 
 def lay_traps():
-    publish, save = Publisher.publish, ProfileStore.save
+    publish, save = Publisher.publish_together, ProfileStore.save
 
-    async def trapped_publish(self, topic, records):
-        halves = [{p: some[: (len(some) + 1) // 2]} for p, some in records.items() if some]
-        name = topic.rpartition(".")[2]
-        await trapped(name, lambda r: publish(self, topic, r), records, halves and halves[0])
+    async def trapped_publish(self, topics):
+        filled = [(t, p, some) for t, parts in topics.items() for p, some in parts.items() if some]
+        halves = [{topic: {p: some[: (len(some) + 1) // 2]}} for topic, p, some in filled]
+        names = {topic.rpartition(".")[2] for topic, _, _ in filled}
+        await trapped(names, lambda t: publish(self, t), topics, halves and halves[0])
 
     async def trapped_save(self, changes):
         singles = [{p: change} for p, change in changes.items() if change.users]
-        await trapped("save", lambda c: save(self, c), changes, singles and singles[0])
+        await trapped({"save"}, lambda c: save(self, c), changes, singles and singles[0])
 
-    Publisher.publish, ProfileStore.save = trapped_publish, trapped_save
+    Publisher.publish_together, ProfileStore.save = trapped_publish, trapped_save
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from palate_service.event_log import LogRecord
 from palate_service.lists import ListMaker, list_records
 from palate_service.replicas.blend import Likes
 from palate_service.stream.agent import Batch, Pace
+from palate_service.stream.publisher import ByPartition
 from palate_service.stream.records import Incoming
 
 IDLE_CHECK_SECONDS = 1.0
@@ -56,12 +57,10 @@ class RecommenderAgent(PalateAgent):
             await self.context.profiles.save(
                 {n: self.partitions[n].change(users[n]) for n in decoded if decoded[n] or n in due}
             )
-            await self.publisher.publish(
-                self.context.topics.recommendations,
-                {n: list_records(p.owed, users[n], lists, p.version) for n, p in due.items()},
+            await self._publish(
+                {n: list_records(p.owed, users[n], lists, p.version) for n, p in due.items()}, likes
             )
             self._delivered(decoded)
-            await self._teach(likes)
 
     async def _decode(self, batch: Batch) -> dict[int, list[Decoded]]:
         decoded: dict[int, list[Decoded]] = {number: [] for number in batch.records}
@@ -106,6 +105,13 @@ class RecommenderAgent(PalateAgent):
                     new_likes.append(Likes(f"{batch.topic.id} {number}", raw.offset, likes))
         return new_likes
 
+    async def _publish(self, lists: ByPartition, likes: list[Likes]) -> None:
+        topics, learning = self.context.topics, self.context.learning
+        lessons = list(learning.lessons(likes, time.time())) if learning else []
+        await self.publisher.publish_together(
+            {topics.recommendations: lists, topics.lessons: {0: lessons}}
+        )
+
     def _delivered(self, decoded: dict[int, list[Decoded]]) -> None:
         metrics, now = self.context.metrics, time.time()
         for number, records in decoded.items():
@@ -117,8 +123,3 @@ class RecommenderAgent(PalateAgent):
                 for raw, record in records:
                     if record.oldest > 0 and raw.offset >= partition.head.horizon:
                         metrics.latency.observe(max(0, now - record.oldest / 1000))
-
-    async def _teach(self, likes: list[Likes]) -> None:
-        if learning := self.context.learning:
-            lessons = list(learning.lessons(likes, time.time()))
-            await self.publisher.publish(self.context.topics.lessons, {0: lessons})

@@ -95,6 +95,22 @@ async def next_records(consumer: AIOKafkaConsumer, wait_ms: int, most: int) -> d
     return fetched
 
 
+def hold_fetches(consumer: AIOKafkaConsumer) -> asyncio.Event:
+    """Make the consumer ask Kafka for records only while the event is set.
+
+    Left to itself it asks as soon as it has handed over a batch, so the next is a whole turn old.
+    """
+    wanted, ask = asyncio.Event(), consumer._fetcher._proc_fetch_request
+
+    async def ask_when_wanted(*request: Any) -> Any:
+        with suppress(asyncio.CancelledError):  # as the original does
+            await wanted.wait()
+            return await ask(*request)
+
+    consumer._fetcher._proc_fetch_request = ask_when_wanted
+    return wanted
+
+
 async def close_consumer(consumer: AIOKafkaConsumer) -> None:
     """Leave the group if Kafka answers, and let go of everything either way."""
     await quietly(consumer.stop())

@@ -9,7 +9,7 @@ from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
 from palate_service.errors import Outage
 from palate_service.stream.agent import Claim, Pace
 from palate_service.stream.cluster import Topic
-from palate_service.stream.connection import Connection, close_consumer, next_records
+from palate_service.stream.connection import Connection, close_consumer, hold_fetches, next_records
 from palate_service.stream.records import Incoming
 from palate_service.topics import Subscription
 
@@ -46,6 +46,7 @@ class Membership(ConsumerRebalanceListener):
     async def join(self) -> None:
         async with self._connection.attempt(f"admit a member to {self._group}"):
             await self._consumer.start()
+            self._wants_records = hold_fetches(self._consumer)
             self._consumer.subscribe([self._topic], listener=self)
 
     async def leave(self) -> None:
@@ -84,6 +85,7 @@ class Membership(ConsumerRebalanceListener):
     async def fetch(self, claims: Mapping[int, Claim]) -> dict[int, list[Incoming]]:
         """The next records, with the claims moved past them. Void if `generation` has changed."""
         generation = self.generation
+        self._wants_records.set()
         try:
             return await self._fetch(claims)
         except Outage:
@@ -95,6 +97,9 @@ class Membership(ConsumerRebalanceListener):
     async def _fetch(self, claims: Mapping[int, Claim]) -> dict[int, list[Incoming]]:
         async with self._connection.attempt(f"give the records of {self._topic}"):
             fetched = await next_records(self._consumer, self._pace.wait_ms, MAX_RECORDS)
+            left = sum(self._records_from(p, some[-1].offset + 1) for p, some in fetched.items())
+            if fetched and not left:
+                self._wants_records.clear()  # in a backlog, fetching ahead makes nothing staler
             # Positions also move past aborted transactions, which bring no records.
             for partition in fetched or self._consumer.assignment():
                 if self._assigned.is_set() and partition.partition in claims:
@@ -112,6 +117,7 @@ class Membership(ConsumerRebalanceListener):
             if commit != self._committed.get(partition)
         }
         if changed:
+            self._wants_records.set()  # the next batch can be on its way meanwhile
             async with self._connection.attempt(f"commit the offsets of {self._group}"):
                 # Either means a rebalance, after which the new owner repeats a little.
                 with suppress(errors.CommitFailedError, errors.IllegalStateError):
@@ -120,7 +126,10 @@ class Membership(ConsumerRebalanceListener):
 
     def lag(self, claims: Mapping[int, Claim]) -> int:
         return sum(
-            max(0, (self._consumer.last_stable_offset(partition) or 0) - claim.acknowledged)
+            self._records_from(partition, claim.acknowledged)
             for partition in self._consumer.assignment()
             if (claim := claims.get(partition.partition))
         )
+
+    def _records_from(self, partition: TopicPartition, offset: int) -> int:
+        return max(0, int(self._consumer.last_stable_offset(partition) or 0) - offset)

@@ -16,6 +16,8 @@ FULL_ROOM = 900_000  # under the broker's default limit on a batch
 LEAST_ROOM = 256
 SHRUNK_SECONDS = 60
 
+ByPartition = Mapping[int, Sequence[Outgoing]]
+
 
 class Publisher:
     """Connects on first use, and again after a failure. Calls take turns."""
@@ -28,16 +30,20 @@ class Publisher:
         self._producer: AIOKafkaProducer | None = None
         self._turn = asyncio.Lock()
 
-    async def publish(self, topic: str, records: Mapping[int, Sequence[Outgoing]]) -> None:
+    async def publish(self, topic: str, records: ByPartition) -> None:
+        await self.publish_together({topic: records})
+
+    async def publish_together(self, topics: Mapping[str, ByPartition]) -> None:
         """Return once Kafka has every partition's records, in order.
 
         On an `Outage`, each partition may have received a first part of its records.
         """
-        if not any(records.values()):
+        topics = {topic: records for topic, records in topics.items() if any(records.values())}
+        if not topics:
             return
         async with self._turn:
             try:
-                await self._publish(topic, records)
+                await self._publish(topics)
             except BaseException as failure:
                 if isinstance(failure.__cause__, errors.MessageSizeTooLargeError):
                     self.room = max(LEAST_ROOM, self.room // 4)
@@ -56,8 +62,8 @@ class Publisher:
             await quietly(producer._sender.close())
             await quietly(producer.stop())
 
-    async def _publish(self, topic: str, records: Mapping[int, Sequence[Outgoing]]) -> None:
-        purpose = f"take records for {topic}"
+    async def _publish(self, topics: Mapping[str, ByPartition]) -> None:
+        purpose = f"take records for {' and '.join(topics)}"
         if self._producer is None:
             self._producer = AIOKafkaProducer(
                 enable_idempotence=True, max_batch_size=self.room, **self._connection.options
@@ -65,15 +71,16 @@ class Publisher:
             async with self._connection.attempt(purpose):
                 await self._producer.start()
         producer = self._producer
+        places = [(topic, partition) for topic, records in topics.items() for partition in records]
         # One batch per partition at a time, so that none can overtake one that fails.
-        for wave in zip_longest(*(_batches(producer, part) for part in records.values())):
+        for wave in zip_longest(*(_batches(producer, topics[t][p]) for t, p in places)):
             async with self._connection.attempt(purpose):
-                partitions = await producer.partitions_for(topic)
-                if not partitions >= records.keys():
-                    raise Outage(f"The partitions of {topic} have changed.")
+                for topic, records in topics.items():
+                    if not await producer.partitions_for(topic) >= records.keys():
+                        raise Outage(f"The partitions of {topic} have changed.")
                 deliveries = [
                     await producer.send_batch(batch, topic, partition=partition)
-                    for partition, batch in zip(records, wave, strict=True)
+                    for (topic, partition), batch in zip(places, wave, strict=True)
                     if batch is not None
                 ]
                 await asyncio.gather(*deliveries)
