@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 from benchmarks.service import reports
+from benchmarks.service.features import features
 from benchmarks.service.rig import servers
 
 IN_THE_LIBRARY = ("scoring", "tagging_speed", "ranking_quality", "tagging_quality")
@@ -16,6 +17,7 @@ ON_SERVERS = {
     "latency": reports.latency,
     "scale": reports.scale,
     "service_quality": reports.service_quality,
+    "features": features,
 }
 
 

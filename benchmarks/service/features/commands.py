@@ -1,0 +1,80 @@
+"""The commands that read files, from start to exit."""
+
+import sys
+from collections.abc import Iterable
+
+from benchmarks import workload
+from benchmarks.service.features import samples
+from benchmarks.service.features.meters import Cost, cost_of, print_head, print_row
+from benchmarks.service.rig import ROOT, Rig, Servers
+from palate.records import InputRecord, Message
+from tests.harness.deployment import PALATE
+
+EVENTS = 30_000
+ITEMS = 6_000
+LABELS = 10_000
+KEY_FIELDS = {"items": "item_id", "events": "user_id"}
+PLAIN_IMPORT = ROOT / "benchmarks" / "baselines" / "plain_import.py"
+COSTS = "Seconds from start to exit (CPU-seconds), and peak memory."
+
+
+def imports(servers: Servers) -> None:
+    columns = "Rows", "Palate", "Plain script", "Palate, 10× the rows", "Plain script", "× script"
+    print_head(f"`palate import`. {COSTS}", "File", *columns)
+    logs = [samples.timed_events(size) for size in (EVENTS, 10 * EVENTS)]
+    shuffled = [samples.timed_events(size, shuffled=True) for size in (EVENTS, 10 * EVENTS)]
+    labels = [samples.queries(size) for size in (LABELS, 10 * LABELS)]
+    messages = [[Message(x.message_id, x.text) for x in each] for each in labels]
+    items = [list(samples.tagged_items(size)) for size in (ITEMS, 10 * ITEMS)]
+    with servers.rig() as rig:
+        for what, name, both in (
+            ("Items, CSV", "items.csv", items),
+            ("Items, JSON Lines", "items.jsonl", items),
+            ("Events, CSV", "events.csv", logs),
+            ("Events, CSV, shuffled", "events.csv", shuffled),
+            ("Events, JSON Lines", "events.jsonl", logs),
+            ("Events, JSON Lines, shuffled", "events.jsonl", shuffled),
+            ("Labels, CSV", "labels.csv", labels),
+            ("Messages, CSV", "messages.csv", messages),
+        ):
+            small, (own, plain) = (_import(rig, name, records) for records in both)
+            ratio = f"{plain.seconds / own.seconds:.1f}"
+            print_row(what, f"{len(both[0]):,}", *small, own, plain, ratio)
+
+
+def _import(rig: Rig, name: str, records: list[InputRecord]) -> tuple[Cost, Cost]:
+    """The cost with Palate and with the plain script."""
+    deployment = rig.deployment
+    path = samples.write(deployment.folder / name, records)
+    kind, before = path.stem, deployment.published(path.stem)
+    rig.redis.flushall()  # Otherwise a log that was seen before would not be sent.
+    own = cost_of(deployment, *PALATE, "import", kind, path)
+    target = deployment.settings["kafka_url"], deployment.topic(kind)
+    key_field = KEY_FIELDS.get(kind, "message_id")
+    plain = cost_of(deployment, sys.executable, PLAIN_IMPORT, *target, key_field, path)
+    assert deployment.published(kind) == before + 2 * len(records)
+    return own, plain
+
+
+def offline(servers: Servers) -> None:
+    print_head(f"Commands that need no servers. {COSTS}", "Command", "Input", "Cost", "At 10×")
+    with servers.rig() as rig:
+
+        def file(name: str, records: Iterable[InputRecord]) -> str:
+            return samples.write(rig.deployment.folder / name, records).name
+
+        def time_both(command: str, size: str, inputs: list[list[object]]) -> None:
+            costs = (cost_of(rig.deployment, *PALATE, *command.split(), *x) for x in inputs)
+            print_row(f"`{command}`", size, *costs)
+
+        catalog = file("items.csv", workload.items(10_000))
+        logs = [
+            ["--items", catalog, "--events", file(f"log{size}.csv", samples.timed_events(size))]
+            for size in (5_000, 50_000)
+        ]
+        catalogs = [["--items", file(f"{n}.csv", workload.items(n))] for n in (3_000, 30_000)]
+        labels = [["--train", file(f"labels{n}.csv", samples.queries(n))] for n in (900, 9_000)]
+        time_both("evaluate recommendations", "5,000 events on 10,000 items", logs)
+        time_both("export recommendations", "5,000 events on 10,000 items", logs)
+        time_both("export similar", "3,000 items", catalogs)
+        time_both("evaluate tags", "900 queries with 77 labels", labels)

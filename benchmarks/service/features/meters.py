@@ -1,0 +1,90 @@
+"""What a command or a request costs, and tables that set two sizes side by side."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from statistics import median
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from tests.harness.deployment import Deployment, WorkerProcess, environment
+
+# Linux starts a child's peak memory at its parent's size, so the parent must be small.
+_METERING_PARENT = """
+import resource, subprocess, sys, time
+started = time.monotonic()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
+REPEAT_SECONDS = 0.3
+LEAST_REPEATS = 3
+
+Ask = Callable[..., None]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f}), {self.peak_megabytes:,.0f} MB"
+
+
+def cost_of(deployment: Deployment, *command: object) -> Cost:
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _METERING_PARENT, *map(str, command)],
+        env=environment(**deployment.settings),
+        cwd=deployment.folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return Cost(*map(float, done.stdout.split()))
+
+
+@contextmanager
+def asking(worker: WorkerProcess) -> Iterator[Ask]:
+    """Requests on one connection, which must succeed. One with a body is a POST."""
+    with closing(HTTPConnection(urlsplit(worker.url).netloc, timeout=60)) as connection:
+
+        def ask(path: str, body: bytes | None = None) -> None:
+            headers = {"Content-Type": "application/json"}
+            connection.request("POST" if body else "GET", path, body, headers)
+            response = connection.getresponse()
+            answer = response.read()
+            assert response.status in (200, 202), json.loads(answer)
+
+        yield ask
+
+
+def milliseconds(work: Callable[..., object], *arguments: object) -> float:
+    """The median of a few runs."""
+    times: list[float] = []
+    while len(times) < LEAST_REPEATS or sum(times) < REPEAT_SECONDS:
+        started = time.perf_counter()
+        work(*arguments)
+        times.append(time.perf_counter() - started)
+    return median(times) * 1000
+
+
+def print_head(caption: str, *columns: str) -> None:
+    print(f"\n{caption}\n")
+    print_row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def print_row(*cells: object) -> None:
+    shown = (f"{cell:,.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(shown), "|", flush=True)
+
+
+def print_growth(what: str, pair: Sequence[float]) -> None:
+    small, large = pair
+    print_row(what, small, large, f"{large / small:.1f}×")
