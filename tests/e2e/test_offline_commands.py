@@ -57,6 +57,15 @@ def test_exported_lists_follow_the_formula(palate, log):
     assert Oracle(ITEMS).faults(lists, events) == {}
 
 
+@pytest.mark.parametrize("command", ["export recommendations", "evaluate recommendations", "tune"])
+def test_a_replay_forgets_met_items_as_a_worker_would(palate, log, command):
+    def result(**limit):
+        flags = [*command.split(), *log[1], "--json"]
+        return palate(*flags, ranking="content", alpha=0, **limit).stdout
+
+    assert result(max_met_items=1) != result(max_met_items=6) == result()
+
+
 def test_exported_similar_items_are_inert_in_a_spreadsheet(palate, tmp_path):
     (tmp_path / "items.csv").write_text("id,title\n1,=SUM(whale)\n2,whale tale\n3,tale\n")
     palate("export", "similar", "--items", "items.csv", "--output", "similar.csv", "--top-k", 1)

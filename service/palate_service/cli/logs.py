@@ -40,6 +40,7 @@ def replaying(settings: Settings) -> Iterator[dict[str, Any]]:
                 "weighing": settings.weighing,
                 "content_options": settings.content,
                 "stop_words": stop_words(settings),
+                "max_met_items": settings.max_met_items,
                 "progress": lambda done, total: advance(done / max(total, 1)),
             }
         except LogTooSmall as error:

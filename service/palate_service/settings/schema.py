@@ -10,7 +10,7 @@ from palate.decoding import Limits
 from palate.mapping import Source
 from palate.recommend.blend.options import BlendOptions
 from palate.recommend.options import ContentOptions
-from palate.recommend.weighing import Weighing
+from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
 from palate.records import Filters
 
 SECRETS = frozenset({"kafka_password", "http_token"})
@@ -128,7 +128,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     limits: Limits = field(default_factory=Limits)
     max_met_items: Annotated[
         int, Meta(ge=1, description="Met items that a profile remembers, at least")
-    ] = 10_000
+    ] = MAX_MET_ITEMS
 
     sources: Annotated[
         tuple[Source, ...], Meta(description="Existing topics to read, as `[[sources]]` tables")

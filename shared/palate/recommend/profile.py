@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.compiled import kernel
+from palate.recommend.weighing import MAX_MET_ITEMS
 
 NEGLIGIBLE = 1e-6
-MAX_MET_ITEMS = 10_000
 # Items that still carry weight outlive the limit on met items, up to this many times it.
 WEIGHTED_ALLOWANCE = 10
 

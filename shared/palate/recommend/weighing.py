@@ -10,6 +10,7 @@ REFRESH = "refresh"
 FORGET = "forget"
 BUILT_IN_TYPES = ("read", "delete", "rate", REFRESH, FORGET)
 REMEMBERED_EVENT_IDS = 32  # an event that repeats one of a user's last so many is applied once
+MAX_MET_ITEMS = 10_000
 
 # Weights are 32-bit floats, and only their ratios matter.
 Beta = Annotated[float, Meta(ge=-1e6, le=1e6)]

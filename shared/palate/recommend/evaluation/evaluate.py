@@ -16,7 +16,7 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.weighing import Weighing
+from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
 from palate.records import Event, Filters, Item
 
 TRIAL_TARGETS = 1_000
@@ -47,6 +47,7 @@ def evaluate(
     targets: int = log.TARGETS,
     seed: int = 0,
     stop_words: frozenset[str] | None = None,
+    max_met_items: int = MAX_MET_ITEMS,
     progress: Progress | None = None,
 ) -> Report:
     """Score every ranking on a sample of the likes in the last fifth of the log."""
@@ -54,7 +55,7 @@ def evaluate(
     chosen = log.select_targets(items, events, weighing, targets, seed)
     earlier = log.eligible_targets(items, events, weighing, log.TUNING_SLICE)
     trials = log.sample(earlier, TRIAL_TARGETS, seed)
-    state = Replay(items, weighing, content_options, blend_options, stop_words)
+    state = Replay(items, weighing, content_options, blend_options, stop_words, max_met_items)
     lists, half_life = lists_before(state, events, chosen, k, trials, progress)
     size = len({item.item_id for item in items})
     return Report(

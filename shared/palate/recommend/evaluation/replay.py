@@ -9,7 +9,7 @@ from palate.recommend.evaluation.log import Progress, Step, steps
 from palate.recommend.keys import key_of
 from palate.recommend.options import ContentOptions
 from palate.recommend.profile import Profile
-from palate.recommend.weighing import FORGET, Weighing
+from palate.recommend.weighing import FORGET, MAX_MET_ITEMS, Weighing
 from palate.records import Event, Item
 
 MAX_DRIFT = 0.02
@@ -32,11 +32,13 @@ class Replay:
         content_options: ContentOptions,
         blend_options: BlendOptions | None,
         stop_words: frozenset[str] | None = None,
+        max_met_items: int = MAX_MET_ITEMS,
     ) -> None:
         self.catalog = Catalog(content_options, stop_words)
         self.blend = None if blend_options is None else Blend(self.catalog, blend_options)
         self.profiles: dict[str, Profile] = {}
         self.now = 0.0
+        self.max_met_items = max_met_items
         self._weighing = weighing
         self._likes: list[Like] = []
         # A file is often sorted by age or popularity, which must not break ties.
@@ -96,7 +98,9 @@ class Replay:
             key = key_of(event.item_id)
             if liked:
                 self._likes.append((profile, key))
-            self.profiles[event.user_id] = profile.updated(key, self._weighing.alpha, beta, liked)
+            self.profiles[event.user_id] = profile.updated(
+                key, self._weighing.alpha, beta, liked, self.max_met_items
+            )
 
 
 def _due(item: Item) -> tuple[float, int]:
@@ -111,10 +115,11 @@ def replay(
     blend_options: BlendOptions | None,
     *,
     stop_words: frozenset[str] | None = None,
+    max_met_items: int = MAX_MET_ITEMS,
     progress: Progress | None = None,
 ) -> Replay:
     """Every user's final profile, the whole catalog and the trained blend."""
-    state = Replay(items, weighing, content_options, blend_options, stop_words)
+    state = Replay(items, weighing, content_options, blend_options, stop_words, max_met_items)
     for _ in state.walk(events, progress, EXPORT_BATCH):
         pass
     state.publish(float("inf"))

@@ -18,7 +18,7 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.weighing import FORGET, Weighing
+from palate.recommend.weighing import FORGET, MAX_MET_ITEMS, Weighing
 from palate.records import Event, Filters, Item
 
 ALPHAS = (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)
@@ -51,6 +51,7 @@ def tune(
     targets: int = log.TARGETS,
     seed: int = 0,
     stop_words: frozenset[str] | None = None,
+    max_met_items: int = MAX_MET_ITEMS,
     progress: Progress | None = None,
 ) -> Tuning:
     """The best weighing for the blend, or with no `blend_options` for the `content` ranking."""
@@ -63,7 +64,7 @@ def tune(
             if progress:
                 progress(stage * len(events) + done * len(events) // total, 3 * len(events))
 
-        state = Replay(items, rivals[0], content_options, blend_options, stop_words)
+        state = Replay(items, rivals[0], content_options, blend_options, stop_words, max_met_items)
         return _lists(state, events[: scored[-1].position + 1], rivals, scored, k, report)
 
     rivals = list(_rivals(weighing, events[: trials[-1].position]))
@@ -125,7 +126,9 @@ def _lists(
         elif beta is not None:
             key = key_of(event.item_id or "")
             profiles[user_id] = [
-                profile.updated(key, rival.alpha, rival.beta(event) or 0.0, liked)
+                profile.updated(
+                    key, rival.alpha, rival.beta(event) or 0.0, liked, state.max_met_items
+                )
                 for profile, rival in zip(profiles[user_id], rivals, strict=True)
             ]
     return lists
