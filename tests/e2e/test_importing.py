@@ -4,6 +4,7 @@ import subprocess
 from collections import defaultdict
 
 import pytest
+from redis import Redis
 
 from tests.harness.deployment import PALATE, environment, eventually
 
@@ -51,11 +52,43 @@ def test_a_mended_and_grown_log_sends_only_what_is_new(deployment):
     assert imported("ann,1,4", "bob,1,4") == (0, 2)  # another log, which shares a row by chance
 
 
-def test_a_file_of_messages_with_a_bad_row_is_not_sent_twice(deployment):
-    rows = '{"message_id": 1, "text": "hello"}\n{oops\n'
+@pytest.mark.parametrize("kind", ["items", "events", "labels", "messages"])
+def test_an_unchanged_file_names_its_bad_rows_again_and_sends_each_row_once(deployment, kind):
+    def imported(*flags):
+        done = deployment.run("import", kind, "-", "--json", *flags, stdin=rows, check=False)
+        outcome = json.loads(done.stdout)
+        assert (done.returncode, "line 3" in done.stderr) == (1, True)
+        return outcome["sent"], outcome["bad"], outcome["already_finished"]
+
+    def row(name):
+        ids = dict.fromkeys(("item_id", "message_id", "user_id"), name)
+        return json.dumps(ids | {"type": "read", "label": "ham", "text": "hello"})
+
+    rows = "\n".join([row("a"), row("too-long"), "{oops", row("b")])
+    assert imported("--max-id-bytes", 7) == (2, 2, False)
+    assert imported("--max-id-bytes", 7) == (0, 2, True)
+    assert imported() == (1, 1, False)
+    assert imported("--max-id-bytes", 7) == (0, 2, True)
+    assert imported() == (0, 1, True)
+    assert len(values(deployment, kind)) == 3
+
+
+def test_an_unchanged_log_with_bad_rows_is_not_sent_again_a_month_later(deployment):
+    rows = "user,item,rating\nann,1,4\nann,2,11\nbob,1,5\n"
+    redis = Redis.from_url(deployment.settings["redis_url"])
     for _ in range(2):
-        deployment.run("import", "messages", "-", stdin=rows, check=False)
-    assert len(values(deployment, "messages")) == 1
+        deployment.run("import", "events", "-", stdin=rows, check=False)
+        for key in redis.scan_iter(f"{deployment.settings['prefix']}:*"):
+            if redis.ttl(key) >= 0:
+                redis.delete(key)
+    assert len(values(deployment, "events")) == 2
+
+
+def test_a_log_with_its_own_event_ids_is_sent_again_when_asked(deployment):
+    rows = "user,item,rating,event_id\nann,1,4,e1\n"
+    for more in ([], ["--again"]):
+        deployment.run("import", "events", "-", *more, stdin=rows)
+    assert [event["event_id"] for event in values(deployment, "events")] == ["e1", "e1"]
 
 
 def test_a_finished_file_is_sent_again_only_when_asked(deployment):

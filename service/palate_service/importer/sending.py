@@ -16,6 +16,7 @@ from msgspec import Struct
 from palate_service.client import Client
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow, Row
+from palate_service.importer.lines import Lines
 from palate_service.importer.revisions import Revision
 from palate_service.inputs import Inputs, keyed
 from palate_service.process import in_background, until_first_ends
@@ -48,13 +49,7 @@ class Importer:
         await provision(self._client.cluster, self._client.topics)
         topic = await self._client.inputs.topic(getattr(self._client.topics, self._file.kind))
         async with self._store.exclusively():
-            checkpoint = await self._store.load()
-            # Reading a log with bad rows again names them, or sends those that now pass.
-            is_void = checkpoint and (checkpoint.topic_id != topic.id or checkpoint.had_bad_rows)
-            if checkpoint is None or is_void or again:
-                ends = await self._ends(topic)
-                checkpoint = Checkpoint(topic.id, secrets.token_hex(6), 0, ends, is_repeat=again)
-                await self._store.save(checkpoint)
+            checkpoint = await self._starting_point(topic, again)
             if checkpoint.finished:
                 return Imported(already_finished=True)
             topic = topic._replace(partitions=len(checkpoint.ends))
@@ -62,12 +57,27 @@ class Importer:
             await until_first_ends(self._send(topic, checkpoint), self._keep_lease())
         return self._outcome
 
+    async def _starting_point(self, topic: Topic, again: bool) -> Checkpoint:
+        last = await self._store.load()
+        if last is None or last.topic_id != topic.id or again:
+            start = Checkpoint(topic.id, secrets.token_hex(6), 0, await self._ends(topic), again)
+        elif last.finished and last.left_out:
+            # Reading the file again names its bad rows, or sends those that now pass.
+            ends = await self._ends(topic)
+            start = Checkpoint(topic.id, last.run, 0, ends, last.is_repeat, retrying=last.left_out)
+        else:
+            return last
+        await self._store.save(start)
+        return start
+
     async def _send(self, topic: Topic, checkpoint: Checkpoint) -> None:
         ahead = await self._sent_since(topic, checkpoint)
         noted = ImportedEventsStore(self._client.redis, self._client.settings.prefix, topic.id)
         revision = Revision(noted, self._file, checkpoint.run)
-        await revision.compare()
+        if not checkpoint.is_repeat:
+            await revision.compare()
         headers = [(RUN, checkpoint.run.encode())]
+        left_out, retrying = Lines(checkpoint.left_out), Lines(checkpoint.retrying)
         rows, done, bad, saved_at = iter(self._file), 0, 0, time.monotonic()
         # On a thread, because sorting a large file would otherwise let the lease lapse.
         while batch := await in_background(lambda: list(islice(rows, ROUND_ROWS))):
@@ -76,6 +86,11 @@ class Importer:
                     bad += 1
                     self._on_bad(row)
             unsent = batch[max(0, checkpoint.rows - done) :]
+            if retrying:
+                unsent = [row for row in unsent if row.line in retrying]
+            for row in unsent:
+                if isinstance(row, BadRow):
+                    left_out.add(row.line)
             records = [row.record for row in unsent if isinstance(row, Row)]
             outgoing = Inputs.partitioned(topic, map(keyed, revision.new(records)), headers)
             for partition, part in outgoing.items():
@@ -89,12 +104,12 @@ class Importer:
             is_due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
             if is_due and done > checkpoint.rows and not ahead.total():
                 checkpoint.rows, checkpoint.ends = done, await self._ends(topic)
+                checkpoint.left_out = left_out.packed()
                 await self._store.save(checkpoint)
                 saved_at = time.monotonic()
         self._outcome.sent_earlier = done - bad - self._outcome.sent
-        checkpoint.finished = True
-        # Only a log can be read again safely, since only its sent rows are remembered.
-        checkpoint.had_bad_rows = bad > 0 and self._file.kind == "events"
+        self._outcome.already_finished = bool(retrying) and not self._outcome.sent
+        checkpoint.finished, checkpoint.left_out = True, left_out.packed()
         await self._store.save(checkpoint)
 
     async def _sent_since(self, topic: Topic, checkpoint: Checkpoint) -> Counter[int]:
