@@ -2,18 +2,21 @@
 
 import codecs
 import csv
+import io
 import os
 import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 import msgspec
+from msgspec import Struct
 
-from palate.records import Recommendation
+from palate.records import Because, Recommendation
 from palate_service.errors import UserError
 
 ListKind = Literal["recommendations", "similar"]
@@ -21,9 +24,9 @@ Format = Literal["csv", "jsonl"]
 Lists = Iterable[tuple[str, Sequence[Recommendation]]]
 Titles = Mapping[str, str | None]
 
-_COLUMNS = {
-    "recommendations": "user_id rank item_id title score because because_item_id because_title",
-    "similar": "item_id title rank similar_item_id similar_title score",
+_HEADERS = {
+    "recommendations": b"user_id,rank,item_id,title,score,because,because_item_id,because_title",
+    "similar": b"item_id,title,rank,similar_item_id,similar_title,score",
 }
 _SUFFIXES: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
@@ -58,36 +61,51 @@ def write_lists(
 
 
 def _write_csv(file: BinaryIO, kind: ListKind, lists: Lists, titles: Titles) -> int:
-    writer = csv.writer(codecs.getwriter("utf-8")(file))
-    writer.writerow(_COLUMNS[kind].split())
+    # An item is in many lists, and its cells are made once.
+    @cache
+    def titled(item_id: str | None) -> str:
+        return _cells(item_id or "", titles.get(item_id or "") or "")
 
-    def titled(item_id: str | None) -> tuple[str, str]:
-        return (_inert(item_id), _inert(titles.get(item_id) or "")) if item_id else ("", "")
+    def reason(because: Because | None) -> str:
+        if kind == "similar":
+            return ""
+        return f",{because.kind},{titled(because.item_id)}" if because else ",,,"
 
+    file.write(_HEADERS[kind] + b"\r\n")
     count = 0
     for owner, items in lists:
         count += 1
-        start = titled(owner) if kind == "similar" else (_inert(owner),)
-        for rank, item in enumerate(items, 1):
-            row = [*start, rank, *titled(item.item_id), f"{item.score:.6g}"]
-            if kind == "recommendations":
-                because = item.because
-                row += [because.kind, *titled(because.item_id)] if because else ["", "", ""]
-            writer.writerow(row)
+        start = titled(owner) if kind == "similar" else _cells(owner)
+        rows = [
+            f"{start},{rank},{titled(item.item_id)},{item.score:.6g}{reason(item.because)}\r\n"
+            for rank, item in enumerate(items, 1)
+        ]
+        file.write("".join(rows).encode())
     return count
+
+
+class _Place(Struct, omit_defaults=True, gc=False):
+    item_id: str
+    title: str | None
+    score: float
+    because: Because | None = None
 
 
 def _write_json_lines(file: BinaryIO, kind: ListKind, lists: Lists, titles: Titles) -> int:
-    def titled(item_id: str) -> dict[str, Any]:
-        return {"item_id": item_id, "title": titles.get(item_id)}
-
     count = 0
     for owner, items in lists:
         count += 1
-        record: dict[str, Any] = titled(owner) if kind == "similar" else {"user_id": owner}
-        record["items"] = [titled(item.item_id) | msgspec.to_builtins(item) for item in items]
-        file.write(msgspec.json.encode(record) + b"\n")
+        as_item = {"item_id": owner, "title": titles.get(owner)}
+        start = as_item if kind == "similar" else {"user_id": owner}
+        places = [_Place(x.item_id, titles.get(x.item_id), x.score, x.because) for x in items]
+        file.write(msgspec.json.encode({**start, "items": places}) + b"\n")
     return count
+
+
+def _cells(*texts: str) -> str:
+    row = io.StringIO()
+    csv.writer(row).writerow(map(_inert, texts))
+    return row.getvalue().removesuffix("\r\n")
 
 
 def _inert(text: str) -> str:
