@@ -8,6 +8,7 @@ from palate.recommend.catalog import Catalog
 
 PAGE_ROWS = 2048
 ENOUGH_MATCHES = 1000
+COUNTED_WORDS = 8
 
 
 class TitleSearch:
@@ -44,12 +45,13 @@ class TitleSearch:
 
 
 def _lines_with(page: str, words: list[str]) -> Iterator[tuple[int, str]]:
-    """Each line that holds every word, with its number. Only the first word is searched for."""
+    """Each line that holds every word, with its number. Only a rare word is searched for."""
+    rare = min(words[:COUNTED_WORDS], key=page.count) if len(words) > 1 else words[0]
     number = end = 0
-    while end < len(page) and (found := page.find(words[0], end)) >= 0:
+    while end < len(page) and (found := page.find(rare, end)) >= 0:
         number += page.count("\n", end, found)
         start, end = page.rfind("\n", 0, found) + 1, page.index("\n", found) + 1
         line = page[start:end]
-        if all(word in line for word in words[1:]):
+        if all(word in line for word in words):
             yield number, line
         number += 1

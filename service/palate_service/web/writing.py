@@ -1,5 +1,6 @@
 """Changes. Each goes through Kafka, as any producer's would."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
@@ -14,6 +15,7 @@ from palate_service.web.answers import Accepted
 from palate_service.web.backend import Backend
 
 MAX_RECORDS = 10_000
+CHECKED_IN_A_TURN = 500  # then lists and other requests have theirs
 
 R = TypeVar("R", Event, Item, Label)
 Events = Event | Annotated[list[Event], Meta(max_length=MAX_RECORDS)]
@@ -30,19 +32,21 @@ async def post_events(backend: Backend, events: Events) -> Accepted:
     def check(value: bytes) -> None:
         context.settings.weighing.beta(context.decoder.event(value))
 
-    return await _send(backend, context.topics.events, _checked(events, check))
+    return await _send(backend, context.topics.events, await _checked(events, check))
 
 
 async def post_items(backend: Backend, items: Items) -> Accepted:
     """Add or replace one item or an array of them. If any is invalid, none is sent."""
     context = backend.context
-    return await _send(backend, context.topics.items, _checked(items, context.decoder.item))
+    return await _send(backend, context.topics.items, await _checked(items, context.decoder.item))
 
 
 async def post_labels(backend: Backend, labels: Labels) -> Accepted:
     """Teach one label or an array of them. If any is invalid, none is sent."""
     context = backend.context
-    return await _send(backend, context.topics.labels, _checked(labels, context.decoder.label))
+    return await _send(
+        backend, context.topics.labels, await _checked(labels, context.decoder.label)
+    )
 
 
 async def forget_user(backend: Backend, user: questions.OneUser) -> Accepted:
@@ -61,16 +65,20 @@ async def unlearn_label(backend: Backend, label: questions.OneLabel) -> Accepted
     return await _send(backend, backend.context.topics.labels, [(key, None)])
 
 
-def _checked(given: R | list[R], check: Callable[[bytes], object]) -> list[Keyed]:
+async def _checked(given: R | list[R], check: Callable[[bytes], object]) -> list[Keyed]:
     """Each record is checked as the bytes that Kafka will hold, by the agents' own rules."""
     records = given if isinstance(given, list) else [given]
+    checked = []
     for position, record in enumerate(records):
         try:
             check(_encode(record))
         except InvalidRecord as error:
             place = f" - at `$[{position}]`" if given is records else ""
             raise InvalidRecord(f"{error}{place}") from None
-    return [keyed(record) for record in records]
+        checked.append(keyed(record))
+        if not len(checked) % CHECKED_IN_A_TURN:
+            await asyncio.sleep(0)
+    return checked
 
 
 async def _send(backend: Backend, topic: str, records: list[Keyed]) -> Accepted:
