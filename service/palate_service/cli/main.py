@@ -1,5 +1,7 @@
 """The entry point."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -61,6 +63,7 @@ def _options(
 def main() -> None:
     # Palate's matrices are small, and spare threads would spin on a core that Kafka could use.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # A last collection would take a quarter of a short command's time.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a character
     try:
