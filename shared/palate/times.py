@@ -13,14 +13,13 @@ def epoch_seconds(time: float | str) -> float:
     >>> epoch_seconds("2001-09-09T01:46:40"), epoch_seconds(1_000_000_000_000)
     (1000000000.0, 1000000000.0)
     """
-    # Checked first, because Python would read "1701011200123" as a day in the year 1701.
-    if isinstance(time, str) and _QUOTED_EPOCH.fullmatch(time):
-        time = float(time)
-    if isinstance(time, str):
-        moment = datetime.fromisoformat(time)
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    else:
+    if not isinstance(time, str):
         seconds = time / 1000 if time >= MILLISECONDS_FROM else time
+    elif _QUOTED_EPOCH.fullmatch(time):  # Python would read "1701011200123" as a day in 1701.
+        return epoch_seconds(float(time))
+    else:
+        moment = datetime.fromisoformat(time)
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     if not abs(seconds) < MILLISECONDS_FROM:
         raise ValueError("the time is thousands of years away")
     return seconds

@@ -52,6 +52,20 @@ def test_a_mended_and_grown_log_sends_only_what_is_new(deployment):
     assert imported("ann,1,4", "bob,1,4") == (0, 2)  # another log, which shares a row by chance
 
 
+def test_a_growing_log_is_remembered_once_however_often_it_is_imported(deployment):
+    def sent(rows):
+        table = "user,item,rating\n" + "".join(f"ann,{item},4\n" for item in rows)
+        done = deployment.run("import", "events", "-", "--json", stdin=table)
+        return json.loads(done.stdout)["sent"]
+
+    assert [sent(range(size)) for size in (3000, 3100, 3200)] == [3000, 100, 100]
+    redis = Redis.from_url(deployment.settings["redis_url"])
+    keys = redis.scan_iter(f"{deployment.settings['prefix']}:imported:*", _type="list")
+    assert sum(len(hashes) for key in keys for hashes in redis.lrange(key, 0, -1)) == 8 * 3200
+    # One that lacks some of the earlier events cannot stand in for it.
+    assert [sent([*range(2500), 9000]), sent(range(3300))] == [1, 100]
+
+
 @pytest.mark.parametrize("kind", ["items", "events", "labels", "messages"])
 def test_an_unchanged_file_names_its_bad_rows_again_and_sends_each_row_once(deployment, kind):
     def imported(*flags):

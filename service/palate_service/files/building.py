@@ -1,6 +1,7 @@
 """From a row's values to a record that the worker would accept."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -95,6 +96,7 @@ class RecordBuilder:
         self._known_types = {*BUILT_IN_TYPES, *weighing.event_types, IGNORE}
         self._spellings = {name.casefold(): name for name in (*self._known_types, *options.types)}
         self.default_type = options.type or (None if "type" in fed else "rate")
+        self._our_type = lru_cache(maxsize=64)(self._find_type)
         self._complete = {
             "items": self._complete_item,
             "events": self._complete_event,
@@ -131,9 +133,12 @@ class RecordBuilder:
         return self.decode(_ENCODE(record))
 
     def _complete_event(self, event: dict[str, Any]) -> None:
-        if (name := event.get("type")) and name not in self._options.types:
+        event["type"] = self._our_type(event.get("type"))
+
+    def _find_type(self, name: str | None) -> str | None:
+        if name and name not in self._options.types:
             name = self._spellings.get(name.strip().casefold(), name)
-        event["type"] = our_type(name, self._options.types, self.default_type)
+        return our_type(name, self._options.types, self.default_type)
 
     def _complete_item(self, item: dict[str, Any]) -> None:
         for field in ("title", "text", "tags", "links"):

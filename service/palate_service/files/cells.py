@@ -59,7 +59,9 @@ class Cells:
         return strip_html(text) if self._options.strip_html else text
 
     def id(self, value: Any) -> str | None:
-        if isinstance(value, str) and (value.isdigit() or self._verbatim):
+        if isinstance(value, str) and (
+            self._verbatim or (value.isascii() and value.isalnum() and value not in _NULLS)
+        ):
             return value
         text = self.string(value)
         if self._options.exact_ids:

@@ -1,8 +1,9 @@
 """Events in time order and with ids, in bounded memory."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import starmap
 from tempfile import TemporaryFile, gettempdir
 from typing import IO
 
@@ -14,6 +15,7 @@ from palate_service.errors import UserError
 
 # Lines differ, so these sort by time and then by line, and events are never compared.
 Timed = tuple[float, int, Event]
+Blocks = list[tuple[int, int]]  # the offset and the size of each
 
 RUN_EVENTS = 200_000
 _BLOCK_EVENTS = 500
@@ -30,7 +32,7 @@ class TimeSorter(ExitStack):
         self.count = 0
         self._time = float("-inf")
         self._run: list[Timed] = []
-        self._spilled: list[Iterator[Timed]] = []
+        self._spilled: list[tuple[IO[bytes], Blocks]] = []
         self._file: IO[bytes] | None = None
 
     def add(self, line: int, event: Event) -> None:
@@ -42,9 +44,10 @@ class TimeSorter(ExitStack):
         if len(self._run) == RUN_EVENTS:
             self._spill()
 
-    def sorted(self) -> Iterable[Timed]:
+    def sorted(self) -> Iterator[Timed]:
+        """Call it as often as needed, once every event is added."""
         self._run.sort()
-        return heapq.merge(*self._spilled, self._run) if self._spilled else self._run
+        return heapq.merge(*starmap(_read_run, self._spilled), self._run)
 
     def _spill(self) -> None:
         self._run.sort()
@@ -60,11 +63,11 @@ class TimeSorter(ExitStack):
                 f"it cannot be sorted in {gettempdir()}: {error.strerror}; set TMPDIR to a folder "
                 "with more room"
             ) from None
-        self._spilled.append(_read_run(file, blocks))
+        self._spilled.append((file, blocks))
         self._run = []
 
 
-def _read_run(file: IO[bytes], blocks: list[tuple[int, int]]) -> Iterator[Timed]:
+def _read_run(file: IO[bytes], blocks: Blocks) -> Iterator[Timed]:
     for offset, size in blocks:
         file.seek(offset)
         yield from _BLOCK.decode(file.read(size))

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,7 +46,6 @@ class RecordFile:
     ) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
         self.kind = kind
-        self.progress = 0.0
         self.repeats = 0
         self.id_prefix = ""
         """Starts the ids made for events, so that a file can be applied a second time."""
@@ -54,6 +54,7 @@ class RecordFile:
         self._decoder = decoder
         self._weighing = weighing
         self._on_progress = on_progress
+        self._sorter, self._is_sorted = TimeSorter(), False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack, self._naming_errors():
@@ -66,6 +67,7 @@ class RecordFile:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._sorter.close()
         self._stack.close()
 
     def __iter__(self) -> Iterator[Row[Any] | BadRow]:
@@ -84,25 +86,34 @@ class RecordFile:
         return self._parser.ignored
 
     def _in_time_order(self) -> Iterator[Row[Event] | BadRow]:
-        with TimeSorter() as sorter:
-            for row in self._parser.rows(lambda done: self._report(done / 2)):
-                if isinstance(row, BadRow):
-                    yield row
-                else:
-                    sorter.add(row.line, row.record)
-            ids = EventIds()
-            for done, (_, line, event) in enumerate(sorter.sorted()):
-                if not done % _REPORT_EVERY:
-                    self._report(0.5 + done / sorter.count / 2)
-                if event.event_id is None:
-                    event.event_id = self.id_prefix + ids.next(event)
-                # Weighed after the sort, so that a change of betas moves no row's position.
-                try:
-                    self._weighing.beta(event)
-                except InvalidRecord as error:
-                    yield BadRow(line, f"{error}{self._hint(event)}")
-                else:
-                    yield Row(line, event)
+        if not self._is_sorted:
+            yield from self._sort()
+        sorter, ids = self._sorter, EventIds()
+        for done, (_, line, event) in enumerate(sorter.sorted()):
+            if not done % _REPORT_EVERY:
+                self._report(0.5 + done / sorter.count / 2)
+            if event.event_id is None:
+                event = copy(event)
+                event.event_id = self.id_prefix + ids.next(event)
+            # Weighed after the sort, so that a change of betas moves no row's position.
+            try:
+                self._weighing.beta(event)
+            except InvalidRecord as error:
+                yield BadRow(line, f"{error}{self._hint(event)}")
+            else:
+                yield Row(line, event)
+
+    def _sort(self) -> Iterator[BadRow]:
+        """A second iteration reuses the events, unless it must find bad rows again."""
+        self._sorter.close()
+        self._sorter, is_clean = TimeSorter(), True
+        for row in self._parser.rows(lambda done: self._report(done / 2)):
+            if isinstance(row, BadRow):
+                is_clean = False
+                yield row
+            else:
+                self._sorter.add(row.line, row.record)
+        self._is_sorted = is_clean
 
     def _hint(self, event: Event) -> str:
         if event.type in BUILT_IN_TYPES or event.type in self._weighing.event_types:
@@ -122,7 +133,6 @@ class RecordFile:
             self.mapping.notes.append(note)
 
     def _report(self, done: float) -> None:
-        self.progress = done
         if self._on_progress:
             self._on_progress(done)
 

@@ -24,6 +24,7 @@ class Revision:
     def __init__(self, store: ImportedEventsStore, file: RecordFile, run: str) -> None:
         self._store, self._file, self._run = store, file, run
         self._sent: NDArray[np.int64] = np.zeros(0, HASH)
+        self._outgrown: list[str] = []
 
     async def compare(self) -> None:
         """Find the earlier imports whose first events this one mostly repeats."""
@@ -33,13 +34,14 @@ class Revision:
             return
         events = (row.record for row in self._file if isinstance(row, Row))
         own = await in_background(lambda: np.sort(_hashes(events)))
-        sent = [
-            hashes
-            for run, beginning in beginnings.items()
-            if _among(np.frombuffer(beginning, HASH), own).mean() > SHARED_BY_A_REVISION
-            async for hashes in self._store.whole(run)
-        ]
-        self._sent = np.sort(np.frombuffer(b"".join(sent), HASH))
+        sent = [self._sent]
+        for run, beginning in beginnings.items():
+            if _among(np.frombuffer(beginning, HASH), own).mean() > SHARED_BY_A_REVISION:
+                sent.append(np.frombuffer(await self._store.whole(run), HASH))
+                if _among(sent[-1], own).all():
+                    self._outgrown.append(run)
+        self._sent = np.concatenate(sent)
+        self._sent.sort()
 
     def new(self, events: Sequence[Any]) -> Sequence[Any]:
         if not len(self._sent):
@@ -50,6 +52,14 @@ class Revision:
     async def note(self, events: Sequence[Any]) -> None:
         if events and self._file.kind == "events":
             await self._store.add(self._run, _hashes(events).tobytes())
+
+    async def finish(self) -> None:
+        """Drop the imports that this one stands in for, or each day's would add a whole copy."""
+        beginnings = await self._store.beginnings() if self._outgrown else {}
+        for run in self._outgrown:
+            # Only then is every revision of that one sure to be a revision of this.
+            if beginnings.get(run) == beginnings.get(self._run):
+                await self._store.drop(run)
 
 
 def _hashes(events: Iterable[Event]) -> NDArray[np.int64]:

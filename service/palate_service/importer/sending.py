@@ -111,6 +111,7 @@ class Importer:
         self._outcome.already_finished = bool(retrying) and not self._outcome.sent
         checkpoint.finished, checkpoint.left_out = True, left_out.packed()
         await self._store.save(checkpoint)
+        await revision.finish()
 
     async def _sent_since(self, topic: Topic, checkpoint: Checkpoint) -> Counter[int]:
         sent: Counter[int] = Counter()

@@ -1,7 +1,5 @@
 """Hashes of the events that recent imports sent."""
 
-from collections.abc import AsyncIterator
-
 from palate_service.store.connection import RedisConnection
 
 KEPT_SECONDS = 30 * 86_400
@@ -31,11 +29,15 @@ class ImportedEventsStore:
             await self._redis.run("SREM", self._runs, *expired)
         return {run: hashes for run, hashes in first.items() if hashes}
 
-    async def whole(self, run: str) -> AsyncIterator[bytes]:
-        start, key = 0, self._key(run)
+    async def whole(self, run: str) -> bytearray:
+        hashes, start, key = bytearray(), 0, self._key(run)
         while page := await self._redis.run("LRANGE", key, start, start + PAGE - 1):
             start += PAGE
-            yield b"".join(page)
+            hashes += b"".join(page)
+        return hashes
+
+    async def drop(self, run: str) -> None:
+        await self._redis.run("UNLINK", self._key(run))
 
     def _key(self, run: str) -> str:
         return f"{self._runs}:{run}"

@@ -8,8 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from palate.decoding import Limits, RecordDecoder
 from palate.recommend.weighing import Weighing
 from palate_service.files import ordering
+from palate_service.files.options import ReadOptions
+from palate_service.files.reader import RecordFile
 
 LOG = "user,item,event\nann,a,Click\nann,b,ad\nann,c,READ\nann,d,purchase\nann,e,\n"
 
@@ -24,6 +27,17 @@ def test_events_come_in_time_order_and_equal_times_in_line_order(read, days, run
     assert result.lines == [n + 2 for n in sorted(range(len(days)), key=days.__getitem__)]
     assert len({event.event_id for event in result.records}) == len(days)
     assert result.records == read("events", "user,item,rating,time\n" + rows).records
+
+
+@pytest.mark.parametrize("last_row", ["a,y,1", "a,y,oops"])
+def test_a_log_gives_the_same_rows_each_time_it_is_read(tmp_path, monkeypatch, last_row):
+    monkeypatch.setattr(ordering, "RUN_EVENTS", 3)
+    (path := tmp_path / "log.csv").write_text("user,item,rating\n" + "a,x,1\n" * 4 + last_row)
+    with RecordFile(path, "events", ReadOptions(), RecordDecoder(Limits()), Weighing()) as file:
+        first = list(file)
+        assert (len(first), list(file)) == (5, first)
+        file.id_prefix = "again"
+        assert all(row.record.event_id.startswith("again") for row in file if row.line < 6)
 
 
 def test_an_event_with_no_time_stays_behind_the_row_above_it(read):
