@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from benchmarks import workload
 from benchmarks.service.features import samples
-from benchmarks.service.features.meters import Cost, cost_of, print_head, print_row
+from benchmarks.service.features.meters import COSTS, Cost, cost_of, print_head, print_row
 from benchmarks.service.rig import ROOT, Rig, Servers
-from palate.records import InputRecord, Message
+from palate.records import Event, InputRecord, Message
 from tests.harness.deployment import PALATE
 
 EVENTS = 30_000
@@ -15,12 +15,11 @@ ITEMS = 6_000
 LABELS = 10_000
 KEY_FIELDS = {"items": "item_id", "events": "user_id"}
 PLAIN_IMPORT = ROOT / "benchmarks" / "baselines" / "plain_import.py"
-COSTS = "Seconds from start to exit (CPU-seconds), and peak memory."
 
 
 def imports(servers: Servers) -> None:
-    columns = "Rows", "Palate", "Plain script", "Palate, 10× the rows", "Plain script", "× script"
-    print_head(f"`palate import`. {COSTS}", "File", *columns)
+    columns = "Rows", "Palate", "Plain script", "Palate, 10× the rows", "Plain script"
+    print_head(f"`palate import`. {COSTS}", "File", *columns, "CPU, × the script's")
     logs = [samples.timed_events(size) for size in (EVENTS, 10 * EVENTS)]
     shuffled = [samples.timed_events(size, shuffled=True) for size in (EVENTS, 10 * EVENTS)]
     labels = [samples.queries(size) for size in (LABELS, 10 * LABELS)]
@@ -37,9 +36,13 @@ def imports(servers: Servers) -> None:
             ("Labels, CSV", "labels.csv", labels),
             ("Messages, CSV", "messages.csv", messages),
         ):
-            small, (own, plain) = (_import(rig, name, records) for records in both)
-            ratio = f"{plain.seconds / own.seconds:.1f}"
-            print_row(what, f"{len(both[0]):,}", *small, own, plain, ratio)
+            first, (own, plain) = (_import(rig, name, records) for records in both)
+            ratio = f"{own.cpu_seconds / plain.cpu_seconds:.1f}"
+            print_row(what, f"{len(both[0]):,}", *first, own, plain, ratio)
+        small, large = (_import_grown(rig, log) for log in logs)
+        print_row(
+            "Events, CSV, grown by 1% since its import", f"{EVENTS:,}", small, "", large, "", ""
+        )
 
 
 def _import(rig: Rig, name: str, records: list[InputRecord]) -> tuple[Cost, Cost]:
@@ -54,6 +57,16 @@ def _import(rig: Rig, name: str, records: list[InputRecord]) -> tuple[Cost, Cost
     plain = cost_of(deployment, sys.executable, PLAIN_IMPORT, *target, key_field, path)
     assert deployment.published(kind) == before + 2 * len(records)
     return own, plain
+
+
+def _import_grown(rig: Rig, log: list[Event]) -> Cost:
+    deployment, known = rig.deployment, len(log) * 99 // 100
+    path, before = deployment.folder / "events.csv", deployment.published("events")
+    rig.redis.flushall()
+    deployment.run("import", "events", samples.write(path, log[:known]))
+    cost = cost_of(deployment, *PALATE, "import", "events", samples.write(path, log))
+    assert deployment.published("events") == before + len(log)
+    return cost
 
 
 def offline(servers: Servers) -> None:

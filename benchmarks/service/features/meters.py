@@ -1,6 +1,5 @@
 """What a command or a request costs, and tables that set two sizes side by side."""
 
-import json
 import subprocess
 import sys
 import time
@@ -21,6 +20,7 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 """
+COSTS = "Seconds from start to exit (CPU-seconds), and peak memory."
 REPEAT_SECONDS = 0.3
 LEAST_REPEATS = 3
 
@@ -59,7 +59,7 @@ def asking(worker: WorkerProcess) -> Iterator[Ask]:
             connection.request("POST" if body else "GET", path, body, headers)
             response = connection.getresponse()
             answer = response.read()
-            assert response.status in (200, 202), json.loads(answer)
+            assert response.status in (200, 202), answer
 
         yield ask
 

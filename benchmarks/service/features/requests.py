@@ -11,6 +11,7 @@ from msgspec.json import encode
 from benchmarks import workload
 from benchmarks.service.features import samples
 from benchmarks.service.features.meters import (
+    COSTS,
     Ask,
     asking,
     cost_of,
@@ -59,15 +60,18 @@ def recommending(servers: Servers) -> None:
             with asking(worker) as ask:
                 reads.append([milliseconds(_ask_next, ask, p, count()) for p in READS.values()])
             commands.append([cost_of(rig.deployment, *PALATE, *c.split()) for c in COMMANDS])
-            if size > ITEMS:
-                _print_stalls(worker)
+            stalls = dict(_stalls(rig, worker)) if size > ITEMS else {}
     sizes = f"{ITEMS:,} items", f"{10 * ITEMS:,} items"
     print_head("Over HTTP, in median milliseconds.", "Request", *sizes, "Growth")
     for what, *pair in zip(READS, *reads, strict=True):
         print_growth(what, pair)
-    print_head("Seconds from start to exit (CPU-seconds), and peak memory.", "Command", *sizes)
+    print_head(f"The command line. {COSTS}", "Command", *sizes)
     for command, *pair in zip(COMMANDS, *commands, strict=True):
         print_row(f"`{command}`", *pair)
+    caption = "The heaviest requests, and the longest that a health check waits beside each."
+    print_head(caption, f"Request, at {sizes[1]}", "Milliseconds", "Longest wait")
+    for what, figures in stalls.items():
+        print_row(what, *figures)
 
 
 def _serving(rig: Rig, size: int) -> WorkerProcess:
@@ -84,9 +88,7 @@ def _ask_next(ask: Ask, path: str, numbers: Iterator[int]) -> None:
     ask(path.format(n=n % ITEMS, user=n % USERS))
 
 
-def _print_stalls(worker: WorkerProcess) -> None:
-    caption = "The heaviest requests, and the longest wait of a health check beside each."
-    print_head(caption, f"Request, at {10 * ITEMS:,} items", "Milliseconds", "Longest wait")
+def _stalls(rig: Rig, worker: WorkerProcess) -> Iterator[tuple[str, list[float]]]:
     ids, (email,) = [str(n) for n in range(11_000)], samples.emails(1, 180_000)
     visitor = {"item_ids": ids[:1000], "k": 1000, "filters": {"exclude_ids": ids[1000:]}}
     labels = [Label(x.message_id, "one", x.text, model="new") for x in samples.queries(10_000)]
@@ -96,11 +98,12 @@ def _print_stalls(worker: WorkerProcess) -> None:
         ("Sending 10,000 events", "events", samples.timed_events(10_000)),
         ("Sending 10,000 labels", "labels", labels),
     ):
-        runs = [_stall(worker, f"/v1/{path}", encode(body)) for _ in range(3)]
-        print_row(what, *map(median, zip(*runs, strict=True)))
+        runs = [_stall(rig, worker, f"/v1/{path}", encode(body)) for _ in range(3)]
+        yield what, [*map(median, zip(*runs, strict=True))]
 
 
-def _stall(worker: WorkerProcess, path: str, body: bytes) -> tuple[float, float]:
+def _stall(rig: Rig, worker: WorkerProcess, path: str, body: bytes) -> tuple[float, float]:
+    rig.deployment.settle()
     with asking(worker) as ask, asking(worker) as check, ThreadPoolExecutor() as pool:
         times = [time.perf_counter()]
         heavy = pool.submit(ask, path, body)

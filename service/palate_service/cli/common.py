@@ -35,13 +35,8 @@ def split_setting_flags(arguments: Sequence[str]) -> tuple[dict[str, str], list[
         elif (setting := by_flag.get(flag)) is None:
             others.append(argument)
         else:
-            given = (
-                value
-                if has_value
-                else "true"
-                if setting.container is bool
-                else next(remaining, None)
-            )
+            values = iter(["true"]) if setting.container is bool else remaining
+            given = value if has_value else next(values, None)
             if given is None:
                 raise UserError(f"{flag} needs a value. It sets: {setting.description}.")
             adds = setting.name in flags and setting.container in (dict, tuple)

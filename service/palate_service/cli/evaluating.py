@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from palate.recommend.evaluation.log import MIN_TARGETS, TARGETS
 from palate_service.cli import reports
 from palate_service.cli.common import AsJson, print_json, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
@@ -12,7 +13,7 @@ from palate_service.cli.logs import EventsFile, ItemsFile, SkipBad, read_log, re
 from palate_service.errors import UserError
 
 Plot = Annotated[Path | None, typer.Option(help="Also draw it, as a .png, .svg or .pdf file.")]
-Targets = Annotated[int, typer.Option(min=20, help="How many likes to score.")]
+Targets = Annotated[int, typer.Option(min=MIN_TARGETS, help="How many likes to score.")]
 
 evaluate = typer.Typer(name="evaluate", help="Measure quality on files.", no_args_is_help=True)
 commands = typer.Typer()
@@ -26,7 +27,7 @@ def recommendations(
     flags: FileFlags,
     items: ItemsFile,
     events: EventsFile,
-    targets: Targets = 3000,
+    targets: Targets = TARGETS,
     skip_bad: SkipBad = False,
     plot: Plot = None,
     as_json: AsJson = False,
@@ -90,7 +91,7 @@ def tune(
     flags: FileFlags,
     items: ItemsFile,
     events: EventsFile,
-    targets: Targets = 3000,
+    targets: Targets = TARGETS,
     skip_bad: SkipBad = False,
     as_json: AsJson = False,
 ) -> None:

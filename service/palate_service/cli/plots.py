@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from palate.classify.evaluation import Report as TaggingReport
-from palate.recommend.evaluation.evaluate import Report as RankingReport
 from palate_service.errors import UserError
+
+if TYPE_CHECKING:
+    from palate.classify.evaluation import Report as TaggingReport
+    from palate.recommend.evaluation.evaluate import Report as RankingReport
 
 NAMED_LABELS = 20
 
@@ -25,7 +27,7 @@ def check(path: Path | None) -> None:
         raise UserError("--plot takes a .png, .svg or .pdf file in a folder that exists.")
 
 
-def draw_rankings(report: RankingReport, path: Path) -> None:
+def draw_rankings(report: "RankingReport", path: Path) -> None:
     titles = {
         "hit_rate": f"HR@{report.k}",
         "ndcg": f"NDCG@{report.k}",
@@ -41,7 +43,7 @@ def draw_rankings(report: RankingReport, path: Path) -> None:
                     panel.bar(name, found.value, yerr=spread, capsize=4)
 
 
-def draw_tagging(report: TaggingReport, path: Path) -> None:
+def draw_tagging(report: "TaggingReport", path: Path) -> None:
     labels = list(report.labels)
     counts = np.array([[report.confusion.get(a, {}).get(b, 0) for b in labels] for a in labels])
     bins = [found for found in report.calibration if found.answers]

@@ -46,7 +46,6 @@ class RecordFile:
     ) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
         self.kind = kind
-        self.repeats = 0
         self.id_prefix = ""
         """Starts the ids made for events, so that a file can be applied a second time."""
         self._path = path
@@ -126,10 +125,10 @@ class RecordFile:
             if isinstance(row, Row):
                 keys.append(hash(row.record.item_id if self.kind == "items" else row.record.key))
             yield row
-        self.repeats = int(np.count_nonzero(np.diff(np.sort(keys)) == 0))
+        repeats = int(np.count_nonzero(np.diff(np.sort(keys)) == 0))
         same = "content" if FROM_CONTENT in self.mapping.fields.values() else "id"
-        note = f"rows that replace an earlier one with the same {same}: {self.repeats:,}"
-        if self.repeats and note not in self.mapping.notes:
+        note = f"rows that replace an earlier one with the same {same}: {repeats:,}"
+        if repeats and note not in self.mapping.notes:
             self.mapping.notes.append(note)
 
     def _report(self, done: float) -> None:

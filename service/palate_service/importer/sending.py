@@ -9,15 +9,14 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
-from itertools import islice
 
 from msgspec import Struct
 
 from palate_service.client import Client
 from palate_service.files.reader import RecordFile
-from palate_service.files.rows import BadRow, Row
-from palate_service.importer.lines import Lines
+from palate_service.files.rows import BadRow
 from palate_service.importer.revisions import Revision
+from palate_service.importer.unsent import UnsentRows
 from palate_service.inputs import Inputs, keyed
 from palate_service.process import in_background, until_first_ends
 from palate_service.store.imported_events import ImportedEventsStore
@@ -28,7 +27,6 @@ from palate_service.stream.reader import reading
 from palate_service.stream.records import header
 
 RUN = "import"
-ROUND_ROWS = 2000  # small, so that no partition's events run far ahead of another's
 CHECKPOINT_SECONDS = 1.0
 
 
@@ -77,21 +75,9 @@ class Importer:
         if not checkpoint.is_repeat:
             await revision.compare()
         headers = [(RUN, checkpoint.run.encode())]
-        left_out, retrying = Lines(checkpoint.left_out), Lines(checkpoint.retrying)
-        rows, done, bad, saved_at = iter(self._file), 0, 0, time.monotonic()
+        rows, saved_at = UnsentRows(self._file, checkpoint, self._on_bad), time.monotonic()
         # On a thread, because sorting a large file would otherwise let the lease lapse.
-        while batch := await in_background(lambda: list(islice(rows, ROUND_ROWS))):
-            for row in batch:
-                if isinstance(row, BadRow):
-                    bad += 1
-                    self._on_bad(row)
-            unsent = batch[max(0, checkpoint.rows - done) :]
-            if retrying:
-                unsent = [row for row in unsent if row.line in retrying]
-            for row in unsent:
-                if isinstance(row, BadRow):
-                    left_out.add(row.line)
-            records = [row.record for row in unsent if isinstance(row, Row)]
+        while (records := await in_background(rows.next_round)) is not None:
             outgoing = Inputs.partitioned(topic, map(keyed, revision.new(records)), headers)
             for partition, part in outgoing.items():
                 skipped = min(ahead[partition], len(part))
@@ -100,16 +86,15 @@ class Importer:
             await self._publisher.publish(topic.name, outgoing)
             await revision.note(records)
             self._outcome.sent += sum(map(len, outgoing.values()))
-            done += len(batch)
             is_due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
-            if is_due and done > checkpoint.rows and not ahead.total():
-                checkpoint.rows, checkpoint.ends = done, await self._ends(topic)
-                checkpoint.left_out = left_out.packed()
+            if is_due and rows.done > checkpoint.rows and not ahead.total():
+                checkpoint.rows, checkpoint.left_out = rows.done, rows.left_out.packed()
+                checkpoint.ends = await self._ends(topic)
                 await self._store.save(checkpoint)
                 saved_at = time.monotonic()
-        self._outcome.sent_earlier = done - bad - self._outcome.sent
-        self._outcome.already_finished = bool(retrying) and not self._outcome.sent
-        checkpoint.finished, checkpoint.left_out = True, left_out.packed()
+        self._outcome.sent_earlier = rows.good - self._outcome.sent
+        self._outcome.already_finished = bool(checkpoint.retrying) and not self._outcome.sent
+        checkpoint.finished, checkpoint.left_out = True, rows.left_out.packed()
         await self._store.save(checkpoint)
         await revision.finish()
 

@@ -28,8 +28,8 @@ class Checkpoint(Struct):
     ends: list[int]  # ...when the topic's partitions ended here
     is_repeat: bool
     finished: bool = False
-    left_out: bytes = b""  # packed `Lines`: the bad rows so far, which have never been sent
-    retrying: bytes = b""  # packed `Lines`: if there are any, only these are to be sent
+    left_out: bytes = b""  # the lines, packed, of the bad rows that have never been sent
+    retrying: bytes = b""  # an earlier run's `left_out`: if any, only these are to be sent
 
 
 class ImportStore:
