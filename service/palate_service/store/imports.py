@@ -28,7 +28,8 @@ class Checkpoint(Struct):
     ends: list[int]  # ...when the topic's partitions ended here
     is_repeat: bool
     finished: bool = False
-    had_bad_rows: bool = False
+    left_out: bytes = b""  # the lines, packed, of the bad rows that have never been sent
+    retrying: bytes = b""  # an earlier run's `left_out`: if any, only these are to be sent
 
 
 class ImportStore:
