@@ -1,6 +1,7 @@
 """Memory and start-up time: a big catalog, a big backlog, many labels, a user in Redis."""
 
 import time
+from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -9,34 +10,37 @@ import msgspec
 
 from benchmarks import workload
 from benchmarks.service.rig import Reading, Rig, Servers
-from benchmarks.service.throughput import (
-    HISTORY_EVENTS,
-    WARM_EVENTS,
-    drain,
-    sms_labels,
-    with_history,
-)
+from benchmarks.service.throughput import drain, serve_history, sms_labels, with_history
 from palate.records import Event
 from tests.harness.deployment import WorkerProcess, eventually
 
 MILLION = 1_000_000
+BIG_CATALOGS = (
+    ("1,000,000 items", MILLION, None),
+    ("20,000 articles of 800 words", 20_000, 800),
+    ("200,000 articles of 800 words", 200_000, 800),
+)
 
 
 class BigCatalog(NamedTuple):
+    ranking: str
     ready_seconds: float
     peak_megabytes: float
     warm: Reading
 
 
-def big_catalog(servers: Servers, ranking: str) -> BigCatalog:
-    with servers.rig(ranking=ranking) as rig:
-        rig.send("items", workload.items(MILLION))
-        worker, ready_seconds = _timed_start(rig)
-        events = workload.events(MILLION)
-        rig.send("events", islice(events, HISTORY_EVENTS))
-        rig.deployment.settle(3600)
-        warm = drain(rig, worker, islice(events, WARM_EVENTS))
-        return BigCatalog(ready_seconds, _megabytes(worker, "VmHWM"), warm)
+def big_catalog(servers: Servers, size: int, words: int | None) -> Iterator[BigCatalog]:
+    """The blend goes first, because it must learn from the history. Profiles serve both."""
+    with servers.rig() as rig:
+        rig.send("items", workload.items(size, words))
+        events = workload.events(size)
+        for ranking in ("blend", "content"):
+            worker, ready_seconds = _timed_start(rig, ranking=ranking)
+            if ranking == "blend":
+                serve_history(rig, events)
+            warm = drain(rig, worker, islice(events, workload.USERS))
+            yield BigCatalog(ranking, ready_seconds, _megabytes(worker, "VmHWM"), warm)
+            worker.stop()
 
 
 def restart_seconds(servers: Servers) -> float:
@@ -94,9 +98,9 @@ def many_labels(servers: Servers) -> tuple[float, float]:
         return seconds, _megabytes(worker, "VmHWM")
 
 
-def _timed_start(rig: Rig) -> tuple[WorkerProcess, float]:
+def _timed_start(rig: Rig, **settings: object) -> tuple[WorkerProcess, float]:
     started = time.monotonic()
-    worker = rig.deployment.start_worker(wait=False)
+    worker = rig.deployment.start_worker(wait=False, **settings)
     eventually(worker.is_ready, 900)
     return worker, time.monotonic() - started
 

@@ -31,9 +31,14 @@ def with_history(rig: Rig, size: int) -> tuple[WorkerProcess, Iterator[Event]]:
     rig.send("items", items)
     events = workload.events(len(items))
     worker = rig.deployment.start_worker(wait=False)
-    rig.send("events", islice(events, HISTORY_EVENTS))
-    rig.deployment.settle(1800)
+    serve_history(rig, events)
     return worker, events
+
+
+def serve_history(rig: Rig, events: Iterator[Event]) -> None:
+    """Sent a user at a time, it makes the same profiles with far fewer lists to wait for."""
+    rig.send("events", sorted(islice(events, HISTORY_EVENTS), key=lambda event: event.user_id))
+    rig.deployment.settle(1800)
 
 
 def palate(servers: Servers, size: int, ranking: str) -> Throughput:

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import psutil
 
-from tests.harness.deployment import PALATE, environment, eventually
+from palate_service.local.kafka import LocalKafka
+from tests.harness.deployment import PALATE, Deployment, environment, eventually
 from tests.harness.samples import SAMPLE
 
 
@@ -51,3 +52,11 @@ def test_data_survives_a_restart_and_no_server_outlives_any_exit(kafka_installed
         assert json.loads(palate(folder, "recommend", "ann", "--json").stdout) == before
         process.kill()
         eventually(lambda: are_gone(servers), 60)
+
+
+def test_status_answers_on_a_kafka_that_no_group_has_used_yet(kafka_installed, redis, tmp_path):
+    with LocalKafka(tmp_path / "kafka") as kafka, Deployment(kafka.url, redis.url, tmp_path) as new:
+        new.create_topics()
+        status = new.run("status", "--json", check=False)
+    assert not status.stderr
+    assert json.loads(status.stdout)["workers"] == []

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from benchmarks import workload
 from benchmarks.service.features import samples
-from benchmarks.service.features.meters import COSTS, Cost, cost_of, print_head, print_row
+from benchmarks.service.features.meters import COSTS, Cost, cost_of
 from benchmarks.service.rig import ROOT, Rig, Servers
+from benchmarks.tables import print_head, print_row
 from palate.records import Event, InputRecord, Message
 from tests.harness.deployment import PALATE
 

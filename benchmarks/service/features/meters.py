@@ -1,9 +1,9 @@
-"""What a command or a request costs, and tables that set two sizes side by side."""
+"""What a command or a request costs."""
 
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from statistics import median
@@ -72,19 +72,3 @@ def milliseconds(work: Callable[..., object], *arguments: object) -> float:
         work(*arguments)
         times.append(time.perf_counter() - started)
     return median(times) * 1000
-
-
-def print_head(caption: str, *columns: str) -> None:
-    print(f"\n{caption}\n")
-    print_row(*columns)
-    print("|---" * len(columns) + "|")
-
-
-def print_row(*cells: object) -> None:
-    shown = (f"{cell:,.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print("|", " | ".join(shown), "|", flush=True)
-
-
-def print_growth(what: str, pair: Sequence[float]) -> None:
-    small, large = pair
-    print_row(what, small, large, f"{large / small:.1f}×")

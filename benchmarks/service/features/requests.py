@@ -10,17 +10,9 @@ from msgspec.json import encode
 
 from benchmarks import workload
 from benchmarks.service.features import samples
-from benchmarks.service.features.meters import (
-    COSTS,
-    Ask,
-    asking,
-    cost_of,
-    milliseconds,
-    print_growth,
-    print_head,
-    print_row,
-)
+from benchmarks.service.features.meters import COSTS, Ask, asking, cost_of, milliseconds
 from benchmarks.service.rig import Rig, Servers
+from benchmarks.tables import print_growth, print_head, print_row
 from palate.records import Label
 from tests.harness.deployment import PALATE, WorkerProcess
 

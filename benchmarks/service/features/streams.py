@@ -10,8 +10,9 @@ from confluent_kafka import Consumer
 
 from benchmarks import workload
 from benchmarks.service.features import samples
-from benchmarks.service.features.meters import asking, milliseconds, print_growth, print_head
+from benchmarks.service.features.meters import asking, milliseconds
 from benchmarks.service.rig import Rig, Servers
+from benchmarks.tables import print_growth, print_head
 from palate.records import Event, Message
 from tests.harness.deployment import WorkerProcess
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, Self
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
@@ -17,6 +17,13 @@ from palate_service.stream.topic_metadata import TopicMetadataRequest
 from palate_service.topics import TopicPlan
 
 MAX_REPLICAS = 3
+# A new or restarted Kafka answers with these for a moment.
+COORDINATOR_STARTING = (
+    errors.GroupCoordinatorNotAvailableError,
+    errors.GroupLoadInProgressError,
+    errors.NotCoordinatorForGroupError,
+)
+COORDINATOR_RETRY_SECONDS = 0.1
 
 
 class Topic(NamedTuple):
@@ -79,6 +86,7 @@ class Cluster:
     async def spans(self, topic: Topic) -> list[Span]:
         partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
         async with self._asking(f"give the offsets of {topic.name}") as (_, consumer):
+            await consumer._client.add_topic(topic.name)  # or it fails once, and waits 100 ms
             earliest = await consumer.beginning_offsets(partitions)
             ends = await consumer.end_offsets(partitions)
         return [Span(earliest[partition], ends[partition]) for partition in partitions]
@@ -94,11 +102,7 @@ class Cluster:
         """The group's offset and note on each partition, unless made on an earlier topic."""
         request = OffsetFetchRequest(group, [(topic.name, list(range(topic.partitions)))])
         async with self._asking(f"give the offsets of group {group}") as (admin, _):
-            response = await admin._send_request(request, await admin.find_coordinator(group))
-            found = [row for _, rows in response.topics for row in rows]
-            # aiokafka's own call would read a refusal as a group that has committed nothing.
-            for code in filter(None, [response.error_code, *(row[-1] for row in found)]):
-                raise errors.for_code(code)
+            found = await _committed_offsets(admin, group, request)
         commits = {}
         for partition, offset, metadata, _ in found:
             topic_id, _, note = (metadata or "").partition(" ")
@@ -136,6 +140,18 @@ class Cluster:
         clients, self._clients = self._clients, None
         if clients:
             await _close(*clients)
+
+
+async def _committed_offsets(admin: Any, group: str, request: OffsetFetchRequest) -> list[Any]:
+    while True:
+        with suppress(*COORDINATOR_STARTING):
+            response = await admin._send_request(request, await admin.find_coordinator(group))
+            found = [row for _, rows in response.topics for row in rows]
+            # aiokafka's own call would read a refusal as a group that has committed nothing.
+            for code in filter(None, [response.error_code, *(row[-1] for row in found)]):
+                raise errors.for_code(code)
+            return found
+        await asyncio.sleep(COORDINATOR_RETRY_SECONDS)
 
 
 async def _close(admin: AIOKafkaAdminClient, consumer: AIOKafkaConsumer) -> None:
