@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from palate.recommend.arrays import Ragged, Rows, grown
+from palate.recommend.openings import Openings
 from palate.recommend.options import ContentOptions
 from palate.recommend.postings import Postings
 from palate.recommend.terms import Integers, Tokeniser
@@ -17,7 +18,6 @@ CHARACTERS_AT_ONCE = 1 << 18
 NO_TEXT = 0
 # Rows that postings miss are scored one by one, which is cheaper than a rebuild up to this share.
 UNPOSTED_SHARE = 0.02
-OPENING_WORDS = 2_000
 
 
 @dataclass
@@ -63,8 +63,7 @@ class Corpus:
         self._terms = Ragged(np.dtype(np.uint32))
         self._idf: Floats = np.zeros(0)
         self._scales: Floats = np.zeros(0)
-        self._openings: Vectors | None = None
-        self._opening_scales: Floats = np.zeros(0)  # of long rows; 0 until they are worked out
+        self._openings: Openings | None = None
         self._digests: Integers = np.zeros(0, np.int64)
         self._size = 0
         # Each change makes a new edition. A fit leaves the rows and terms that are newer than it.
@@ -79,17 +78,8 @@ class Corpus:
 
     @property
     def openings(self) -> Vectors:
-        """Unit vectors of the first OPENING_WORDS of each row, for work that must stay bounded."""
-        if self._openings is None:
-            spans, terms, idf, scales = self._openings = self.vectors
-            long = np.flatnonzero(spans[:, 1] - spans[:, 0] > OPENING_WORDS).astype(np.int32)
-            if len(long):
-                spans, scales, known = spans.copy(), scales.copy(), self._opening_scales
-                spans[long, 1] = spans[long, 0] + OPENING_WORDS
-                rescale(Vectors(spans, terms, idf, known), long[known[long] == 0])
-                scales[long] = known[long]
-                self._openings = Vectors(spans, terms, idf, scales)
-        return self._openings
+        self._openings = self._openings or Openings(self.vectors)
+        return self._openings.vectors
 
     @property
     def unposted(self) -> Rows:
@@ -104,7 +94,6 @@ class Corpus:
         capacity = len(self._terms.spans)
         self._scales, self._digests = grown(self._scales, capacity), grown(self._digests, capacity)
         self._row_editions = grown(self._row_editions, capacity)
-        self._openings, self._opening_scales = None, grown(self._opening_scales, capacity)
 
         digests = np.array([NO_TEXT if t is None else hash(t) | 1 for t in texts], np.int64)
         changed = np.flatnonzero(digests != self._digests[rows])
@@ -113,7 +102,7 @@ class Corpus:
         self._edition += 1
         rows, new_texts = rows[changed], [texts[place] or "" for place in changed.tolist()]
         self.unfitted += int(np.count_nonzero(self._row_editions[rows] <= self._fitted_edition))
-        self._row_editions[rows], self._opening_scales[rows] = self._edition, 0
+        self._row_editions[rows] = self._edition
 
         start = characters = 0
         for end, text in enumerate(new_texts, 1):
@@ -121,6 +110,10 @@ class Corpus:
             if characters >= CHARACTERS_AT_ONCE or end == len(new_texts):
                 self._replace(rows[start:end], new_texts[start:end])
                 start, characters = end, 0
+        if self._openings and self._openings.can_follow(self.vectors):
+            self._openings.follow(self.vectors, rows)
+        else:
+            self._openings = None
 
     def begin_refit(self) -> Refit:
         frequencies, spans = self.vocabulary.frequencies.copy(), self._terms.spans.copy()
@@ -139,7 +132,7 @@ class Corpus:
         self._scales[: len(fitted_scales)] = fitted_scales
         newer_rows = self._rows_after(refit.edition)
         rescale(self.vectors, newer_rows)
-        self._openings, self._opening_scales[:] = None, 0
+        self._openings = None
         self._fitted_edition, self.unfitted = refit.edition, len(newer_rows)
         if refit.postings is not None:
             self.postings, self._posted_edition = refit.postings, refit.edition

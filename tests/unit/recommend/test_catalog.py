@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from palate.recommend.arrays import keys_of
 from palate.recommend.catalog import Catalog
+from palate.recommend.openings import OPENING_WORDS
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
 from palate.records import Filters, Item
@@ -142,3 +143,21 @@ def test_stop_words_come_from_the_option_unless_they_are_given():
     assert terms(Catalog(ContentOptions(stop_words="mine.txt"), frozenset({"Fox"}))) == ["the"]
     with pytest.raises(ValueError, match="read that file"):
         Catalog(ContentOptions(stop_words="mine.txt"))
+
+
+def test_openings_stay_the_first_words_at_unit_length_while_items_change():
+    catalog, random = Catalog(ContentOptions()), np.random.default_rng(4)
+    for turn in range(60):
+        words = random.integers(9_000, size=random.choice([0, 30, 2 * OPENING_WORDS]))
+        name = str(random.integers(12))
+        item = Item(name, text=" ".join(f"w{word}" for word in words)) if turn % 7 else None
+        catalog.apply([(name, item)])
+        if turn % 25 == 0:
+            catalog.refit()
+        spans, terms, idf, scales = catalog.corpus.openings
+        for row in range(len(catalog.ids)):
+            opening = terms[slice(*spans[row])]
+            whole = catalog.vectors.terms[slice(*catalog.vectors.spans[row])]
+            assert opening.tolist() == whole[:OPENING_WORDS].tolist()
+            length = np.linalg.norm(np.bincount(opening, minlength=len(idf)) * idf) * scales[row]
+            assert length == pytest.approx(1 if len(opening) else 0)
