@@ -3,9 +3,9 @@
     python -m benchmarks.tagging_speed
 
 Times are CPU time, tokenising included. Palate gives whole tags, with scores and evidence;
-scikit-learn gives labels alone. Palate keeps each term's scores until the next label, so it is
-timed twice: cold, straight after a label, and warm, on messages that it has tagged before.
-A stream of new messages goes from cold towards warm as it meets the model's terms.
+scikit-learn gives labels alone. Palate keeps a feature's scores until the next label, so it is
+timed twice. Cold is straight after a label: it includes counting that label, and nothing is left
+of any earlier message. Warm is the same messages again. No message is among the examples.
 """
 
 import time
@@ -14,13 +14,14 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
-from benchmarks.tagging_quality import columns, labels, multinomial_nb
+from benchmarks.tagging_quality import SETS, columns, labels, multinomial_nb
 from benchmarks.workload import items
+from palate.classify.evaluation import evaluate
 from palate.classify.tagger import Tagger
 from palate.records import Label, Message
 
 T = TypeVar("T")
-ROUNDS = 9
+LEAST_ROUNDS, SECONDS_A_CASE = 9, 2
 LOADED_LABELS = 1_000_000
 
 
@@ -44,16 +45,22 @@ def _settle(tagger: Tagger) -> None:
         tagger.settle()
 
 
-def _compare(name: str, train: list[Label], texts: list[str], batch: int) -> None:
-    tagger, rival = Tagger(), multinomial_nb().fit(*columns(train))
-    _learn(tagger, train)
+def _taught(examples: Sequence[Label]) -> Tagger:
+    tagger = Tagger()
+    _learn(tagger, examples)
     _settle(tagger)
+    return tagger
+
+
+def _tagging(name: str, train: list[Label], texts: list[str], batch: int) -> None:
+    tagger, rival = _taught(train), multinomial_nb().fit(*columns(train))
     messages = [Message(str(number), text) for number, text in enumerate(texts)]
     ours = partial(_in_batches, tagger.tag, messages, batch)
     theirs = partial(_in_batches, rival.predict, texts, batch)
-    rounds = []
-    for number in range(ROUNDS):
-        _learn(tagger, [Label("live", train[0].label, f"label {number}")])
+    rounds: list[tuple[float, float, float]] = []
+    deadline = time.process_time() + SECONDS_A_CASE
+    while len(rounds) < LEAST_ROUNDS or time.process_time() < deadline:
+        _learn(tagger, [Label("live", train[0].label, f"label {len(rounds)}")])
         rounds.append((_seconds(ours), _seconds(ours), _seconds(theirs)))
     cold, warm, other = (min(times) / len(texts) * 1e6 for times in zip(*rounds, strict=True))
     print(
@@ -76,6 +83,18 @@ def _cases() -> Iterator[tuple[str, list[Label], list[str], int]]:
     two = [Label(str(n), str("lib" in text), text) for n, text in enumerate(train)]
     yield "4 KB e-mails", two, [" ".join(unseen[n::1000]) for n in range(200)], 200
     yield "1 MB e-mail, read at its ends", two, [" ".join(unseen)[:1_000_000]], 1
+
+
+def _learning(name: str) -> None:
+    train, test = labels(name, "train"), labels(name, "test")
+    works: list[Callable[[], object]] = [
+        lambda: multinomial_nb().fit(*columns(train)),
+        lambda: _taught(train),
+        lambda: evaluate(train, test),
+    ]
+    other, ours, evaluating = (min(_seconds(work) for _ in range(3)) for work in works)
+    rates = f"{len(train) / other:,.0f} | {len(train) / ours:,.0f}"
+    print(f"| {name}, {len(train):,} labels | {rates} | {evaluating:.2f} |")
 
 
 def _load() -> None:
@@ -103,7 +122,11 @@ def main() -> None:
     print("| Microseconds a message | scikit-learn | Palate, warm | Palate, cold |")
     print("|---|---|---|---|")
     for case in _cases():
-        _compare(*case)
+        _tagging(*case)
+    print("\n| Labels a second | scikit-learn | Palate, calibrated | `evaluate`, seconds |")
+    print("|---|---|---|---|")
+    for name in SETS:
+        _learning(name)
     _load()
 
 

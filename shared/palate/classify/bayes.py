@@ -11,10 +11,13 @@ from palate.classify import calibration, reading
 from palate.classify.confidence import Curve, fit_curve, rank
 from palate.classify.counts import Counts
 from palate.classify.evidence import evidence
-from palate.classify.features import FIELD_WORD, KIND_BITS, KINDS, features_of, terms_of
-from palate.classify.likelihood import DAMPING, Floors, Sums
+from palate.classify.features import FIELD_WORD, KIND_BITS, KINDS
+from palate.classify.likelihood import Likelihoods
+from palate.classify.parts import Owned, features_of
+from palate.classify.rows import Rows
 from palate.classify.scheme import Answers, Example
-from palate.classify.scoring import Scorer
+from palate.classify.scoring import DAMPING, score
+from palate.classify.terms import terms_of
 
 # An example with n features adds UNIT / sqrt(n) to each, rounded up, so long ones do not dominate.
 UNIT = 256
@@ -26,6 +29,7 @@ SAMPLE_SCORES = 250_000  # examples times labels
 
 _IS_FIELD = np.arange(KINDS) >= FIELD_WORD
 DAMPED_TOGETHER = _IS_FIELD[:, None] == _IS_FIELD
+COMMON_THEN_RARE = np.eye(2)[:, :, None] * np.ones(KINDS)
 
 
 class Bayes:
@@ -41,7 +45,8 @@ class Bayes:
         self._weights = calibration.USUAL_WEIGHTS
         self._curve = Curve()
         self._biases: dict[str, float] = {}
-        self._scorer: Scorer | None = None
+        self._rows = Rows()
+        self._scoring: tuple[Likelihoods, NDArray[np.float64]] | None = None  # with the offsets
 
     def count(self, examples: Sequence[Example]) -> None:
         for label, message, copies in examples:
@@ -54,20 +59,19 @@ class Bayes:
         self._units += self._add(*_features(examples), examples, 1)
         self._sizes = +self._sizes
         self._number_labels()
-        self._scorer = None
+        self._scoring = None
 
     def answer(self, messages: Sequence[str]) -> Answers:
-        if self._scorer is None:
+        if self._scoring is None:
             biases = [self._biases.get(label, 0.0) for label in self.labels]
             offsets = self._weights[-1] * self._log_prior() + biases
-            weights = self._weights[:-1].reshape(2, KINDS)
-            self._scorer = Scorer(self._counts, self._floors(), weights, offsets)
+            self._scoring = self._likelihoods(self._weights[:-1].reshape(2, KINDS)), offsets
         terms = terms_of(messages)
-        scores = self._scorer.score(terms)
+        scores = score(terms, self._rows, *self._scoring)
         ranked, chances = rank(scores.logits, self._curve)
         # Calibration has seen almost no text that is wholly unknown, so it cannot vouch for any.
-        unknown = ~scores.recognised
-        chances[unknown] = ((chances[unknown] + 1 / len(self.labels)) / 2).round(6)
+        if len(unknown := (~scores.recognised).nonzero()[0]):
+            chances[unknown] = ((chances[unknown] + 1 / len(self.labels)) / 2).round(6)
         return Answers(ranked, chances, scores.recognised, evidence(terms, scores, ranked))
 
     def calibrate(self) -> Iterator[None]:
@@ -86,7 +90,7 @@ class Bayes:
         weights, biases = yield from calibration.fit(unseen, truth)
         self._curve = yield from fit_curve(weights @ unseen + biases, truth)
         self._weights, self._biases = weights, dict(zip(labels, biases, strict=True))
-        self._scorer = None
+        self._scoring = None
 
     def _sample(self) -> list[int]:
         """The examples with the lowest hashes: a fair sample, and the same on every worker."""
@@ -103,23 +107,25 @@ class Bayes:
     def _score_unseen(self, examples: Sequence[Example]) -> NDArray[np.float64]:
         """Scores by example, weight and label, as if these examples had not been learned."""
         keys, owners = _features(examples)
-        rows = owners * KINDS + (keys & KIND_BITS).astype(np.int64)
-        common, rare = (Sums.zeros(len(examples) * KINDS, len(self.labels)) for _ in range(2))
+        targets = owners * KINDS + (keys & KIND_BITS).astype(np.uint32)
         self._add(keys, owners, examples, -1)
         try:
-            for sums, lean in (common, [1.0, 0.0]), (rare, [0.0, 1.0]):
-                sums.add(rows, keys, self._counts, self._floors(), np.outer(lean, np.ones(KINDS)))
+            common, rare = (
+                self._rows.sum(self._likelihoods(leans), keys, targets, len(examples) * KINDS)
+                for leans in COMMON_THEN_RARE
+            )
         finally:
             self._add(keys, owners, examples, 1)
-        scales = (1 + rare.known.reshape(-1, KINDS) @ DAMPED_TOGETHER) ** -DAMPING
-        logs = [x.logs.reshape(*scales.shape, -1) * scales[:, :, None] for x in (common, rare)]
+        known = rare[:, -1].reshape(-1, KINDS).astype(np.float64)
+        scales = (1 + known @ DAMPED_TOGETHER) ** -DAMPING
+        logs = [x[:, :-1].reshape(*scales.shape, -1) * scales[:, :, None] for x in (common, rare)]
         prior = np.broadcast_to(self._log_prior(), (len(examples), 1, len(self.labels)))
         return np.concatenate([*logs, prior], axis=1)
 
     def _add(
         self,
         keys: NDArray[np.uint64],
-        owners: NDArray[np.int64],
+        owners: NDArray[np.uint32],
         examples: Sequence[Example],
         sign: int,
     ) -> int:
@@ -135,15 +141,13 @@ class Bayes:
             self._counts.renumber(before, self.labels)
             self._numbers = {label: number for number, label in enumerate(self.labels)}
 
-    def _floors(self) -> Floors:
-        return Floors.of(self._counts, self._units / self._sizes.total())
+    def _likelihoods(self, leans: NDArray[np.float64]) -> Likelihoods:
+        return Likelihoods(self._counts, self._units / self._sizes.total(), leans)
 
     def _log_prior(self) -> NDArray[np.float64]:
         return np.log(np.array([self._sizes[label] for label in self.labels], np.float64))
 
 
-def _features(examples: Sequence[Example]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+def _features(examples: Sequence[Example]) -> Owned:
     """The keys of the examples' features, and for each key the index of its example."""
-    codes, terms, starts = terms_of([message for _, message, _ in examples])
-    keys, owners = features_of(codes, terms)
-    return keys, np.arange(len(examples)).repeat(np.diff(starts))[owners]
+    return features_of(terms_of([message for _, message, _ in examples]))

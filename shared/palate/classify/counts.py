@@ -1,55 +1,47 @@
-"""How often each feature was seen with each label: exact integers in a hash table."""
+"""How often each feature was seen with each label: exact integers behind a hash table."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.classify.features import KIND_BITS, KINDS
+from palate.classify.features import KIND_BITS, KINDS, home_of, is_another
 from palate.compiled import kernel
 
-# A feature's cells are `cells[start:start + size]`, in order of label. `row` is the scorer's
-# note of where it keeps the feature's scores, which holds while `version` is that of the counts.
-FEATURE = np.dtype(
-    [
-        ("key", "u8"),
-        ("start", "u4"),
-        ("size", "u2"),
-        ("room", "u2"),
-        ("version", "u4"),
-        ("row", "u4"),
-    ]
-)
+# A feature's cells are `cells[start:start + size]`, in order of label.
+FEATURE = np.dtype([("key", "u8"), ("start", "u4"), ("size", "u2"), ("room", "u2")])
 CELL = np.dtype([("label", "u4"), ("count", "i4")])
-
-# A sparse table is quicker to search, and a small one can afford to be sparse.
-SMALL_TABLE, SMALL_LOAD, LARGE_LOAD = 500_000, 0.3, 0.65
+PLACES_PER_FEATURE = 3
 
 
 class Counts:
-    """Labels are numbered from 0. `totals[kind, label]` and `distinct[kind]` sum the counts up."""
+    """Labels are numbered from 0. `totals[kind, label]` and `distinct[kind]` sum the counts up.
+
+    Features are numbered from 1 as they come, which keeps the common ones together in the
+    processor's cache. Feature 0 has no cells. The hash table holds only the numbers.
+    """
 
     def __init__(self) -> None:
-        self.table, self.cells = np.zeros(1, FEATURE), np.zeros(0, CELL)
+        self.features, self.cells = np.zeros(1, FEATURE), np.zeros(0, CELL)
         self.totals, self.distinct = np.zeros((KINDS, 0), np.int64), np.zeros(KINDS, np.int64)
-        self.version = 1
-        self._used = np.zeros(2, np.int64)  # places in the table, and cells
+        self._table = np.zeros(1, np.uint32)
+        self._used = np.array([1, 0])  # features, and cells
 
     def add(
         self, keys: NDArray[np.uint64], labels: NDArray[np.int64], amounts: NDArray[np.int64]
     ) -> None:
         """Add an amount, or take back one that was added, for each key and label."""
         while True:
-            sums = self.totals, self.distinct, self._used
-            done = _add(self.table, self.cells, *sums, keys, labels, amounts)
+            state = self._table, self.features, self.cells, self.totals, self.distinct, self._used
+            done = _add(*state, keys, labels, amounts)
             if done == len(keys):
                 return
             keys, labels, amounts = keys[done:], labels[done:], amounts[done:]
             self._rebuild()
 
     def find(self, keys: NDArray[np.uint64]) -> NDArray[np.uint32]:
-        """Each key's place in the table. The place of an unknown key has no cells."""
-        places = np.empty(len(keys), np.uint32)
-        _find(self.table, np.ascontiguousarray(keys), places)
-        return places
+        """Each key's feature, or 0 if it has no counts. The numbers hold until the next `add`."""
+        numbers = np.empty(len(keys), np.uint32)
+        _find(self._table, self.features, keys, np.empty_like(numbers), numbers)
+        return numbers
 
     def renumber(self, before: list[str], after: list[str]) -> None:
         """Follow a change in the sorted labels. Those that go must have no counts left."""
@@ -63,37 +55,49 @@ class Counts:
             labels[:] = moves[labels]
         self.totals = totals
 
-    def forget_rows(self) -> None:
-        self.version = self.version % (2**32 - 1) + 1
-
     def _rebuild(self) -> None:
         """Make room, leaving behind features with no counts and cells that were outgrown."""
-        table, cells = self.table, self.cells
-        needed = int(table["room"].sum(where=table["size"] > 0)) + 2 * self.totals.shape[1]
-        features = 1.6 * self.distinct.sum() + 1024
-        places = max(min(features / SMALL_LOAD, SMALL_TABLE), features / LARGE_LOAD)
-        self.table = np.zeros(int(places), FEATURE)
+        features, cells = self.features, self.cells
+        needed = int(features["room"].sum(where=features["size"] > 0)) + 2 * self.totals.shape[1]
+        self.features = np.zeros(2 * self.distinct.sum() + 1024, FEATURE)
+        self._table = np.zeros(PLACES_PER_FEATURE * len(self.features), np.uint32)
         self.cells = np.zeros(2 * needed + 4096, CELL)
-        self._used[:] = _copy(table, cells, self.table, self.cells)
+        self._used[:] = _copy(features, cells, self._table, self.features, self.cells)
 
 
 @kernel
-def _place(table: NDArray[np.void], key: np.uint64) -> np.uint64:
-    place = ((key >> np.uint64(32)) * np.uint64(len(table))) >> np.uint64(32)
-    while table[place]["key"] != key and table[place]["key"] != 0:
+def _place(table: NDArray[np.uint32], features: NDArray[np.void], key: np.uint64) -> np.uint64:
+    place = home_of(key, len(table))
+    while is_another(features[table[place]]["key"], key):
         place = place + np.uint64(1) if place < np.uint64(len(table) - 1) else np.uint64(0)
     return place
 
 
 @kernel
-def _find(table: NDArray[np.void], keys: NDArray[np.uint64], places: NDArray[np.uint32]) -> None:
+def _find(
+    table: NDArray[np.uint32],
+    features: NDArray[np.void],
+    keys: NDArray[np.uint64],
+    doubtful: NDArray[np.uint32],
+    numbers: NDArray[np.uint32],
+) -> None:
+    # The first two passes have no branch, so their reads overlap. They leave few keys in doubt.
     for index in range(len(keys)):
-        places[index] = _place(table, keys[index])
+        numbers[index] = table[home_of(keys[index], len(table))]
+    count = 0
+    for index in range(len(keys)):
+        feature = features[numbers[index]]
+        doubtful[np.uint64(count)] = index
+        count += (numbers[index] > 0) & ((feature["key"] != keys[index]) | (feature["size"] == 0))
+    for at in range(count):
+        number = table[_place(table, features, keys[doubtful[at]])]
+        numbers[doubtful[at]] = number * (features[number]["size"] > 0)
 
 
 @kernel
 def _add(
-    table: NDArray[np.void],
+    table: NDArray[np.uint32],
+    features: NDArray[np.void],
     cells: NDArray[np.void],
     totals: NDArray[np.int64],
     distinct: NDArray[np.int64],
@@ -103,14 +107,15 @@ def _add(
     amounts: NDArray[np.int64],
 ) -> int:
     """Returns how many were added before room ran out."""
-    most = len(table) * (SMALL_LOAD if len(table) < SMALL_TABLE else LARGE_LOAD)
     for index in range(len(keys)):
-        if used[0] + 1 > most or used[1] + 2 * totals.shape[1] > len(cells):
+        if used[0] == len(features) or used[1] + 2 * totals.shape[1] > len(cells):
             return index
         key, label = keys[index], labels[index]
-        feature = table[_place(table, key)]
-        used[0] += feature["key"] == 0
-        feature["key"] = key
+        place = _place(table, features, key)
+        if not table[place]:
+            table[place], features[used[0]]["key"] = used[0], key
+            used[0] += 1
+        feature = features[table[place]]
         start, size = np.int64(feature["start"]), np.int64(feature["size"])
         at, above = np.int64(0), size
         while at < above:
@@ -144,19 +149,20 @@ def _add(
 
 @kernel
 def _copy(
-    table: NDArray[np.void],
+    features: NDArray[np.void],
     cells: NDArray[np.void],
-    new_table: NDArray[np.void],
+    new_table: NDArray[np.uint32],
+    new_features: NDArray[np.void],
     new_cells: NDArray[np.void],
 ) -> tuple[int, int]:
-    features = start = 0
-    for feature in table:
+    number, start = 1, 0
+    for feature in features:
         if feature["size"]:
-            place = _place(new_table, feature["key"])
-            new_table[place] = feature
-            new_table[place]["start"] = start
+            new_table[_place(new_table, new_features, feature["key"])] = number
+            new_features[number] = feature
+            new_features[number]["start"] = start
             for offset in range(feature["size"]):
                 new_cells[start + offset] = cells[feature["start"] + offset]
-            features += 1
+            number += 1
             start += feature["room"]
-    return features, start
+    return number, start

@@ -7,7 +7,6 @@ taken only for labels that have seen the feature, and one that none has seen is 
 """
 
 import math
-from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,99 +15,120 @@ from palate.classify.counts import Counts
 from palate.classify.features import KIND_BITS
 from palate.compiled import kernel
 
-# Features of one message repeat each other, so their sum is divided by (1 + n) ** DAMPING.
-# Text and fields are damped apart, or a long text would drown its sender.
-DAMPING = 0.6
-SMALL_COUNTS = np.arange(1024)
+SMALL_COUNTS = np.arange(2048)
+SEEN, TOTAL, TOTAL_LOG, COMMON, RARE, WEIGHT = range(6)  # what is measured of a feature
 
 
-class Floors(NamedTuple):
-    """All that changes with every label learned. It is small, so learning is cheap."""
+class Likelihoods:
+    """All that changes with every label learned. It is small, so learning is cheap.
 
-    one_example: float  # what an average example adds to a count
-    smoothing: float
-    floors: NDArray[np.float64]  # by kind and label
-    logs: NDArray[np.float64]
-    sums: NDArray[np.float64]  # by kind: the sum of p, and of p * log(p)
-    gains: NDArray[np.float64]  # log(1 + count / smoothing) for the commonest counts
+    `one_example` is what an average example adds to a count. `leans[0, kind]` favours common
+    features, and `leans[1, kind]` rare ones.
+    """
 
-    @classmethod
-    def of(cls, counts: Counts, one_example: float) -> Self:
-        smoothing = 0.1 * one_example * (10 / counts.totals.shape[1]) ** 0.25
-        floors = smoothing / (counts.totals + smoothing * (counts.distinct[:, None] / 2 + 1))
+    def __init__(self, counts: Counts, one_example: float, leans: NDArray[np.float64]) -> None:
+        self.counts, self.labels = counts, counts.totals.shape[1]
+        self.smoothing = 0.1 * one_example * (10 / self.labels) ** 0.25
+        sizes = counts.totals + self.smoothing * (counts.distinct[:, None] / 2 + 1)
+        floors = sizes[:, :1] / sizes  # only their ratios matter, and small logarithms sum better
         logs = np.log(floors)
         sums = np.array([floors.sum(1), (floors * logs).sum(1)])
-        return cls(one_example, smoothing, floors, logs, sums, np.log(1 + SMALL_COUNTS / smoothing))
+        gains = np.log(1 + SMALL_COUNTS / self.smoothing)
+        leans = leans * [[one_example**-0.125], [one_example**0.25]]
+        self._tables = [x.astype(np.float32) for x in (floors, logs, sums, gains, leans)]
 
-
-class Sums(NamedTuple):
-    """Rows that features are added to."""
-
-    logs: NDArray[np.float32]  # by row and label
-    known: NDArray[np.int32]  # how many features each row holds
-
-    @classmethod
-    def zeros(cls, rows: int, labels: int) -> Self:
-        return cls(np.zeros((rows, labels), np.float32), np.zeros(rows, np.int32))
-
-    def add(
+    def write(
         self,
-        rows: NDArray[np.int64],
-        keys: NDArray[np.uint64],
-        counts: Counts,
-        floors: Floors,
-        weights: NDArray[np.float64],
+        wanted: NDArray[np.int64],
+        numbers: NDArray[np.uint32],
+        rows: NDArray[np.uint32],
+        logs: NDArray[np.float32],
     ) -> None:
-        """Add each key's log-likelihoods to its row, weighted by its kind and its rarity.
-
-        `weights[0, kind]` leans towards common features, and `weights[1, kind]` towards rare ones.
-        """
-        places = counts.find(keys)
-        _add(self.logs, self.known, rows, counts.table, counts.cells, places, weights, *floors)
+        """Write the row of each wanted feature: its weighted log-likelihoods, then 1 if known."""
+        counts, measures = self.counts, np.empty((6, len(wanted)), np.float32)
+        floors, log_floors, sums, gains, leans = self._tables
+        _write(
+            counts.features,
+            counts.cells,
+            wanted,
+            numbers,
+            rows,
+            self.smoothing,
+            floors,
+            log_floors,
+            sums,
+            gains,
+            leans,
+            measures,
+            logs,
+        )
+        _weigh(wanted, rows, measures, logs)
 
 
 @kernel
-def _add(
-    logs: NDArray[np.float32],
-    known: NDArray[np.int32],
-    rows: NDArray[np.int64],
-    table: NDArray[np.void],
+def _write(
+    features: NDArray[np.void],
     cells: NDArray[np.void],
-    places: NDArray[np.uint32],
-    weights: NDArray[np.float64],
-    one_example: float,
+    wanted: NDArray[np.int64],
+    numbers: NDArray[np.uint32],
+    rows: NDArray[np.uint32],
     smoothing: float,
-    floors: NDArray[np.float64],
-    log_floors: NDArray[np.float64],
-    sums: NDArray[np.float64],
-    small_gains: NDArray[np.float64],
+    floors: NDArray[np.float32],
+    log_floors: NDArray[np.float32],
+    sums: NDArray[np.float32],
+    gains: NDArray[np.float32],
+    leans: NDArray[np.float32],
+    measures: NDArray[np.float32],
+    logs: NDArray[np.float32],
 ) -> None:
-    labels = floors.shape[1]
-    gains, most_entropy = np.empty(labels), math.log(labels)
-    for index in range(len(places)):
-        feature, row = table[places[index]], np.uint64(rows[index])
-        start, size, kind = feature["start"], feature["size"], feature["key"] & KIND_BITS
-        if not size:
-            continue
-        seen, total, total_log = 0.0, sums[0, kind], sums[1, kind]
-        for offset in range(size):
-            cell = cells[np.uint64(start + offset)]
-            count, floor = np.uint32(cell["count"]), floors[kind, cell["label"]]
-            ratio = count * (1 / smoothing)
-            gain = small_gains[count] if count < len(small_gains) else math.log(1 + ratio)
-            gains[offset] = gain
-            seen += count
-            total += floor * ratio
-            total_log += floor * (ratio * log_floors[kind, cell["label"]] + (1 + ratio) * gain)
+    """Unweighted rows, and the measures that their weights are made from.
 
-        # A feature that favours few labels weighs more: (1 - entropy / most_entropy) ** 0.75.
-        entropy = math.log(total) - total_log / total
-        root = math.sqrt(max(0.0, 1 - entropy / most_entropy))
-        rarity = math.sqrt(math.sqrt(one_example / seen))
-        lean = weights[0, kind] / math.sqrt(rarity) + weights[1, kind] * rarity
-        weight = lean * root * math.sqrt(root)
-        known[row] += 1
+    `TOTAL` is the sum of p over the labels and `TOTAL_LOG` that of p * log(p). Each starts from
+    `sums`, its value for the floors alone.
+    """
+    labels, per_count = floors.shape[1], np.float32(1 / smoothing)
+    for at in range(len(wanted)):  # only to fetch the cells: with no branch, the reads overlap
+        measures[SEEN, at] = cells[features[numbers[wanted[at]]]["start"]]["count"]
+    for at in range(len(wanted)):
+        feature, row = features[numbers[wanted[at]]], rows[wanted[at]]
+        start, size, kind = feature["start"], feature["size"], feature["key"] & KIND_BITS
         for label in range(labels):
-            logs[row, label] += weight * log_floors[kind, label]
-        for offset in range(size):
-            logs[row, cells[np.uint64(start + offset)]["label"]] += weight * gains[offset]
+            logs[row, label] = log_floors[kind, label]
+        logs[row, labels] = size > 0
+        measures[COMMON, at], measures[RARE, at] = leans[0, kind], leans[1, kind]
+        seen, total, total_log = 0, sums[0, kind], sums[1, kind]
+        for cell in range(np.uint64(start), np.uint64(start + size)):
+            count, own = np.uint32(cells[cell]["count"]), cells[cell]["label"]
+            ratio, floor = np.float32(count) * per_count, floors[kind, own]
+            gain = gains[count] if count < len(gains) else math.log(np.float32(1) + ratio)
+            logs[row, own] = log = log_floors[kind, own] + gain
+            seen += int(count)
+            total += floor * ratio
+            total_log += floor * (ratio * log + gain)
+        measures[SEEN, at], measures[TOTAL, at], measures[TOTAL_LOG, at] = seen, total, total_log
+
+
+@kernel
+def _weigh(
+    wanted: NDArray[np.int64],
+    rows: NDArray[np.uint32],
+    measures: NDArray[np.float32],
+    logs: NDArray[np.float32],
+) -> None:
+    """Scale each row by its lean, and by (1 - entropy / most entropy) ** 0.75, so that a feature
+    that favours few labels weighs more."""
+    labels = logs.shape[1] - 1
+    zero, one, most_entropy = np.float32(0), np.float32(1), np.float32(math.log(labels))
+    for at in range(len(wanted)):
+        measures[WEIGHT, at] = math.log(measures[TOTAL, at])
+    # With no logarithm in it, and no check for zero in `np.divide`, this loop runs on vectors.
+    for at in range(len(wanted)):
+        entropy = measures[WEIGHT, at] - np.divide(measures[TOTAL_LOG, at], measures[TOTAL, at])
+        root = math.sqrt(max(zero, one - np.divide(entropy, most_entropy)))
+        usage = math.sqrt(math.sqrt(measures[SEEN, at]))
+        lean = measures[COMMON, at] * math.sqrt(usage) + np.divide(measures[RARE, at], usage)
+        measures[WEIGHT, at] = lean * root * math.sqrt(root) if usage else zero
+    for at in range(len(wanted)):
+        row, weight = rows[wanted[at]], measures[WEIGHT, at]
+        for label in range(labels):
+            logs[row, label] *= weight

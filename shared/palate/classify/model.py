@@ -99,17 +99,19 @@ class Model:
         names, thresholds = self._labels
         ranked, chances, recognised, evidence = answers
         sure = recognised & (chances[:, 0] >= thresholds[ranked[:, 0]])
-        # Flat lists and `map` leave no Python loop, which would cost as much as the scoring.
-        labels, scores = names[ranked.ravel()].tolist(), chances.ravel().tolist()
-        pairs, width = zip(labels, scores, strict=True), ranked.shape[1]
+        labels, columns = names[ranked.T].tolist(), chances.T.tolist()
+        scores: list[dict[str, float]] = [{} for _ in messages]
+        for place in zip(labels, columns, strict=True):  # half the cost of a `dict` at a time
+            for own, label, chance in zip(scores, *place, strict=True):
+                own[label] = chance
         return map(
             Tag,
             [message.message_id for message in messages],
             repeat(self._name),
-            labels[::width],
-            scores[::width],
+            labels[0],
+            columns[0],
             sure.tolist(),
-            map(dict, zip(*[pairs] * width, strict=True)),
+            scores,
             evidence,
         )
 

@@ -44,6 +44,9 @@ class Tagger:
 
     def tag(self, messages: Sequence[Message]) -> list[Tag]:
         """A tag for each message, in order, that reflects every change applied so far."""
+        names = {message.model for message in messages}
+        if len(names) == 1:
+            return self._tag(names.pop(), messages)
         by_model = defaultdict(list)
         for message in messages:
             by_model[message.model].append(message)

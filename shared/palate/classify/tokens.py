@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -42,9 +41,9 @@ class Tokens(NamedTuple):
 def tokenise(messages: Sequence[str]) -> Tokens:
     """Words, whole field values, and single symbols and characters of unspaced scripts."""
     codes = np.frombuffer("".join(messages).encode("utf-32-le"), np.uint32)
-    ends = np.fromiter(accumulate(map(len, messages)), np.int64, len(messages))
+    lengths = np.fromiter(map(len, messages), np.int64, len(messages))
     tokens, starts = np.empty(len(codes), TOKEN), np.zeros(len(messages) + 1, np.int64)
-    _tokenise(codes, ends, sorts(), tokens, starts)
+    _tokenise(codes, lengths, sorts(), tokens, starts)
     return Tokens(codes, tokens[: starts[-1]], starts)
 
 
@@ -66,14 +65,14 @@ def sorts() -> NDArray[np.uint8]:
 @kernel
 def _tokenise(
     codes: NDArray[np.uint32],
-    ends: NDArray[np.int64],
+    lengths: NDArray[np.int64],
     sorts: NDArray[np.uint8],
     tokens: NDArray[np.void],
     starts: NDArray[np.int64],
 ) -> None:
     at = count = 0
-    for message in range(len(ends)):
-        end, field, seed = ends[message], 0, np.uint64(1)
+    for message in range(len(lengths)):
+        end, field, seed = at + lengths[message], 0, np.uint64(1)
         while at < end:
             start, code = at, codes[np.uint64(at)]
             sort = sorts[code]

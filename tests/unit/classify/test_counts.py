@@ -1,13 +1,15 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import entropy
 
+from palate.classify import rows
 from palate.classify.counts import Counts
 from palate.classify.features import KINDS
-from palate.classify.likelihood import Floors, Sums
+from palate.classify.likelihood import Likelihoods
 
 LABELS = list("abcdef")
 
@@ -19,7 +21,7 @@ def make_keys(count):
 
 def dense(counts, keys):
     matrix = np.zeros((len(keys), counts.totals.shape[1]), int)
-    for row, feature in zip(matrix, counts.table[counts.find(keys)], strict=True):
+    for row, feature in zip(matrix, counts.features[counts.find(keys)], strict=True):
         cells = counts.cells[feature["start"] : feature["start"] + feature["size"]]
         assert cells["count"].all()
         assert cells["label"].tolist() == sorted(set(cells["label"].tolist()))
@@ -30,8 +32,8 @@ def dense(counts, keys):
 def filled(keys, matrix):
     counts = Counts()
     counts.renumber([], LABELS)
-    rows, labels = np.random.default_rng(1).permutation(np.argwhere(matrix)).T.copy()
-    counts.add(keys[rows], labels, matrix[rows, labels])
+    features, labels = np.random.default_rng(1).permutation(np.argwhere(matrix)).T.copy()
+    counts.add(keys[features], labels, matrix[features, labels])
     return counts
 
 
@@ -67,24 +69,27 @@ def test_features_that_were_taken_back_give_up_their_room():
     for keys in make_keys(200_000).reshape(-1, 1000):
         for amount in 1, -1:
             counts.add(keys, np.zeros(1000, int), np.full(1000, amount))
-        sizes.append(counts.table.nbytes + counts.cells.nbytes)
+        sizes.append(counts.features.nbytes + counts.cells.nbytes)
     assert max(sizes) < 500_000
 
 
-def test_likelihoods_are_smoothed_multinomials_weighted_by_entropy():
+@pytest.mark.parametrize("kept_scores", [1000, 1_000_000])
+def test_likelihoods_are_smoothed_multinomials_weighted_by_entropy(monkeypatch, kept_scores):
+    monkeypatch.setattr(rows, "KEPT_SCORES", kept_scores)
+    monkeypatch.setattr(rows, "RARE", 3)
     random = np.random.default_rng(3)
     keys, weights = make_keys(200), random.random((2, KINDS))
     matrix = random.integers(1, 3000, (200, 6)) * (random.random((200, 6)) < 0.3)
-    counts, sums = filled(keys, matrix), Sums.zeros(200, 6)
-    floors = Floors.of(counts, one_example=20)
-    sums.add(np.arange(200), keys, counts, floors, weights)
+    likelihoods = Likelihoods(filled(keys, matrix), 20, weights)
+    sums = rows.Rows().sum(likelihoods, keys, np.arange(200, dtype=np.uint32), 200)
 
-    known, smoothing = matrix.any(axis=1), floors.smoothing
-    assert (sums.known == known).all()
+    known, smoothing = matrix.any(axis=1), likelihoods.smoothing
+    assert (sums[:, -1] == known).all()
     for kind in range(KINDS):
         own, seen = matrix[kind::KINDS], known[kind::KINDS]
         chances = (own + smoothing) / (own.sum(axis=0) + smoothing * (seen.sum() / 2 + 1))
         examples = np.maximum(own.sum(axis=1), 1) / 20
         lean = weights[0, kind] * examples**0.125 + weights[1, kind] * examples**-0.25
         weight = lean * seen * np.abs(1 - entropy(chances, axis=1) / np.log(6)) ** 0.75
-        assert np.allclose(sums.logs[kind::KINDS], weight[:, None] * np.log(chances), atol=1e-5)
+        errors = sums[kind::KINDS, :-1] - weight[:, None] * np.log(chances)
+        assert np.ptp(errors, axis=1).max() < 1e-5  # what is the same for every label is no error

@@ -103,6 +103,21 @@ def test_unlearning_and_replaying_leave_the_tags_exactly_as_they_were(taught, pu
     assert tagger.tag(messages) == before
 
 
+def test_tagging_in_the_midst_of_calibration_disturbs_neither(taught, public):
+    sms = public("sms")
+    messages = [Message(x.message_id, x.text) for x in sms[-100:]]
+    tagger = taught(sms[:900])
+    tagger.tag(messages)
+    put(tagger, *sms[900:1000])
+    meanwhile = []
+    while not tagger.settled:
+        meanwhile.append(tagger.tag(messages))
+        tagger.settle()
+    assert len(meanwhile) > 20
+    assert all(tags == meanwhile[0] for tags in meanwhile)
+    assert tagger.tag(messages) == taught(sms[:1000]).tag(messages)
+
+
 def test_a_label_counts_at_once_and_a_second_one_replaces_it(taught, public):
     tagger, message = taught(public("sms")), Message(1, "zorblat quuxify")
     for name in "spam", "ham", "brand new":

@@ -1,20 +1,14 @@
+from itertools import product
+
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.classify.features import (
-    FIELD_VALUE,
-    GRAM3,
-    GRAM4,
-    KIND_BITS,
-    PAIR,
-    PREFIX,
-    SHAPE,
-    WORD,
-    features_of,
-    terms_of,
-)
+from palate.classify.features import FIELD_VALUE, GRAM3, GRAM4, KIND_BITS, PAIR, PREFIX, SHAPE, WORD
+from palate.classify.parts import features_of, most_features
 from palate.classify.reading import NAME, RANGE, STRING, ranges, read
+from palate.classify.terms import terms_of
 from palate.classify.tokens import tokenise
 
 
@@ -24,8 +18,7 @@ def words(text):
 
 
 def keys(text, fields=None, kind=None):
-    codes, terms, _ = terms_of([read(text, fields, 1000)])
-    found, _ = features_of(codes, terms)
+    found, _ = features_of(terms_of([read(text, fields, 1000)]))
     return [key for key in found.tolist() if kind in (None, key & int(KIND_BITS))]
 
 
@@ -76,9 +69,26 @@ def test_features_are_those_of_the_plain_definition(tokens):
         assert (len(found), len(set(found))) == (len(features), len(set(features)))
 
 
+@given(st.lists(st.text("ab1 !免\u0301", max_size=12), min_size=1, max_size=3))
+def test_features_fit_in_the_room_that_is_made_for_them(texts):
+    terms = terms_of(texts)
+    assert len(features_of(terms)[0]) <= most_features(terms)
+
+
+def test_different_words_pairs_and_parts_never_share_a_key():
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    tokens = [*letters, *map("".join, product(letters[:12], repeat=2))]
+    pairs = [f"{first} {second}" for first in tokens for second in tokens]
+    found, _ = features_of(terms_of([*pairs, *map("".join, product(letters, repeat=3))]))
+    kinds = np.bincount((np.unique(found) & KIND_BITS).astype(int))
+    words = len(tokens) + 26**3
+    assert (kinds[WORD], kinds[PAIR]) == (words, len(pairs) + 2 * words)
+    assert (kinds[GRAM3], kinds[GRAM4]) == (26**3 + 2 * 26**2, 2 * 26**3 + 12**2)
+
+
 def test_numbers_in_text_share_a_shape_with_their_like():
-    assert keys("150p", kind=SHAPE)[0] == keys("250ml", kind=SHAPE)[0]
-    assert keys("150p", kind=SHAPE)[0] != keys("1500", kind=SHAPE)[0]
+    assert keys("150p", kind=SHAPE)[-1] == keys("250ml", kind=SHAPE)[-1]
+    assert keys("150p", kind=SHAPE)[-1] != keys("1500", kind=SHAPE)[-1]
 
 
 def test_a_word_is_a_different_feature_in_the_text_and_in_each_field():

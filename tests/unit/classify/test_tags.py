@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.classify import scoring
+from palate.classify import rows
 from palate.records import Label, Message
 
 # Model-labelled: spam, ham, and a spam message that is not among them.
@@ -140,8 +140,10 @@ def test_any_messages_get_the_same_tags_together_as_alone(sms, texts, value):
 def test_tags_do_not_depend_on_what_the_cache_holds(taught, public, monkeypatch):
     labels = public("banking77")
     messages = [Message(x.message_id, x.text) for x in labels[1000:3000]]
-    expected = taught(labels[:1000]).tag(messages)
-    monkeypatch.setattr(scoring, "CACHED_SCORES", 77 * 300)
+    tagger = taught(labels[:1000])
+    expected = tagger.tag(messages)
+    assert tagger.tag(messages[::-1]) == expected[::-1]
+    monkeypatch.setattr(rows, "KEPT_SCORES", 77 * 300)
     tagger = taught(labels[:1000])
     assert [x for n in range(0, 2000, 5) for x in tagger.tag(messages[n : n + 5])] == expected
 
