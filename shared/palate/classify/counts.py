@@ -31,7 +31,7 @@ class Counts:
         """Add an amount, or take back one that was added, for each key and label."""
         while True:
             state = self._table, self.features, self.cells, self.totals, self.distinct, self._used
-            done = _add(*state, keys, labels, amounts)
+            done = _add(*state, keys, self.find(keys), labels, amounts)
             if done == len(keys):
                 return
             keys, labels, amounts = keys[done:], labels[done:], amounts[done:]
@@ -103,6 +103,7 @@ def _add(
     distinct: NDArray[np.int64],
     used: NDArray[np.int64],
     keys: NDArray[np.uint64],
+    numbers: NDArray[np.uint32],
     labels: NDArray[np.int64],
     amounts: NDArray[np.int64],
 ) -> int:
@@ -110,19 +111,22 @@ def _add(
     for index in range(len(keys)):
         if used[0] == len(features) or used[1] + 2 * totals.shape[1] > len(cells):
             return index
-        key, label = keys[index], labels[index]
-        place = _place(table, features, key)
-        if not table[place]:
-            table[place], features[used[0]]["key"] = used[0], key
-            used[0] += 1
-        feature = features[table[place]]
+        key, number, label = keys[index], numbers[index], labels[index]
+        if not number:
+            place = _place(table, features, key)
+            if not table[place]:
+                table[place], features[used[0]]["key"] = used[0], key
+                used[0] += 1
+            number = table[place]
+        feature = features[number]
         start, size = np.int64(feature["start"]), np.int64(feature["size"])
-        at, above = np.int64(0), size
-        while at < above:
-            middle = (at + above) // 2
-            at, above = (
-                (middle + 1, above) if cells[start + middle]["label"] < label else (at, middle)
-            )
+        # A binary search, among the cells where the label can be: just one if all labels have one.
+        at = max(0, size - (totals.shape[1] - label))
+        left = min(size, label) - at
+        while left > 0:
+            half = (left + 1) >> 1
+            at += half * (cells[np.uint64(start + at + half - 1)]["label"] < label)
+            left -= half
 
         if at == size or cells[start + at]["label"] != label:
             if size == feature["room"]:
@@ -132,14 +136,14 @@ def _add(
                 feature["room"] = max(1, min(2 * size, totals.shape[1]))
                 used[1] += feature["room"]
             for moved in range(start + size, start + at, -1):
-                cells[moved] = cells[moved - 1]
+                cells[np.uint64(moved)] = cells[np.uint64(moved - 1)]
             cells[start + at]["label"], cells[start + at]["count"] = label, 0
             size += 1
         cells[start + at]["count"] += amounts[index]
         if cells[start + at]["count"] == 0:
             size -= 1
             for moved in range(start + at, start + size):
-                cells[moved] = cells[moved + 1]
+                cells[np.uint64(moved)] = cells[np.uint64(moved + 1)]
 
         totals[key & KIND_BITS, label] += amounts[index]
         distinct[key & KIND_BITS] += int(size > 0) - int(feature["size"] > 0)
