@@ -7,6 +7,7 @@ taken only for labels that have seen the feature, and one that none has seen is 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,16 @@ from palate.classify.counts import Counts
 from palate.classify.features import KIND_BITS
 from palate.compiled import kernel
 
-SMALL_COUNTS = np.arange(2048)
+SMALL_COUNTS = np.arange(2048.0)
 SEEN, TOTAL, TOTAL_LOG, COMMON, RARE, WEIGHT = range(6)  # what is measured of a feature
+
+
+class Tables(NamedTuple):
+    floors: NDArray[np.float32]  # by kind and label
+    log_floors: NDArray[np.float32]
+    sums: NDArray[np.float32]  # by kind: the sum of the floors, and of floor * log(floor)
+    gains: NDArray[np.float32]  # log(1 + count / smoothing), for small counts
+    leans: NDArray[np.float32]
 
 
 class Likelihoods:
@@ -34,8 +43,9 @@ class Likelihoods:
         logs = np.log(floors)
         sums = np.array([floors.sum(1), (floors * logs).sum(1)])
         gains = np.log(1 + SMALL_COUNTS / self.smoothing)
+        # For n examples, the leans are multiplied by n ** 0.125 and n ** -0.25.
         leans = leans * [[one_example**-0.125], [one_example**0.25]]
-        self._tables = [x.astype(np.float32) for x in (floors, logs, sums, gains, leans)]
+        self._tables = Tables(*(x.astype(np.float32) for x in (floors, logs, sums, gains, leans)))
 
     def write(
         self,
@@ -45,22 +55,10 @@ class Likelihoods:
         logs: NDArray[np.float32],
     ) -> None:
         """Write the row of each wanted feature: its weighted log-likelihoods, then 1 if known."""
-        counts, measures = self.counts, np.empty((6, len(wanted)), np.float32)
-        floors, log_floors, sums, gains, leans = self._tables
+        features, cells = self.counts.features, self.counts.cells
+        measures = np.empty((6, len(wanted)), np.float32)
         _write(
-            counts.features,
-            counts.cells,
-            wanted,
-            numbers,
-            rows,
-            self.smoothing,
-            floors,
-            log_floors,
-            sums,
-            gains,
-            leans,
-            measures,
-            logs,
+            features, cells, wanted, numbers, rows, self.smoothing, *self._tables, measures, logs
         )
         _weigh(wanted, rows, measures, logs)
 

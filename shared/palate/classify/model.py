@@ -16,8 +16,8 @@ from palate.classify.scheme import Answers, Scheme
 from palate.records import Label, Message, Tag
 
 # Work is done in pieces that stay in the processor's cache and keep each step short.
-PIECE_CHARACTERS = 50_000
-# Scoring holds a number for each term and label, so many labels mean less text at a time.
+COUNTED_CHARACTERS, TAGGED_CHARACTERS = 50_000, 100_000
+# Scoring holds a number for each feature and label, so many labels mean less text at a time.
 MAX_CHARACTERS_TIMES_LABELS = 10_000_000
 # Once this share of the examples is new, tagging no longer waits for `settle` to calibrate.
 STALE_SHARE = 0.25
@@ -75,7 +75,7 @@ class Model:
         read, limit = self._scheme.read, min(most, self._options.max_text_characters)
         texts = [read(message.text, message.fields, limit) for message in messages]
         tags: list[Tag] = []
-        for piece in _pieces(texts, min(most // 2, PIECE_CHARACTERS)):
+        for piece in _pieces(texts, min(most // 2, TAGGED_CHARACTERS)):
             tags += self._tags(messages[piece], self._scheme.answer(texts[piece]))
         return tags
 
@@ -86,7 +86,7 @@ class Model:
         self._calibrated = changes
 
     def _count(self) -> None:
-        examples = list(self.memory.take_uncounted(PIECE_CHARACTERS))
+        examples = list(self.memory.take_uncounted(COUNTED_CHARACTERS))
         self._scheme.count(examples)
         self._changes += sum(abs(copies) for _, _, copies in examples)
         self._examples += sum(copies for _, _, copies in examples)
@@ -99,9 +99,9 @@ class Model:
         names, thresholds = self._labels
         ranked, chances, recognised, evidence = answers
         sure = recognised & (chances[:, 0] >= thresholds[ranked[:, 0]])
-        labels, columns = names[ranked.T].tolist(), chances.T.tolist()
+        labels, columns = names.take(ranked.T).tolist(), chances.T.tolist()
         scores: list[dict[str, float]] = [{} for _ in messages]
-        for place in zip(labels, columns, strict=True):  # half the cost of a `dict` at a time
+        for place in zip(labels, columns, strict=True):  # quicker than one `dict` after another
             for own, label, chance in zip(scores, *place, strict=True):
                 own[label] = chance
         return map(

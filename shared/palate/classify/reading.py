@@ -20,6 +20,8 @@ _INVISIBLE = re.compile(
     "\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a"
     "\U000e0000-\U000e0fff]"
 )
+# Most Western text, which needs nothing but lower case.
+_is_plain = re.compile("[\\0-\\x9f¡-§©«®°»¿-Þà-ÿ–—‘’“”€]*").fullmatch
 
 
 def read(text: str, fields: Fields | None, limit: int) -> str:
@@ -28,8 +30,10 @@ def read(text: str, fields: Fields | None, limit: int) -> str:
     >>> read("ＦＲ\\u200beE", None, 100)
     'free'
     """
-    is_plain = len(text) <= limit and text.isascii() and NAME not in text
-    text = text.lower() if is_plain else _normalised(text, limit).replace(NAME, " ")
+    if len(text) <= limit and NAME not in text and (text.isascii() or _is_plain(text)):
+        text = text.lower()
+    else:
+        text = _normalised(text, limit).replace(NAME, " ")
     if not fields:
         return text
     return text + _ends("".join(islice(_field_parts(fields, limit), MAX_FIELD_VALUES)), limit)

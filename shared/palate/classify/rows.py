@@ -33,21 +33,19 @@ class Rows:
     def __init__(self) -> None:
         self.logs = np.zeros((0, 0), np.float32)
         self._row_of = np.zeros(0, np.uint32)  # by feature
-        self._feature_of = np.zeros(0, np.uint32)  # by kept row
+        self._feature_of = np.zeros(0, np.int64)  # by kept row
         self._kept = self._borrowed = 0
 
     def begin(self, likelihoods: Likelihoods, room: int) -> None:
-        """Make room for so many more rows."""
+        """Make room for so many more rows. Other likelihoods than the last start afresh."""
         features, columns = len(likelihoods.counts.features), likelihoods.labels + 1
         most = KEPT_SCORES // columns
         fits = (features, columns) == (len(self._row_of), self.logs.shape[1])
         if not fits or min(self._kept, most) + room > len(self.logs):
             rows = min(most, features) + 2 * room
             self.logs, self._kept = np.zeros((rows, columns), np.float32), 1
-            self._row_of, self._feature_of = (
-                np.zeros(features, np.uint32),
-                np.zeros(rows, np.uint32),
-            )
+            self._row_of = np.zeros(features, np.uint32)
+            self._feature_of = np.zeros(rows, np.int64)
         elif likelihoods is not self._likelihoods or self._kept > most:
             self._row_of[self._feature_of[: self._kept]], self._kept = 0, 1
         self._likelihoods, self._borrowed = likelihoods, len(self.logs)
@@ -94,7 +92,7 @@ def _assign(
     numbers: NDArray[np.uint32],
     rare: int,
     row_of: NDArray[np.uint32],
-    feature_of: NDArray[np.uint32],
+    feature_of: NDArray[np.int64],
     kept: int,
     borrowed: int,
     rows: NDArray[np.uint32],
@@ -103,12 +101,11 @@ def _assign(
     """Returns how many rows are fresh, and the new `kept` and `borrowed`."""
     count = 0
     for index in range(len(keys)):
-        number, unlike_word = numbers[index], (keys[index] & KIND_BITS) ^ WORD
+        number, not_word = numbers[index], (keys[index] & KIND_BITS) ^ WORD
         fresh[np.uint64(count)] = index
-        # Unless the model is large this is seldom true, and nothing else branches.
-        if not number | unlike_word or (
-            rare and unlike_word and 0 < features[number]["size"] <= rare
-        ):
+        # Unless the model is large both are seldom true, and nothing else branches.
+        is_unknown_word = not number | not_word
+        if is_unknown_word or (rare and not_word and 0 < features[number]["size"] <= rare):
             rows[index] = borrowed = borrowed - 1
             count += 1
         else:

@@ -39,6 +39,12 @@ def test_a_disguise_changes_no_feature(disguised, plain):
     assert keys(disguised) == keys(plain)
 
 
+def test_a_character_is_read_alike_in_plain_and_in_disguised_text():
+    for character in map(chr, range(0x2200)):
+        text = f"A{character}{character}e"
+        assert read(text, None, 100) == read(f"\u200b{text}", None, 100)
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
