@@ -36,8 +36,8 @@ def run_until_stopped(work: Callable[[], Awaitable[None]]) -> None:
         with suppress(asyncio.CancelledError):
             await task
 
-    # Batches allocate many short-lived objects, and almost no cycles.
-    gc.set_threshold(50_000, 20, 100)
+    # Batches make many short-lived objects. With far more between collections, each is a stall.
+    gc.set_threshold(5_000, 20, 100)
     uvloop.run(main())
 
 
