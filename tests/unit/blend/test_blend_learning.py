@@ -121,7 +121,7 @@ def test_a_snapshot_can_be_restored_into_a_smaller_memory(author):
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
-        (lambda data: data[:8] + struct.pack("<Q", 2) + data[16:], "format 2 .* upgrade"),
+        (lambda data: data[:8] + struct.pack("<Q", 9) + data[16:], "format 9 .* upgrade"),
         (lambda data: data[:-1], "damaged"),
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "damaged"),
         (lambda data: b"", "not a snapshot"),

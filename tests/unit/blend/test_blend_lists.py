@@ -1,11 +1,16 @@
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from palate.recommend.blend.candidates import LAST_STAMP
 from palate.recommend.blend.options import SIGNALS, BlendOptions
+from palate.recommend.blend.pipeline import make_lists
 from palate.recommend.content import ContentRanking
+from palate.recommend.profile import Profiles
+from palate.recommend.ranking import NO_ROW
 from palate.recommend.recommender import Recommender
 from palate.records import Because, Event, Filters, Item
 from tests.unit.blend.world import NOW, Site, library, reads, text_on, topic_of
@@ -55,10 +60,24 @@ def test_a_list_does_not_depend_on_the_rest_of_its_batch(busy):
     ]
 
 
+def test_met_items_stay_out_of_ever_so_many_lists():
+    site = Site([Item(name) for name in "abc"]).do("ann", "read", "a").do("bob", "read", "b")
+    profiles = Profiles.of([site.profile("ann"), site.profile("bob")] * LAST_STAMP)
+    ranked = site.blend.rank(profiles, 3, site.catalog.allowed(Filters(), NOW), NOW)
+    assert (np.sort(ranked.rows).reshape(-1, 6) == [NO_ROW, 1, 2, NO_ROW, 0, 2]).all()
+
+
 def test_an_empty_catalog_gives_an_empty_list():
     site = Site([])
     site.blend.warm_up()
     assert site.do("ann", "read", "a", "b").list("ann") == []
+
+
+def test_one_compilation_serves_every_call(busy):
+    busy.blend.warm_up()
+    busy.list("user0", 300, now=int(NOW), require_tags=("shelf1",), exclude_ids=("1-1",))
+    Site([], pinned_weights={"trend": 0}, diversity=0).list("ann")
+    assert len(make_lists.signatures) == 1
 
 
 def test_a_new_user_gets_what_is_being_read():
@@ -119,6 +138,15 @@ def test_what_others_read_next_is_recommended_because_of_the_item_before():
         site.do(user, "read", "1-1", "8-8")
     first = site.do("ann", "read", "4-4", "1-1", "5-5").list("ann")[0]
     assert (first.item_id, first.because) == ("8-8", Because("proximity", "1-1"))
+
+
+def test_a_trend_that_every_candidate_has_is_no_reason():
+    site = Site(pinned_weights=OFF | {"content": 1.0, "trend": 10.0})
+    for item_id in IDS * 3:
+        site.do(f"fan{len(site.profiles)}", "read", item_id)
+    listed = site.do("ann", "read", "3-0").list("ann", 100)
+    reasons = [place.because for place in listed if topic_of(place.item_id) == "3"]
+    assert reasons.count(Because("content", "3-0")) > len(reasons) / 2
 
 
 def test_novelty_prefers_words_that_the_user_has_not_met():

@@ -1,143 +1,133 @@
-"""The hundred or so items worth scoring for a profile, nominated by each signal in turn."""
+"""The hundred or so items worth scoring for a profile, nominated by each signal in turn.
 
-from typing import NamedTuple
+Each `take_*` adds allowed, unmet rows to the pool after the first `count`, and gives the new count.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
 from palate.recommend.arrays import Rows
-from palate.recommend.blend.history import History
-from palate.recommend.blend.memory import NOBODY, SCALES, Memory, is_confirmed, slot_of
-from palate.recommend.blend.nearby import Pull, Texts, by_edges, by_terms
-from palate.recommend.profile import Profiles
+from palate.recommend.blend.lean import step
+from palate.recommend.blend.memory import SCALES, slot_of
+from palate.recommend.blend.ordering import Queue, link
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.table import Table, look_up
 
-# What a row is to the profile at hand. Between profiles every row is FREE.
-FREE, MET, TAKEN = 0, 1, 2
+UNKNOWN_SLOT = -1
+LAST_STAMP = 65_534
 
 
 class Candidates(NamedTuple):
-    """Profile `i` has `lengths[i]` candidates, all unmet and allowed."""
+    rows: Rows
+    slots: NDArray[np.int32]
+    on_trial: int  # the one row, or NO_ROW, whose trend counts though only one user liked it
+    guest: int  # the newcomer, or NO_ROW, that is owed the last place
+
+
+class Pool(NamedTuple):
+    """A row's mark is the profile's stamp if it is met, and one more if it is taken.
+
+    Each profile has a higher stamp than the last, so that marks seldom need clearing.
+    """
 
     rows: Rows
     slots: NDArray[np.int32]
-    lengths: NDArray[np.int32]
-    on_trial: Rows  # the one row, or NO_ROW, whose trend counts though only one user liked it
+    marks: NDArray[np.uint16]
+    stamp: NDArray[np.uint16]  # one number
+
+    @classmethod
+    def empty(cls, candidates: int, rows: int) -> Self:
+        taken, slots = np.zeros((2, candidates), np.int32)
+        return cls(taken, slots, np.zeros(rows, np.uint16), np.zeros(1, np.uint16))
 
 
-class Quotas(NamedTuple):
-    postings: int  # to read in search of the similar
-    similar: int
-    neighbours: int
-    leaders: int  # at each half-life
-    least: int  # other rows make up this number, so that a list is full whenever it can be
+@step
+def open_pool(pool: Pool, met: NDArray[np.void], table: Table) -> None:
+    if pool.stamp[0] == LAST_STAMP:
+        for row in range(len(pool.marks)):
+            pool.marks[row] = 0
+        pool.stamp[0] = 0
+    pool.stamp[0] = stamp = pool.stamp[0] + 2
+    for entry in met:
+        row = look_up(table, entry["key"])
+        if row != NO_ROW:
+            pool.marks[row] = stamp
 
 
-class Rowset(NamedTuple):
-    """The catalog's rows, which of them a list may hold, and room to work in."""
-
-    table: Table
-    keys: NDArray[np.int64]
-    allowed: NDArray[np.bool_]
-    marks: NDArray[np.uint8]
-    pull: Pull
-
-
-def gather(
-    profiles: Profiles,
-    history: History,
-    named: Rows,
-    texts: Texts,
-    memory: Memory,
-    rowset: Rowset,
-    quotas: Quotas,
-    hosts: NDArray[np.bool_],
-) -> Candidates:
-    """Each profile's `named` rows, then learned neighbours, trend leaders and similar items.
-
-    Leaders that only one user liked are passed over, but each of the `hosts` tries the hottest.
-    """
-    nominated = quotas.similar + quotas.neighbours + SCALES * quotas.leaders
-    width = named.shape[1] + max(nominated, quotas.least)
-    rows, slots = np.zeros((2, len(named), width), np.int32)
-    found = Candidates(
-        rows, slots, np.zeros(len(named), np.int32), np.full(len(named), NO_ROW, np.int32)
-    )
-    _gather(profiles, history, named, texts, memory, rowset, quotas, hosts, found)
-    return found
+@step
+def take(pool: Pool, count: int, row: int, slot: int) -> int:
+    """Add an allowed row, unless it is met or taken."""
+    if pool.marks[row] >= pool.stamp[0]:
+        return count
+    pool.rows[count], pool.slots[count], pool.marks[row] = row, slot, pool.stamp[0] + 1
+    return count + 1
 
 
-@kernel
-def _gather(
-    profiles: Profiles,
-    history: History,
-    named: Rows,
-    texts: Texts,
-    memory: Memory,
-    rowset: Rowset,
-    quotas: Quotas,
-    hosts: NDArray[np.bool_],
-    found: Candidates,
-) -> None:
-    table, keys, allowed, marks, pull = rowset
-    facts = memory.facts
-    met_rows = np.empty(len(profiles.met), np.int32)
-    for profile in range(len(named)):
-        met = range(profiles.starts[profile], profiles.starts[profile + 1])
-        for position in met:
-            met_rows[position] = row = look_up(table, profiles.met[position]["key"])
-            if row != NO_ROW:
-                marks[row] = MET
+@step
+def take_rows(pool: Pool, count: int, rows: Rows, until: int, allowed: NDArray[np.bool_]) -> int:
+    for row in rows:
+        if count >= until:
+            break
+        if allowed[row]:
+            count = take(pool, count, row, UNKNOWN_SLOT)
+    return count
 
-        rows, count = found.rows[profile], 0
-        for row in named[profile]:
-            if row != NO_ROW and allowed[row] and marks[row] == FREE:
-                rows[count], marks[row] = row, TAKEN
-                count += 1
 
-        recent = history.recent[profile, : history.lengths[profile]]
-        neighbours = by_edges(recent, facts, memory.edges, pull)
-        may_try = hosts[profile]
-        for source in range(1 + SCALES):
-            wanted = quotas.leaders if source else quotas.neighbours
-            for slot in memory.leaders[source - 1] if source else neighbours:
-                if wanted == 0 or slot == NOBODY:
-                    break
-                doubted = source > 0 and not is_confirmed(facts[slot])
-                if doubted and not may_try:
-                    continue
-                row = look_up(table, facts[slot]["key"])
-                if row != NO_ROW and allowed[row] and marks[row] != MET:
-                    wanted -= 1
-                    if doubted:
-                        found.on_trial[profile], may_try = row, False
-                    if marks[row] == FREE:
-                        rows[count], marks[row] = row, TAKEN
-                        count += 1
+@step
+def take_neighbours(
+    pool: Pool,
+    count: int,
+    queue: Queue,
+    found: int,
+    wanted: int,
+    facts: NDArray[np.void],
+    table: Table,
+    allowed: NDArray[np.bool_],
+) -> int:
+    place = link(queue, found)
+    while place < found and wanted:
+        slot, place = queue.entries[place], queue.following[place]
+        row = look_up(table, facts[slot]["key"])
+        if row != NO_ROW and allowed[row] and pool.marks[row] != pool.stamp[0]:
+            count, wanted = take(pool, count, row, slot), wanted - 1
+    return count
 
-        disliked = history.disliked[profile, : history.disliked_lengths[profile]]
-        turn = history.seeds[profile] / 2**32
-        wanted = max(count + quotas.similar, quotas.least) if quotas.similar else count
-        for row in by_terms(recent, disliked, texts, quotas.postings, turn, pull):
-            if count == wanted:
+
+@step
+def take_leaders(
+    pool: Pool, count: int, leaders: NDArray[np.void], each: int, may_try: bool
+) -> tuple[int, int]:
+    """Leaders that only one user liked are passed over, but for the one on trial, also given."""
+    on_trial = NO_ROW
+    for scale in range(SCALES):
+        wanted = each
+        for leader in leaders[scale]:
+            row = leader["row"]
+            if row == NO_ROW or wanted == 0:
                 break
-            if allowed[row] and marks[row] == FREE:
-                rows[count], marks[row] = row, TAKEN
-                count += 1
+            if pool.marks[row] != pool.stamp[0] and (may_try or not leader["doubted"]):
+                count, wanted = take(pool, count, row, leader["slot"]), wanted - 1
+                if leader["doubted"]:
+                    on_trial, may_try = row, False
+    return count, on_trial
 
-        for row in range(len(allowed)):
-            if count >= quotas.least:
-                break
-            if allowed[row] and marks[row] == FREE:
-                rows[count] = row
-                count += 1
 
-        found.lengths[profile] = count
-        for place in range(count):
-            found.slots[profile, place] = slot_of(memory.slots, keys[rows[place]])
-            marks[rows[place]] = FREE
-        for position in met:
-            if met_rows[position] != NO_ROW:
-                marks[met_rows[position]] = FREE
+@step
+def take_similar(
+    pool: Pool, count: int, queue: Queue, found: int, until: int, allowed: NDArray[np.bool_]
+) -> int:
+    place = link(queue, found)
+    while place < found and count < until:
+        row, place = queue.entries[place], queue.following[place]
+        if allowed[row]:
+            count = take(pool, count, row, UNKNOWN_SLOT)
+    return count
+
+
+@step
+def find_slots(pool: Pool, count: int, keys: NDArray[np.int64], slots: Table) -> None:
+    for place in range(count):
+        if pool.slots[place] == UNKNOWN_SLOT:
+            pool.slots[place] = slot_of(slots, keys[pool.rows[place]])

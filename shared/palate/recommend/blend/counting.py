@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
 from palate.recommend import table
+from palate.recommend.blend.lean import lean_kernel, step
 from palate.recommend.blend.lessons import PRECEDING
 from palate.recommend.blend.memory import (
     EDGES,
@@ -33,7 +33,7 @@ def remember(memory: Memory, likes: NDArray[np.void]) -> None:
         memory.refill(memory.facts[:used], memory.edges, int(KEPT_WHEN_FULL * used))
 
 
-@kernel
+@lean_kernel
 def _count(memory: Memory, likes: NDArray[np.void]) -> int:
     counters, slots, facts, edges, leaders = memory
     state = counters[0]
@@ -58,7 +58,7 @@ def _count(memory: Memory, likes: NDArray[np.void]) -> int:
     return len(likes)
 
 
-@kernel
+@step
 def _admit(
     state: np.void, slots: table.Table, facts: NDArray[np.void], edges: NDArray[np.void], key: int
 ) -> int:
@@ -75,7 +75,7 @@ def _admit(
     return slots[place, 1]  # type: ignore[no-any-return]
 
 
-@kernel
+@step
 def _heat_up(facts: NDArray[np.void], leaders: NDArray[np.uint32], slot: int, clock: int) -> None:
     """Decay never reorders items, so moving up the liked one keeps the leaders exact."""
     heat = facts[slot]["heat"]
@@ -99,7 +99,7 @@ def _heat_up(facts: NDArray[np.void], leaders: NDArray[np.uint32], slot: int, cl
                 break
 
 
-@kernel
+@step
 def _connect(item: np.void, edges: NDArray[np.void], other: int, after: int, before: int) -> None:
     """Strengthen an edge. When all are taken, a new one must wear down the weakest first."""
     weight = after + before
@@ -110,7 +110,6 @@ def _connect(item: np.void, edges: NDArray[np.void], other: int, after: int, bef
             edge["before"] //= 2
     item["degree"] += weight
 
-    weakest = MAX_DEGREE * EDGES
     for position in range(EDGES):
         edge = edges[position]
         if edge["slot"] == other or edge["slot"] == NOBODY:
@@ -118,7 +117,10 @@ def _connect(item: np.void, edges: NDArray[np.void], other: int, after: int, bef
             edge["after"] += after
             edge["before"] += before
             return
-        weakest = min(weakest, (np.int64(edge["after"]) + edge["before"]) * EDGES + position)
+    weakest = MAX_DEGREE * EDGES
+    for position in range(EDGES):
+        held = np.int64(edges[position]["after"]) + edges[position]["before"]
+        weakest = min(weakest, held * EDGES + position)
     edge, held = edges[weakest % EDGES], weakest // EDGES
     if held <= weight:
         edge["slot"], edge["after"], edge["before"] = other, after, before

@@ -5,9 +5,12 @@ from enum import IntEnum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
+from palate.recommend.blend.lean import step
+from palate.recommend.blend.simd import store, zeros
 
-# The shape is (profiles, features, candidates).
+# Candidates are scored this many at a time.
+BLOCK = 32
+# The shape is (FEATURES, candidates), with room for whole blocks.
 Features = NDArray[np.float32]
 
 
@@ -85,7 +88,18 @@ LEADS = {
 }
 
 
-@kernel
+def in_blocks(count: int) -> int:
+    return count + -count % BLOCK
+
+
+@step
+def blank(features: Features, count: int) -> None:
+    for feature in range(FEATURES):
+        for first in range(0, count, BLOCK):
+            store(features, (feature, first), zeros(BLOCK))
+
+
+@step
 def squash(value: float | np.float32) -> float:
     """Half of log2(1 + value), in straight lines between powers of two: a float's own bits."""
     bits = np.float32(np.float32(1) + np.float32(value)).view(np.int32)

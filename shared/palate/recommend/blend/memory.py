@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
 from palate.recommend import table
+from palate.recommend.blend.lean import lean_kernel, step
 from palate.recommend.table import Table, look_up
 
 HALF_LIVES = np.array([4.0, 24.0, 150.0, 1_000.0, 8_000.0, 64_000.0])
@@ -67,12 +67,11 @@ class Memory(NamedTuple):
 
     def refill(self, facts: NDArray[np.void], edges: NDArray[np.void], keep: int) -> None:
         """Hold only the `keep` most liked of these items, which may be this memory's own."""
-        by_heat = np.argsort(-facts["heat"][1:, -1], kind="stable")[:keep] + 1
-        kept = np.concatenate([[NOBODY], np.sort(by_heat)])
+        kept = np.append(NOBODY, 1 + _hottest(facts["heat"][1:, -1], keep))
         renumbered = np.zeros(len(facts), np.uint32)
         renumbered[kept] = np.arange(len(kept))
         _move_edges(edges, kept, renumbered, self.edges)
-        self.facts[: len(kept)] = facts[kept]
+        self.facts[: len(kept)] = facts.take(kept)
         self.counters["used"] = len(kept)
 
         self.slots.fill(table.ABSENT)
@@ -80,28 +79,39 @@ class Memory(NamedTuple):
         table.put_all(self.slots, keys, np.arange(1, len(kept), dtype=np.int32))
         self.leaders.fill(NOBODY)
         for leaders, heat in zip(self.leaders, self.facts["heat"][: len(kept)].T, strict=True):
-            hottest = np.argsort(-heat, kind="stable")[: min(LEADERS, (heat > NEVER).sum())]
+            hottest = _hottest(heat, min(LEADERS, int((heat > NEVER).sum())))
+            hottest = hottest[np.argsort(-heat[hottest], kind="stable")]
             leaders[: len(hottest)] = hottest
 
 
-@kernel
+def _hottest(heat: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+    """Their positions, rising. A tie goes to the earlier, so that every worker agrees."""
+    if not 0 < count < len(heat):
+        return np.arange(min(count, len(heat)))
+    least = np.partition(heat, -count)[-count]
+    chosen = heat > least
+    chosen[np.flatnonzero(heat == least)[: count - chosen.sum()]] = True
+    return np.flatnonzero(chosen)
+
+
+@step
 def slot_of(slots: Table, key: int) -> int:
     return max(NOBODY, look_up(slots, key))
 
 
-@kernel
+@step
 def is_confirmed(item: np.void) -> bool:
     """Whether a second user has liked the item. Until then its trend is one user's word."""
     return item["likes"] > 1  # type: ignore[no-any-return]
 
 
-@kernel
+@step
 def audience_of(item: np.void) -> float:
     """How many met the item. One user can pass it again and again, so likes must back passes."""
     return item["likes"] + min(item["passes"], 3 + 3 * item["likes"])  # type: ignore[no-any-return]
 
 
-@kernel
+@lean_kernel
 def _move_edges(
     source: NDArray[np.void],
     kept: NDArray[np.int64],

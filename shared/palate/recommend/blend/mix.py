@@ -8,11 +8,20 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.recommend.blend.features import FEATURES, GROUPS, LEADS, LEARNED, Feature, Features
+from palate.recommend.blend.features import (
+    FEATURES,
+    GROUPS,
+    LEADS,
+    LEARNED,
+    Feature,
+    Features,
+    in_blocks,
+)
 from palate.recommend.blend.lessons import EXAMPLE, RIVALS
+from palate.recommend.blend.network import HIDDEN, WHOLE, Network, score
 from palate.recommend.blend.options import SIGNALS
-
-Scores = NDArray[np.float32]
+from palate.recommend.blend.rivals import draw_rivals
+from palate.recommend.blend.simd import Singles
 
 # Before anything is learned, lists are led by content and by declared links.
 PRIOR = {
@@ -25,7 +34,6 @@ PRIOR = {
 # Likes alone would bury what nobody has found yet. These are added to what they teach.
 BONUSES = {Feature.UNDISCOVERED: 1.25, Feature.UNREAD: 1.25}
 
-HIDDEN = 16
 # Each step learns from the newest examples and from older ones, drawn from the last KEPT.
 NEWEST, OLDER, KEPT = 8, 8, 2048
 # Features overlap, so the layer's Adagrad keeps a full matrix, inverted once in a few steps.
@@ -35,8 +43,8 @@ OUTPUT_RATE, MAX_CHANGE = 0.1, 0.2
 WARMING = 256
 # Adagrad's sums fade by this at each step, so that the mix never stops adapting.
 FADE = 0.9995
-# Rivals are drawn by a flattened softmax, so that the hard ones come up most but not alone.
-FLATTENING = 0.7
+# The weights that are shown are worked out from at most this many examples.
+SUMMARISED = 256
 
 STATE = np.dtype(
     [
@@ -70,7 +78,7 @@ class Mix:
             self._free[GROUPS[signal]] = self._fixed[GROUPS[signal]] = 0
             self._fixed[LEADS[signal]] = weight
         self._masks = np.ones((1 + len(SIGNALS), 1, FEATURES), np.float32)
-        for mask, signal in zip(self._masks[1:], SIGNALS, strict=True):
+        for mask, signal in zip(self._masks[:WHOLE], SIGNALS, strict=True):
             mask[:, GROUPS[signal]] = 0
         self.prepare()
 
@@ -79,50 +87,39 @@ class Mix:
         weights = self.state["weights"]
         self._layer = np.zeros((1 + HIDDEN, FEATURES), np.float32)
         self._layer[:, :LEARNED] = weights[:, :LEARNED] * self._free[:LEARNED]
-        self._outputs = weights[:, LEARNED].copy()
-        self._outputs[0] = 1
-        self._served = self._layer.copy()
-        self._served[0] += self._fixed
-        self._ablated = self._served * self._masks
+        outputs = weights[:, LEARNED].copy()
+        outputs[0] = 1
+        served = self._layer.copy()
+        served[0] += self._fixed
+        self.network = Network(served * self._masks, outputs)
 
-    def scores(self, features: Features) -> Scores:
-        return _total(self._outputs, self._served, features)
-
-    def gains(self, features: Features) -> Scores:
-        """How much lower each score would be without each signal: (profiles, signals, items)."""
-        profiles, _, items = features.shape
-        side_by_side = features.transpose(1, 0, 2).reshape(FEATURES, -1)  # one product serves all
-        scores = _total(self._outputs, self._ablated, side_by_side)
-        scores = scores.reshape(len(scores), profiles, items).transpose(1, 0, 2)
-        return np.ascontiguousarray(scores[:, :1] - scores[:, 1:])
+    def gains(self, features: Features) -> tuple[Singles, Singles]:
+        """How much lower each column's score would be without each signal, and the scores."""
+        count = features.shape[1]
+        padded = np.pad(features, [(0, 0), (0, in_blocks(count) - count)])
+        scores = np.array([self._scores(layer, padded, count) for layer in self.network.layers])
+        return scores[WHOLE] - scores[:WHOLE], scores[WHOLE]
 
     def weights(self) -> dict[str, float]:
         """For each signal, the pinned weight that comes closest to what it does now."""
-        recent = _features_of(self.state["examples"][: self.state["seen"]])
-        plain = np.eye(FEATURES, dtype=np.float32)[None]
+        kept = self.state["examples"][: self.state["seen"]]
+        examples = _features_of(kept[:: 1 + len(kept) // SUMMARISED])
+        recent = examples.transpose(1, 0, 2).reshape(FEATURES, -1)
+        plain = np.eye(FEATURES, dtype=np.float32)
+        measures = [(features, self.gains(features)[0]) for features in (plain, recent)]
         weights = {}
         for position, signal in enumerate(SIGNALS):
             lead = LEADS[signal]
-            features = recent if len(recent) >= NEWEST and recent[:, lead].any() else plain
-            levels, gains = features[:, lead], self.gains(features)[:, position]
-            weights[signal] = round(float((levels * gains).sum() / (levels**2).sum()), 4)
+            features, gains = measures[len(examples) >= NEWEST and bool(recent[lead].any())]
+            levels = features[lead]
+            weights[signal] = round(float(levels @ gains[position] / (levels @ levels)), 4)
         return weights | dict(self._pinned)
 
-    def examples(
-        self, features: Features, rivals: NDArray[np.bool_], liked: NDArray[np.intp], seeds: Scores
-    ) -> NDArray[np.void]:
-        """Each liked candidate beside a few of its rivals. A seed is a number from 0 to 1."""
-        scores = np.where(rivals, _total(self._outputs, self._layer, features), -np.inf)
-        chances = _softmax(FLATTENING * scores.astype(float))
-        totals = chances.cumsum(axis=1)
-        draws = (np.arange(RIVALS) + seeds[:, None]) / RIVALS * totals[:, -1:]
-        drawn = (totals[:, None] <= draws[..., None]).sum(axis=2)
-        profiles = np.arange(len(features))[:, None]
-        examples = np.zeros(len(features), EXAMPLE)
-        chosen = features[profiles, :LEARNED, np.column_stack([liked, drawn])]
-        examples["features"] = chosen.transpose(0, 2, 1)
-        examples["offsets"][:, 1:] = -np.log(RIVALS * chances[profiles, drawn])
-        return examples
+    def example(self, features: Features, count: int, liked: int, seed: float) -> bytes:
+        """An EXAMPLE: the liked one of `count` candidates, and rivals drawn by a seed below 1."""
+        places, offsets = np.empty(1 + RIVALS, np.int64), np.empty(1 + RIVALS, np.float32)
+        draw_rivals(self._scores(self._layer, features, count), liked, seed, places, offsets)
+        return np.array((features[:LEARNED].take(places, axis=1), offsets), EXAMPLE).tobytes()
 
     def learn(self, examples: NDArray[np.void]) -> None:
         """Step after every NEWEST examples, so that how they were batched does not matter."""
@@ -138,13 +135,19 @@ class Mix:
                 )
         self.state["seen"] = seen
 
+    def _scores(self, layer: Singles, features: Features, count: int) -> Singles:
+        scores = np.empty(features.shape[1], np.float32)
+        score(layer, self.network.outputs, features, count, scores)
+        return scores[:count]
+
     def _step(self, examples: NDArray[np.void], seen: int) -> None:
         """One Adagrad step on the softmax loss."""
         features = _features_of(examples)
-        units = _units(self._layer, features)
-        errors = _softmax(self._outputs @ units + examples["offsets"])
+        units = self._layer @ features
+        np.maximum(units[:, 1:], 0, out=units[:, 1:])
+        errors = _softmax(self.network.outputs @ units + examples["offsets"])
         errors[:, 0] -= 1
-        slopes = (units > 0) * self._outputs[:, None]
+        slopes = (units > 0) * self.network.outputs[:, None]
         slopes[:, 0] = 1
         layer = (slopes * errors[:, None] @ features.transpose(0, 2, 1)).sum(axis=0) * self._free
         layer, outputs = layer[:, :LEARNED], (units @ errors[..., None]).sum(axis=(0, 2))
@@ -161,23 +164,12 @@ class Mix:
         self.prepare()
 
 
-def _total(outputs: Scores, layer: Scores, features: Features) -> Scores:
-    return outputs @ _units(layer, features)
-
-
-def _units(layer: Scores, features: Features) -> Scores:
-    """The weighted sum, then the hidden units."""
-    units = layer @ features
-    np.maximum(units[..., 1:, :], 0, out=units[..., 1:, :])
-    return units
-
-
-def _features_of(examples: NDArray[np.void]) -> Features:
+def _features_of(examples: NDArray[np.void]) -> Singles:
     features = np.zeros((len(examples), FEATURES, 1 + RIVALS), np.float32)
     features[:, :LEARNED] = examples["features"]
     return features
 
 
-def _softmax(scores: Scores) -> Scores:
+def _softmax(scores: Singles) -> Singles:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]

@@ -1,139 +1,132 @@
-"""Rough, bounded searches around a user's recent items: by their terms, and by their edges."""
+"""Rough, bounded searches around a user's recent items: by their terms, and by their edges.
+
+Each `by_*` fills a queue and gives its count. `pull` is all zeros, and is left so.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
 from palate.recommend.arrays import Rows
-from palate.recommend.blend.history import LONG_DECAY, RECENT, SHORT_DECAY
-from palate.recommend.blend.memory import EDGES, NOBODY
+from palate.recommend.blend.history import LONG_DECAY, SHORT_DECAY
+from palate.recommend.blend.lean import step
+from palate.recommend.blend.memory import EDGE, EDGES, NOBODY, Memory
+from palate.recommend.blend.ordering import Queue, link
+from palate.recommend.blend.simd import LINE, Singles, lane, prefetch
+from palate.recommend.blend.taste import SOUGHT, Taste, fetch, match
 from palate.recommend.postings import Postings
-from palate.recommend.vectors import Floats, Vectors, clear, dot, positions, spread
+from palate.recommend.vectors import Vectors, positions
 
-SEARCHED_ITEMS = 8
 # No term may take more than one part in this many of the postings that a search can afford.
 TERM_SHARES = 8
 POSTINGS_PER_ROW = 16
-# Sorting is by a float32's top bits: eight buckets to each doubling, from 2**-14 up.
-BUCKETS, BUCKET_SHIFT, LOWEST_BUCKET = 224, 20, (127 - 14) << 3
+EDGES_PER_LINE = 4 * LINE // EDGE.itemsize
 
-Pull = NDArray[np.float32]  # a zero for each row and each slot, to work in and leave so
-Found = NDArray[np.uint32]
+RUN = np.dtype([("start", "u8"), ("end", "u8"), ("value", "f4")], align=True)
 
 
 class Texts(NamedTuple):
     vectors: Vectors
     postings: Postings
     unposted: Rows
-    dense: Floats
 
 
-@kernel
-def by_terms(
-    recent: NDArray[np.void],
-    disliked: NDArray[np.void],
-    texts: Texts,
+@step
+def plan_search(
+    postings: Postings,
+    taste: Taste,
+    end: int,
     budget: int,
     turn: float,
-    pull: Pull,
-) -> Found:
-    """Rows that share the heaviest terms, most alike first, from about `budget` postings.
+    queue: Queue,
+    room: NDArray[np.void],
+) -> int:
+    """Write RUNs of about `budget` postings, of the heaviest terms up to `end`, and count them.
 
     Of a run that is too long to read, `turn` (0 to 1) says which part is read.
     """
-    vectors, (starts, holders, counts), unposted, dense = texts
-    liked = min(len(recent), SEARCHED_ITEMS)
-    rows = np.empty(liked + min(len(disliked), SEARCHED_ITEMS), np.int32)
-    weights, words = np.empty(len(rows)), 0
-    for place in range(len(rows)):
-        past = recent[place] if place < liked else disliked[place - liked]
-        rows[place], weights[place] = past["row"], past["weight"] * (1 if place < liked else -1)
-        words += vectors.spans[rows[place], 1] - vectors.spans[rows[place], 0]
-    length = spread(vectors, rows, weights, dense)
-    found, count = np.empty(2 * budget, np.uint32), 0
-    if length == 0:
-        clear(vectors, rows, dense)
-        return found[:0]
-
-    for position in _part(0, len(unposted), budget // POSTINGS_PER_ROW, turn):
-        found[count] = row = unposted[position]
-        pull[row] = max(0.0, dot(vectors, row, dense) / length)
-        count += pull[row] > 0
-
-    terms, values, distinct = np.empty(words + 1, np.uint32), np.empty(words + 1, np.float32), 0
-    for place in range(len(rows)):
-        for position in positions(vectors.spans, rows[place]):
-            terms[distinct] = term = vectors.terms[position]
-            values[distinct], dense[term] = dense[term] / length, 0.0
-            distinct += values[distinct] > 0 and term + 1 < len(starts)
-
-    left = budget
-    for place in _falling(values[:distinct]):
-        term, value = terms[place], values[place]
-        part = _part(starts[term], starts[term + 1], budget // TERM_SHARES, turn)
-        for position in part:
-            found[count] = row = holders[position]
-            before = pull[row]
-            pull[row] += value * counts[position] * vectors.scales[row]
-            count += (before == 0) & (pull[row] > 0)
-        left -= len(part)
-        if left <= 0:
-            break
-    return _strongest_first(found[:count], pull)
+    starts, scale = postings.starts, 1 / taste.lengths[SOUGHT]
+    for place in range(end):
+        posted = taste.terms[place] + 1 < len(starts)
+        queue.strengths[place] = taste.values[place, SOUGHT] * scale * posted
+    place, count, left = link(queue, end), 0, budget
+    while place < end and left > 0:
+        term, run = taste.terms[place], room[count]
+        start, stop = _part(starts[term], starts[term + 1], budget // TERM_SHARES, turn)
+        run["start"], run["end"], run["value"] = start, stop, taste.values[place, SOUGHT]
+        for line in range(2):
+            prefetch(postings.rows, (start + line * LINE,))
+            prefetch(postings.counts, (start + line * LINE,))
+        place, count, left = queue.following[place], count + (stop > start), left - (stop - start)
+    return count
 
 
-@kernel
-def by_edges(
-    recent: NDArray[np.void], facts: NDArray[np.void], edges: NDArray[np.void], pull: Pull
-) -> Found:
-    """The slots of the recent items' neighbours, nearest first."""
-    found, count = np.empty(RECENT * EDGES + 1, np.uint32), 0
+@step
+def by_terms(
+    texts: Texts,
+    taste: Taste,
+    runs: NDArray[np.void],
+    budget: int,
+    turn: float,
+    pull: Singles,
+    queue: Queue,
+) -> int:
+    """The rows in these runs of postings, and some of those that the postings miss."""
+    vectors, postings, unposted = texts
+    found, count = queue.entries, 0
+    start, stop = _part(0, len(unposted), budget // POSTINGS_PER_ROW, turn)
+    fetch(vectors, unposted[start:stop])
+    for row in unposted[start:stop]:
+        sums = match(vectors.terms, positions(vectors.spans, row), taste.places, taste.values)
+        found[count], pull[row] = row, max(0.0, lane(sums, SOUGHT))
+        count += 1
+    for run in runs:
+        value = run["value"]
+        for position in range(run["start"], run["end"]):
+            found[np.uint64(count)] = row = postings.rows[position]
+            pull[row] += value * postings.counts[position]
+            count += 1
+    scale = 1 / taste.lengths[SOUGHT]
+    for place in range(count):  # A row that was found twice has no strength the second time.
+        row = found[place]
+        queue.strengths[place], pull[row] = pull[row] * np.float32(vectors.scales[row]) * scale, 0
+    return count
+
+
+@step
+def fetch_edges(memory: Memory, recent: NDArray[np.void]) -> None:
+    """Ask for them ahead, so that they arrive while other work is done."""
+    for past in recent:
+        prefetch(memory.facts, (past["slot"],))
+        for position in range(0, EDGES, EDGES_PER_LINE):
+            prefetch(memory.edges, (past["slot"], position))
+
+
+@step
+def by_edges(recent: NDArray[np.void], memory: Memory, pull: Singles, queue: Queue) -> int:
+    """The slots of the recent items' neighbours."""
+    found, count = queue.entries, 0
     for distance in range(len(recent)):
         slot = recent[distance]["slot"]
         decay = SHORT_DECAY[distance] + 0.3 * LONG_DECAY[distance]
-        factor = np.float32(decay / np.sqrt(facts[slot]["degree"] + 1))
+        factor = np.float32(decay / np.sqrt(memory.facts[slot]["degree"] + 1))
         for position in range(EDGES):
-            edge = edges[slot, position]
-            if edge["slot"] == NOBODY:
+            edge = memory.edges[slot, position]
+            other = edge["slot"]
+            if other == NOBODY:
                 break
-            found[np.uint64(count)] = edge["slot"]
-            count += pull[edge["slot"]] == 0
-            pull[edge["slot"]] += factor * np.float32(edge["after"] + edge["before"] + 1)
-    return _strongest_first(found[:count], pull)
+            before = pull[other]
+            pull[other] = before + factor * np.float32(edge["after"] + edge["before"] + 1)
+            found[np.uint64(count)] = other
+            count += before == 0
+    for place in range(count):
+        slot = found[place]
+        queue.strengths[place], pull[slot] = pull[slot], 0
+    return count
 
 
-@kernel
-def _part(start: int, end: int, most: int, turn: float) -> range:
+@step
+def _part(start: int, end: int, most: int, turn: float) -> tuple[int, int]:
     start += int(turn * max(0, end - start - most + 1))
-    return range(np.uint64(start), np.uint64(min(end, start + most)))
-
-
-@kernel
-def _strongest_first(found: Found, pull: Pull) -> Found:
-    values = np.empty(len(found), np.float32)
-    for place in range(len(found)):
-        values[place], pull[found[place]] = pull[found[place]], 0
-    order = _falling(values)
-    for place in range(len(order)):
-        order[place] = found[order[place]]
-    return order
-
-
-@kernel
-def _falling(values: NDArray[np.float32]) -> Found:
-    """The positions of these positive values, largest first to within a tenth."""
-    bits, buckets = values.view(np.int32), np.empty(len(values), np.uint8)
-    for place in range(len(values)):
-        height = int(bits[place] >> BUCKET_SHIFT) - LOWEST_BUCKET
-        buckets[place] = BUCKETS - 1 - min(max(height, 0), BUCKETS - 1)
-    ends, order = np.zeros(BUCKETS + 1, np.uint32), np.empty(len(values), np.uint32)
-    for place in range(len(values)):
-        ends[buckets[place] + 1] += 1
-    for bucket in range(BUCKETS):
-        ends[bucket + 1] += ends[bucket]
-    for place in range(len(values)):
-        order[ends[buckets[place]]] = place
-        ends[buckets[place]] += 1
-    return order
+    return start, min(end, start + most)

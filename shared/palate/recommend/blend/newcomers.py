@@ -1,11 +1,14 @@
 """When each item appeared, and the latest to do so, which no like can nominate yet."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Rows, grown
-from palate.recommend.blend.memory import NOBODY, Memory, slot_of
+from palate.recommend.arrays import Rows
+from palate.recommend.blend.lean import step
+from palate.recommend.blend.memory import NOBODY, slot_of
+from palate.recommend.blend.timeline import Entries, Timeline
 from palate.recommend.catalog import Catalog
 from palate.recommend.table import Table
 from palate.recommend.vectors import Floats
@@ -19,81 +22,107 @@ MIN_TAIL_SECONDS, MAX_TAIL_SECONDS = 1.0, 3_600.0
 SAMPLED_ARRIVALS = 1_000
 
 
+class Dates(NamedTuple):
+    """A `published_at` counts once it has come, and an arrival if it is after the bulk's."""
+
+    published_at: Floats
+    arrived_at: Floats
+    end_of_bulk: float
+    now: float
+
+
 class Newcomers:
-    """`born` is a row's `published_at` once that has come, or else its arrival, or NaN.
-
-    An arrival counts only if it is later than the bulk of the catalog's.
-    """
-
-    def __init__(self, catalog: Catalog, memory: Memory) -> None:
-        self.born: Floats = np.zeros(0)
-        self._catalog, self._memory = catalog, memory
-        self._arrived_at: Floats = np.zeros(0)  # NaN for a free row
-        self._new: Rows = np.zeros(0, np.int32)  # latest first
-        self._new_until: Floats = np.zeros(0)
-        self._holds_from = self._holds_until = 0.0
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._published, self._arrived = Timeline(), Timeline()
+        self._end_of_bulk = np.inf
 
     def update(self, changed: Rows, since: int, now: float) -> None:
         """Take in the rows that changed after revision `since`, which is 0 the first time."""
-        catalog = self._catalog
-        self._arrived_at = grown(self._arrived_at, len(catalog.ids), np.nan)
-        arrived = changed[catalog.arrived[changed] > since]
-        stated = catalog.arrived_at[arrived]
-        self._arrived_at[arrived] = np.where(np.isnan(stated), now if since else 0.0, stated)
-        self._arrived_at[changed[catalog.rows_of(catalog.keys[changed]) != changed]] = np.nan
-        self._holds_until = -np.inf
+        catalog, after = self._catalog, now - NEW_SECONDS
+        changed = changed[catalog.arrived[changed].argsort()]
+        self._published.put(changed, catalog.published_at[changed], after)
+        erased = catalog.rows_of(catalog.keys[changed]) != changed
+        came_or_went = erased | (catalog.arrived[changed] > since)
+        if came_or_went.any():
+            stated = catalog.arrived_at[changed]
+            times = np.where(np.isnan(stated), now if since else 0.0, stated)
+            times[erased] = np.nan
+            self._arrived.put(changed[came_or_went], times[came_or_went], after)
+            self._end_of_bulk = _end_of_bulk(self._arrived.times[: len(catalog.ids)])
 
-    def advance(self, now: float) -> None:
-        """Date the rows again if the catalog has changed, or a `published_at` has come."""
-        if self._holds_from <= now < self._holds_until:
-            return
-        catalog, size = self._catalog, len(self._catalog.ids)
-        published, arrived = catalog.published_at[:size], self._arrived_at[:size]
-        self._holds_from = now
-        self._holds_until = published.min(where=published > now, initial=np.inf)
-        arrived = np.where(arrived > _end_of_bulk(arrived), arrived, np.nan)
-        self.born = np.where(published <= now, published, arrived)
+    @property
+    def timelines(self) -> tuple[Entries, Entries]:
+        return self._published.entries, self._arrived.entries
 
-        until = np.fmax(self.born, arrived) + NEW_SECONDS
-        rows = np.flatnonzero(until > now).astype(np.int32)
-        self._new = rows[np.lexsort((-catalog.arrived[rows], -until[rows]))]
-        self._new_until = until[self._new]
-
-    def considered(self, seeds: NDArray[np.int64], allowed: NDArray[np.bool_], now: float) -> Rows:
-        """Some latest rows for each seed. Over many seeds every one of them comes first."""
-        keys = self._catalog.keys
-        latest = _unread(self._new, self._new_until, now, allowed, keys, self._memory.slots)
-        if not len(latest):
-            return np.zeros((len(seeds), 0), np.int32)
-        steps = np.arange(2 * CONSIDERED)
-        return latest[(seeds[:, None] * (steps < CONSIDERED) + steps % CONSIDERED) % len(latest)]
+    def dates(self, now: float) -> Dates:
+        return Dates(self._published.times, self._arrived.times, self._end_of_bulk, float(now))
 
 
 def _end_of_bulk(arrivals: Floats) -> float:
     """Tukey's upper fence, kept close enough that a catalog which grew for years has news too."""
-    arrivals = arrivals[~np.isnan(arrivals)]
-    sample = np.sort(arrivals[:: 1 + len(arrivals) // SAMPLED_ARRIVALS])
+    sample = arrivals[:: 1 + len(arrivals) // SAMPLED_ARRIVALS]
+    sample = np.sort(sample[~np.isnan(sample)])
     if not len(sample):
         return np.inf
     lower, upper = sample[len(sample) // 4], sample[3 * (len(sample) - 1) // 4]
     return float(upper + min(max(1.5 * (upper - lower), MIN_TAIL_SECONDS), MAX_TAIL_SECONDS))
 
 
-@kernel
-def _unread(
-    rows: Rows,
-    until: Floats,
-    now: float,
+@step
+def born(dates: Dates, row: int) -> float:
+    """The row's `published_at` if that counts, or else its arrival, or NaN."""
+    published, arrived = dates.published_at[row], dates.arrived_at[row]
+    if published <= dates.now:
+        return float(published)
+    return float(arrived) if arrived > dates.end_of_bulk else np.nan
+
+
+@step
+def list_newcomers(
+    dates: Dates,
+    timelines: tuple[Entries, Entries],
     allowed: NDArray[np.bool_],
     keys: NDArray[np.int64],
     slots: Table,
-) -> Rows:
-    """The first of these rows that are still new, allowed and unread."""
-    found, count = np.empty(LATEST, np.int32), 0
-    for place in range(len(rows)):
-        if count == LATEST or until[place] <= now:
+    latest: Rows,
+) -> int:
+    """Write the LATEST rows that are new, allowed and unread, each by the later of its dates."""
+    published, arrived = timelines
+    count, publications, arrivals = 0, _count_until(published.times, dates.now), len(arrived.rows)
+    while count < LATEST:
+        publication = published.times[publications - 1] if publications else -np.inf
+        arrival = arrived.times[arrivals - 1] if arrivals else -np.inf
+        arrival = arrival if arrival > dates.end_of_bulk else -np.inf
+        if max(publication, arrival) <= dates.now - NEW_SECONDS:
             break
-        found[count] = row = rows[place]
-        if allowed[row] and slot_of(slots, keys[row]) == NOBODY:
+        if arrival >= publication:
+            arrivals -= 1
+            row = arrived.rows[arrivals]
+            stated = dates.published_at[row]
+            is_later = dates.arrived_at[row] == arrival and not arrival < stated <= dates.now
+        else:
+            publications -= 1
+            row = published.rows[publications]
+            came = dates.arrived_at[row]
+            came_later = came >= publication and came > dates.end_of_bulk
+            is_later = dates.published_at[row] == publication and not came_later
+        if is_later and allowed[row] and slot_of(slots, keys[row]) == NOBODY:
+            latest[count] = row
             count += 1
-    return found[:count]
+    return count
+
+
+@step
+def considered(latest: Rows, turn: int, which: int) -> int:
+    """One of the 2 * CONSIDERED rows of a turn. Over many turns, every row is number 0."""
+    return int(latest[(turn * (which < CONSIDERED) + which % CONSIDERED) % len(latest)])
+
+
+@step
+def _count_until(times: Floats, now: float) -> int:
+    low, high = 0, len(times)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if times[middle] <= now else (low, middle)
+    return low

@@ -1,19 +1,17 @@
 """The `blend` ranking: lists from every signal, and the lessons that tune their mix."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from palate.recommend.blend import snapshots
-from palate.recommend.blend.choosing import choose, demote, give_reasons
 from palate.recommend.blend.counting import remember
-from palate.recommend.blend.features import FEATURES
 from palate.recommend.blend.lessons import EXAMPLE, Lesson, first_likes
 from palate.recommend.blend.memory import Memory
 from palate.recommend.blend.mix import Mix
 from palate.recommend.blend.options import SIGNALS, BlendOptions
-from palate.recommend.blend.survey import SHORT_LIST, Survey
+from palate.recommend.blend.survey import Survey
 from palate.recommend.catalog import Catalog
 from palate.recommend.keys import key_of
 from palate.recommend.options import ContentOptions
@@ -21,8 +19,6 @@ from palate.recommend.profile import Profile, Profiles
 from palate.recommend.ranking import NO_ROW, Ranked
 from palate.records import Filters, Item
 
-# Profiles are scored this many at a time, so that their features stay in the processor's cache.
-CHUNK = 64
 # Every like is an example for the mix until there have been this many. Then ever fewer are.
 MATURE_LIKES = 50_000
 MIN_EXAMPLE_SHARE = 1 / 32
@@ -34,46 +30,14 @@ class Blend:
     """What it has learned depends only on the lessons given to `learn`, and on their order."""
 
     def __init__(self, catalog: Catalog, options: BlendOptions) -> None:
-        self._catalog, self._options = catalog, options
+        self._catalog = catalog
         self._memory = Memory.empty(options.max_learned_items)
         self._mix = Mix(options.pinned_weights)
-        self._survey = Survey(catalog, self._memory, options)
+        self._survey = Survey(catalog, self._memory, self._mix, options)
 
     def rank(self, profiles: Profiles, k: int, allowed: NDArray[np.bool_], now: float) -> Ranked:
         """Each profile's best `k`. A score is the item's share of the odds among the candidates."""
-        shape = len(profiles.starts) - 1, k
-        ranked = Ranked(
-            np.zeros(shape[0], np.int32),
-            np.full(shape, NO_ROW, np.int32),
-            np.zeros(shape, np.float32),
-            np.zeros(shape, np.int8),
-            np.full(shape, NO_ROW, np.int32),
-        )
-        vectors, dense = self._catalog.corpus.openings, self._catalog.scratch()
-        max_cosine = 1.0 - self._options.diversity
-        for part, some in _chunks(profiles):
-            history, candidates, features, nearest, guests = self._survey(some, k, allowed, now)
-            scores = self._mix.scores(features)
-            demote(features, candidates.lengths, scores)
-
-            lists = Ranked._make(array[part] for array in ranked)
-            chosen = np.zeros((len(scores), FEATURES, min(k, scores.shape[1])), np.float32)
-            places = np.empty_like(lists.rows)
-            choose(
-                vectors,
-                dense,
-                candidates,
-                features,
-                scores,
-                max_cosine,
-                guests,
-                lists,
-                chosen,
-                places,
-            )
-            gains = self._mix.gains(chosen)
-            give_reasons(vectors, dense, history, chosen, gains, nearest, places, lists)
-        return ranked
+        return self._survey.lists(profiles, k, allowed, now)
 
     def study(self, likes: Sequence[Like], now: float) -> bytes:
         """The lesson in these likes, each a profile just before it and the liked item's key.
@@ -86,11 +50,12 @@ class Blend:
             return b""
         clock = self._memory.clock
         share = max(MIN_EXAMPLE_SHARE, (MATURE_LIKES / (1 + clock)) ** 2)
-        sample = [likes[at] for at in positions if _lot(likes[at], clock) < share]
-        parts = [
-            self._examples(sample[at : at + CHUNK], now) for at in range(0, len(sample), CHUNK)
-        ]
-        return Lesson(noted, np.frombuffer(b"".join(parts), EXAMPLE)).encode()
+        examples = b"".join(
+            self._example(likes[at], lot * 251 % 1, now)
+            for at in positions
+            if (lot := _lot(likes[at], clock)) < share
+        )
+        return Lesson(noted, np.frombuffer(examples, EXAMPLE)).encode()
 
     def learn(self, lessons: Sequence[bytes]) -> None:
         """Take in lessons. ValueError, with nothing learned, if one is damaged or too new."""
@@ -122,15 +87,11 @@ class Blend:
             raise KeyError(item_id)
         allowed = self._catalog.allowed(Filters(), now).copy()
         allowed[row] = True
-        _, candidates, features, _, _ = self._survey(
-            Profiles.of([profile]), SHORT_LIST, allowed, now, row
-        )
+        rows, features, scores = self._survey.candidates(profile, allowed, now, row)
         gains = np.zeros(len(SIGNALS) + 1)
-        if candidates.lengths[0] and candidates.rows[0, 0] == row:
-            scores = self._mix.scores(features)
-            before = scores[0, 0]
-            demote(features, candidates.lengths, scores)
-            gains[:] = *self._mix.gains(features)[0, :, 0], scores[0, 0] - before
+        if len(rows) and rows[0] == row:
+            by_signal, undemoted = self._mix.gains(features[:, :1])
+            gains[:] = *by_signal[:, 0], scores[0] - undemoted[0]
         shares = (gains / (np.abs(gains).sum() or 1)).round(4) + 0.0
         return dict(zip((*SIGNALS, "dislike"), shares.tolist(), strict=True))
 
@@ -146,31 +107,17 @@ class Blend:
         blend.rank(Profiles.of([profile]), 2, catalog.allowed(Filters(), 0.0), 0.0)
         blend.explain(profile, "b", 0.0)
 
-    def _examples(self, likes: Sequence[Like], now: float) -> bytes:
+    def _example(self, like: Like, seed: float, now: float) -> bytes:
         """A like is an example only if its item was a candidate, as those are all the mix sees."""
-        profiles = Profiles.of([profile for profile, _ in likes])
-        allowed = self._catalog.allowed(Filters(), now)
-        _, (rows, _, lengths, _), features, _, _ = self._survey(profiles, SHORT_LIST, allowed, now)
-        width = features.shape[2]
-        present = np.arange(width) < lengths[:, None]
-        liked_rows = self._catalog.rows_of(np.array([key for _, key in likes]))
-        liked = present & (rows[:, :width] == liked_rows[:, None])
-        (useful,) = (liked.any(axis=1) & (lengths > 1)).nonzero()
-        if not len(useful):
-            return b""
-        seeds = np.array([_lot(likes[at], self._memory.clock) * 251 % 1 for at in useful])
-        rivals, places = (present & ~liked)[useful], liked[useful].argmax(axis=1)
-        return self._mix.examples(features[useful], rivals, places, seeds).tobytes()
+        (profile, key), catalog = like, self._catalog
+        rows, features, _ = self._survey.candidates(profile, catalog.allowed(Filters(), now), now)
+        (places,) = (catalog.keys.take(rows) == key).nonzero()
+        if len(places) and len(rows) > 1:
+            return self._mix.example(features, len(rows), int(places[0]), seed)
+        return b""
 
 
 def _lot(like: Like, clock: int) -> float:
     """A number from 0 to 1, as good as random, and the same in a replay."""
     profile, key = like
     return hash((key, len(profile.packed), clock)) % 65_521 / 65_521
-
-
-def _chunks(profiles: Profiles) -> Iterator[tuple[slice, Profiles]]:
-    for first in range(0, len(profiles.starts) - 1, CHUNK):
-        starts = profiles.starts[first : first + CHUNK + 1]
-        some = Profiles(profiles.met[starts[0] : starts[-1]], starts - starts[0])
-        yield slice(first, first + CHUNK), some

@@ -2,26 +2,30 @@
 
 import numpy as np
 
-from palate.compiled import kernel
 from palate.recommend.arrays import Rows
-from palate.recommend.blend.candidates import Candidates
 from palate.recommend.blend.features import Feature, Features, squash
-from palate.recommend.blend.history import LONG_DECAY, RECENT, SHORT_DECAY, History
+from palate.recommend.blend.lean import step
+from palate.recommend.blend.simd import lane
+from palate.recommend.blend.taste import LAST, MIDDLE, Taste, fetch, lay_out, match, wipe
 from palate.recommend.catalog import Catalog
 from palate.recommend.corpus import Corpus
 from palate.recommend.options import ContentOptions
-from palate.recommend.vectors import Floats, Vectors, clear, dot, spread
+from palate.recommend.vectors import Vectors, positions
 
 # The IDF is refitted once this share of the titles has changed.
 MAX_DRIFT = 0.1
 MAX_CHARACTERS = 300
-DECAY = np.sqrt(SHORT_DECAY * LONG_DECAY, dtype=np.float64)
+STRETCH, STRETCH_LAST = np.float32(8), np.float32(10)
 
 
 class Titles:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._corpus = Corpus(ContentOptions(), stop_words=())
+
+    @property
+    def vectors(self) -> Vectors:
+        return self._corpus.vectors
 
     def update(self, changed: Rows) -> None:
         catalog, corpus = self._catalog, self._corpus
@@ -33,25 +37,17 @@ class Titles:
             refit.run()
             corpus.finish_refit(refit)
 
-    def describe(self, history: History, candidates: Candidates, features: Features) -> None:
-        _describe(self._corpus.vectors, self._corpus.scratch, history, candidates, features)
 
-
-@kernel
-def _describe(
-    vectors: Vectors, dense: Floats, history: History, candidates: Candidates, features: Features
+@step
+def describe_titles(
+    titles: Vectors, taste: Taste, recent: int, rows: Rows, features: Features
 ) -> None:
-    recent, weights = np.empty(RECENT, np.int32), DECAY.copy()
-    for profile in range(len(features)):
-        for distance in range(history.lengths[profile]):
-            recent[distance] = history.recent[profile, distance]["row"]
-        for feature, most, stretch in (
-            (Feature.TITLE.value, RECENT, 8),
-            (Feature.TITLE_LAST.value, 1, 10),
-        ):
-            rows = recent[: min(most, history.lengths[profile])]
-            if spread(vectors, rows, weights, dense):
-                for place in range(candidates.lengths[profile]):
-                    likeness = dot(vectors, candidates.rows[profile, place], dense)
-                    features[profile, feature, place] = squash(stretch * likeness)
-            clear(vectors, rows, dense)
+    """The history, with this many recent items, must be weighed but not laid out."""
+    fetch(titles, rows)
+    end = lay_out(titles, recent, taste)
+    for place in range(len(rows)):
+        sums = match(titles.terms, positions(titles.spans, rows[place]), taste.places, taste.values)
+        products = sums * titles.scales[rows[place]]
+        features[Feature.TITLE.value, place] = squash(STRETCH * lane(products, MIDDLE))
+        features[Feature.TITLE_LAST.value, place] = squash(STRETCH_LAST * lane(products, LAST))
+    wipe(taste, end)

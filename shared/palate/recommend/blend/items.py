@@ -1,0 +1,62 @@
+"""The catalog as the blend's kernels read it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.recommend.arrays import grown
+from palate.recommend.blend.nearby import Texts
+from palate.recommend.blend.newcomers import Dates, Newcomers
+from palate.recommend.blend.signals.links import Links
+from palate.recommend.blend.signals.titles import Titles
+from palate.recommend.blend.simd import Singles
+from palate.recommend.blend.timeline import Entries
+from palate.recommend.catalog import Catalog
+from palate.recommend.table import Table
+from palate.recommend.vectors import Vectors
+
+
+class Items(NamedTuple):
+    table: Table
+    keys: NDArray[np.int64]
+    links: Links
+    texts: Texts
+    totals: Singles  # see `describe_terms`
+    titles: Vectors
+    dates: Dates
+    timelines: tuple[Entries, Entries]
+
+
+class ItemsView:
+    """Keeps up with a catalog, by looking at only the rows that changed."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._newcomers, self._titles = Newcomers(catalog), Titles(catalog)
+        self._totals = np.zeros((0, 2), np.float32)
+        self._revision = 0
+
+    def at(self, now: float) -> Items:
+        catalog, corpus = self._catalog, self._catalog.corpus
+        if catalog.revision != self._revision:
+            self._catch_up(now)
+        return Items(
+            catalog.table,
+            catalog.keys,
+            catalog.links.runs,
+            Texts(corpus.openings, corpus.postings, corpus.unposted),
+            self._totals,
+            self._titles.vectors,
+            self._newcomers.dates(now),
+            self._newcomers.timelines,
+        )
+
+    def _catch_up(self, now: float) -> None:
+        catalog = self._catalog
+        changed = catalog.changed_since(self._revision)
+        self._newcomers.update(changed, self._revision, now)
+        self._titles.update(changed)
+        self._totals = grown(self._totals, len(catalog.ids))
+        self._totals[changed] = 0
+        self._revision = catalog.revision

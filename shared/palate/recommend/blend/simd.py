@@ -1,0 +1,163 @@
+"""Short vectors of float32 that stay in registers inside a kernel, and a hint to the cache."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+LINE = 16  # float32s in a cache line
+
+Singles = NDArray[np.float32]
+
+
+def aligned(rows: int, columns: int) -> Singles:
+    """Zeros that begin on a cache line, so that no vector straddles two."""
+    memory = np.zeros(rows * columns + LINE, np.float32)
+    return memory[-memory.ctypes.data // 4 % LINE :][: rows * columns].reshape(rows, columns)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector({width})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.width))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, to: Any) -> Any:
+    """Of the element that the first two arguments name: an array, and a tuple of indices."""
+    kind, index_kinds = signature.args[:2]
+    indices = [
+        context.cast(builder, index, index_kind, types.intp)
+        for index, index_kind in zip(
+            cgutils.unpack_tuple(builder, arguments[1]), index_kinds, strict=True
+        )
+    ]
+    array = context.make_array(kind)(context, builder, arguments[0])
+    element = cgutils.get_item_pointer(context, builder, kind, array, indices)
+    return builder.bitcast(element, context.get_value_type(to).as_pointer())
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def load(_: Any, array: Any, at: Any, width: Any) -> Any:
+    """`width` numbers from `array[at]` on."""
+    vector = Vector(width.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, vector), align=4)
+
+    return vector(array, at, width), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, vector)
+        builder.store(arguments[2], address, align=4)
+
+    return types.void(array, at, vector), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start to fetch `array[at]`, which need not exist."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, types.uint8)
+        hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, to keep, as data
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *hints])
+
+    return types.void(array, at), build
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def zeros(_: Any, width: Any) -> Any:
+    vector = Vector(width.literal_value)
+    return vector(width), lambda context, *_: context.get_constant_null(vector)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    def build(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return types.float32(vector, index), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_product(_: Any, total: Any, vector: Any, factor: Any) -> Any:
+    """`total + vector * factor`, as one instruction where the processor has it."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        addend, *factors = _as_vectors(context, builder, signature, arguments)
+        return _call(builder, f"llvm.fmuladd.v{total.width}f32", addend.type, [*factors, addend])
+
+    return total(total, vector, factor), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def positive_part(_: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        zero = context.get_constant_null(vector)
+        return builder.select(builder.fcmp_ordered(">", arguments[0], zero), arguments[0], zero)
+
+    return vector(vector), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def sum_of(_: Any, vector: Any) -> Any:
+    def build(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        name, single = f"llvm.vector.reduce.fadd.v{vector.width}f32", ir.FloatType()
+        total = _call(builder, name, single, [single(0), *arguments])
+        total.fastmath.add("reassoc")
+        return total
+
+    return types.float32(vector), build
+
+
+def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """A number stands for itself in every lane."""
+    blank = context.get_constant_null(signature.return_type)
+    everywhere = ir.VectorType(cgutils.int32_t, signature.return_type.width)(None)
+
+    def repeated(number: Any, kind: Any) -> Any:
+        single = context.cast(builder, number, kind, types.float32)
+        first = builder.insert_element(blank, single, cgutils.int32_t(0))
+        return builder.shuffle_vector(first, blank, everywhere)
+
+    return [
+        value if isinstance(kind, Vector) else repeated(value, kind)
+        for value, kind in zip(arguments, signature.args, strict=True)
+    ]
+
+
+def _define(operation: Any, instruction: Any) -> None:
+    """An operator with a vector on its left, and a vector or a number on its right."""
+
+    def typer(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Vector) else None
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return instruction(builder, *_as_vectors(context, builder, signature, arguments))
+
+    type_callable(operation)(lambda _: typer)
+    lower_builtin(operation, Vector, types.Any)(build)
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.iadd, ir.IRBuilder.fadd)
+_define(operator.mul, ir.IRBuilder.fmul)
