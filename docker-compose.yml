@@ -34,7 +34,9 @@ services:
   redis:
     image: redis:8
     restart: unless-stopped
-    command: ["redis-server", "--appendonly", "yes", "--save", ""]
+    command: >-
+      redis-server --appendonly yes --save ""
+      --auto-aof-rewrite-min-size 256mb --rdbcompression no
     ports: ["127.0.0.1:6379:6379"]
     volumes: ["redis:/data"]
     healthcheck:

@@ -14,7 +14,7 @@ from palate_service.stream.records import Incoming
 class Intake(PalateAgent):
     # Small fetches keep a backlog's partitions abreast, and so its events roughly in time order.
     # Replays are told by topic id, so the id is checked often.
-    pace = Pace(partition_bytes=32 << 10, topic_check_seconds=0.05)
+    pace = Pace(partition_bytes=32 << 10, topic_check_seconds=0.05, least_turn_seconds=0.003)
 
     async def process(self, batch: Batch) -> None:
         entries: list[Entry] = []

@@ -17,7 +17,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class TaggerAgent(PalateAgent):
-    pace = Pace(partition_bytes=64 << 10)
+    pace = Pace(partition_bytes=64 << 10, least_turn_seconds=0.015)
 
     async def take_over(self, batch: Batch) -> None:
         self._partitions = (await self.context.cluster.topic(self.context.topics.tags)).partitions

@@ -7,6 +7,10 @@ from pathlib import Path
 from palate_service.local.conda import conda_programs
 from palate_service.local.server import LOOPBACK, Server, free_port
 
+# Each event appends a whole profile, so by default Redis would rewrite its file every few seconds
+# under load, and try in vain to compress hashes.
+_CHEAP_REWRITES = ("--auto-aof-rewrite-min-size", "256mb", "--rdbcompression", "no")
+
 
 class LocalRedis(Server):
     def __init__(
@@ -15,7 +19,7 @@ class LocalRedis(Server):
         folder.mkdir(parents=True, exist_ok=True)
         port = free_port(port)
         command = [program or _program(), "--bind", LOOPBACK, "--port", str(port)]
-        command += ["--appendonly", "yes", "--save", "", *options]
+        command += ["--appendonly", "yes", "--save", "", *_CHEAP_REWRITES, *options]
         super().__init__("Redis", command, folder, port)
 
     @property

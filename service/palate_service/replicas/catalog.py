@@ -15,6 +15,7 @@ from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.follower import Follower
 from palate_service.stream.records import Incoming
 
+GATHER_SECONDS = 0.04
 QUIET_SECONDS = 0.2
 OVERDUE_SECONDS = 10.0
 REST_PER_REFIT = 10  # so that refitting takes a tenth of a core at most
@@ -24,7 +25,7 @@ HEAVY_DRIFT = 0.2
 class CatalogReplica:
     def __init__(self, settings: Settings, cluster: Cluster, health: Health, topic: str) -> None:
         self.catalog = Catalog(settings.content, stop_words(settings))
-        self.follower = Follower(cluster, health, topic, self)
+        self.follower = Follower(cluster, health, topic, self, GATHER_SECONDS)
         self._decoder = RecordDecoder(settings.limits)
         self._refitting = asyncio.Lock()
         self._changed_at = self._rested_at = 0.0

@@ -49,6 +49,8 @@ class Pace(NamedTuple):
     least_bytes: int = 1
     wait_ms: int = 200
     topic_check_seconds: float = 1.0
+    # A turn costs a millisecond however small, so under a steady trickle a few larger are better.
+    least_turn_seconds: float = 0.0
 
 
 # For work that nobody is waiting on: a few large fetches cost less than many small ones.

@@ -26,7 +26,7 @@ class Feed:
         self._membership: Membership | None = None
         self._topic: Topic | None = None
         self._first_topic_id: str | None = None
-        self._topic_checked_at = self._committed_at = 0.0
+        self._topic_checked_at = self._committed_at = self._next_turn_at = 0.0
         self._claims: dict[int, Claim] | None = None
         self._generation = 0
         self._finished = False
@@ -84,7 +84,10 @@ class Feed:
             batch = Batch(topic, self._claims, {}, is_takeover=True)
         else:
             claims = self._claims
+            if (early := self._next_turn_at - time.monotonic()) > 0:
+                await asyncio.sleep(early)
             batch = Batch(topic, claims, await membership.fetch(claims))
+            self._next_turn_at = time.monotonic() + self._pace.least_turn_seconds
 
         # Checked after the fetch, so that it vouches for the records in hand.
         if not await self._topic_is_unchanged():

@@ -11,6 +11,7 @@ from palate_service.stream.reader import reading
 from palate_service.stream.records import Incoming
 
 TOPIC_CHECK_SECONDS = 1.0
+TRICKLE_RECORDS = 100
 
 
 class Replica(Protocol):
@@ -24,7 +25,16 @@ class Replica(Protocol):
 
 
 class Follower:
-    def __init__(self, cluster: Cluster, health: Health, topic: str, replica: Replica) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        health: Health,
+        topic: str,
+        replica: Replica,
+        rest_seconds: float = 0,
+    ) -> None:
+        """A rest after each small read lets a trickle of records gather into fewer batches."""
+        self._rest_seconds = rest_seconds
         self.position = 0
         self.ready = asyncio.Event()
         self._cluster, self._health, self.name, self._replica = cluster, health, topic, replica
@@ -67,8 +77,9 @@ class Follower:
                     self.ready.set()
                 if records := await reader.read():
                     self._replica.apply(records)
-                    await asyncio.sleep(0)  # fetched records come without a pause
                 self.position = reader.positions[0]
+                is_trickle = self.ready.is_set() and 0 < len(records) < TRICKLE_RECORDS
+                await asyncio.sleep(self._rest_seconds * is_trickle)  # a backlog too must yield
                 if time.monotonic() - checked_at > TOPIC_CHECK_SECONDS:
                     if await self._cluster.topic(self.name) != topic:
                         return

@@ -10,7 +10,7 @@ from palate.compiled import kernel
 from palate.recommend.blend.memory import EDGE, EDGES, FACTS, NOBODY, Memory
 from palate.recommend.blend.mix import STATE, Mix
 
-VERSION = 2
+VERSION = 1
 _MAGIC = b"palate-b"
 _HEADER = struct.Struct("<8sQQ")  # magic, version, checksum of the rest
 _COUNTERS = struct.Struct("<qq")  # clock, slots used
