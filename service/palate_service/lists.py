@@ -9,7 +9,7 @@ import msgspec
 
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.search.lanes import LANES
+from palate.recommend.search.queries import LANES
 from palate.records import Filters, Recommendation, Recommendations
 from palate.times import iso_time
 from palate_service.settings.schema import Settings

@@ -10,9 +10,8 @@ from palate.recommend.ranking import KINDS, NO_ROW, Ranked
 from palate.recommend.search.by_row import RowSearch
 from palate.recommend.search.by_term import TermSearch
 from palate.recommend.search.causes import find_causes
-from palate.recommend.search.lanes import LANES
 from palate.recommend.search.met import Met
-from palate.recommend.search.queries import Queries
+from palate.recommend.search.queries import LANES, Queries
 from palate.recommend.vectors import Floats
 
 

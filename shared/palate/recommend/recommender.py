@@ -12,9 +12,8 @@ from palate.recommend.content import ContentRanking
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked, Ranking
-from palate.recommend.search.lanes import LANES
 from palate.recommend.search.met import Met
-from palate.recommend.search.queries import Queries
+from palate.recommend.search.queries import LANES, Queries
 from palate.recommend.vectors import Floats, Terms
 from palate.records import Because, Filters, Item, Recommendation
 

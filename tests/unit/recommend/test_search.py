@@ -4,10 +4,10 @@ import pytest
 from palate.recommend.profile import Profiles
 from palate.recommend.search.bounds import MARGIN, Board, bound_rows, fill_lanes
 from palate.recommend.search.by_term import TermSearch
-from palate.recommend.search.lanes import LANES, lane_bytes
 from palate.recommend.search.met import Met
-from palate.recommend.search.queries import Queries
+from palate.recommend.search.queries import LANES, Queries
 from palate.recommend.search.tournament import play, pop, tree_shape
+from palate.recommend.simd import aligned
 from palate.records import Filters, Item
 from tests.unit.recommend.oracle import Oracle, profile_of, put, recommender_of
 
@@ -37,7 +37,7 @@ def queries_of(catalog, profiles):
 def test_bounds_are_never_below_the_cosines_and_mostly_close(items, histories):
     catalog, oracle = recommender_of(items).catalog, Oracle(items)
     queries = queries_of(catalog, [profile_of(*events, alpha=0.8) for events in histories])
-    board, levels = Board.blank(len(catalog.scratch())), lane_bytes(len(items))
+    board, levels = Board.blank(len(catalog.scratch())), aligned(len(items), LANES, np.uint8)
     used = fill_lanes(board, queries, catalog.vectors.idf)
     bound_rows(board, catalog.vectors, np.ones(len(items), bool), levels)
 
@@ -53,7 +53,7 @@ def test_bounds_are_never_below_the_cosines_and_mostly_close(items, histories):
 @pytest.mark.parametrize("rows", [1, 14, 15, 16, 17, 240, 256, 257, 5000])
 def test_a_tournament_gives_each_row_once_highest_first(rows):
     first_leaf, nodes = tree_shape(rows)
-    tree = lane_bytes(nodes)
+    tree = aligned(nodes, LANES, np.uint8)
     levels = np.random.default_rng(rows).integers(0, 256, (rows, LANES))
     tree[first_leaf : first_leaf + rows] = levels
     play(tree, first_leaf)

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.compiled import step
 from palate.recommend.arrays import Rows
-from palate.recommend.blend.lean import step
 from palate.recommend.blend.memory import SCALES, slot_of
 from palate.recommend.blend.ordering import Queue, link
 from palate.recommend.ranking import NO_ROW

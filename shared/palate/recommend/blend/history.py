@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.recommend.blend.lean import step
+from palate.compiled import step
 from palate.recommend.blend.memory import slot_of
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.table import Table, look_up

@@ -10,9 +10,9 @@ from palate.recommend.blend.nearby import Texts
 from palate.recommend.blend.newcomers import Dates, Newcomers
 from palate.recommend.blend.signals.links import Links
 from palate.recommend.blend.signals.titles import Titles
-from palate.recommend.blend.simd import Singles
 from palate.recommend.blend.timeline import Entries
 from palate.recommend.catalog import Catalog
+from palate.recommend.simd import Singles
 from palate.recommend.table import Table
 from palate.recommend.vectors import Vectors
 

@@ -21,7 +21,7 @@ from palate.recommend.blend.lessons import EXAMPLE, RIVALS
 from palate.recommend.blend.network import HIDDEN, WHOLE, Network, score
 from palate.recommend.blend.options import SIGNALS
 from palate.recommend.blend.rivals import draw_rivals
-from palate.recommend.blend.simd import Singles
+from palate.recommend.simd import Singles
 
 # Before anything is learned, lists are led by content and by declared links.
 PRIOR = {

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
+from palate.compiled import lean_kernel
 from palate.recommend.blend.features import BLOCK, FEATURES, Features
-from palate.recommend.blend.lean import lean_kernel
 from palate.recommend.blend.options import SIGNALS
-from palate.recommend.blend.simd import (
+from palate.recommend.simd import (
     Singles,
     add_product,
+    larger,
     load,
-    positive_part,
     store,
     zeros,
 )
@@ -39,6 +39,6 @@ def score(layer: Singles, outputs: Singles, features: Features, count: int, into
                 b = add_product(b, values, layer[unit + 1, feature])
                 c = add_product(c, values, layer[unit + 2, feature])
                 d = add_product(d, values, layer[unit + 3, feature])
-            total += positive_part(a) * outputs[unit] + positive_part(b) * outputs[unit + 1]
-            total += positive_part(c) * outputs[unit + 2] + positive_part(d) * outputs[unit + 3]
+            total += larger(a, 0) * outputs[unit] + larger(b, 0) * outputs[unit + 1]
+            total += larger(c, 0) * outputs[unit + 2] + larger(d, 0) * outputs[unit + 3]
         store(into, (first,), total)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.compiled import step
 from palate.recommend.arrays import Rows
-from palate.recommend.blend.lean import step
 from palate.recommend.blend.memory import NOBODY, slot_of
 from palate.recommend.blend.timeline import Entries, Timeline
 from palate.recommend.catalog import Catalog

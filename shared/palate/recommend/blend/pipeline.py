@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.compiled import lean_kernel, stage
 from palate.recommend.blend.candidates import (
     UNKNOWN_SLOT,
     Candidates,
@@ -18,7 +19,6 @@ from palate.recommend.blend.choosing import choose, demote, share_odds
 from palate.recommend.blend.features import blank
 from palate.recommend.blend.history import History, read_history
 from palate.recommend.blend.items import Items
-from palate.recommend.blend.lean import lean_kernel, stage
 from palate.recommend.blend.memory import Memory
 from palate.recommend.blend.nearby import by_edges, by_terms, fetch_edges, plan_search
 from palate.recommend.blend.network import WHOLE, Network, score

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from palate.compiled import kernel
 from palate.recommend.blend.lessons import RIVALS
-from palate.recommend.blend.simd import Singles
+from palate.recommend.simd import Singles
 
 # Rivals are drawn by a flattened softmax, so that the hard ones come up most but not alone.
 FLATTENING = 0.7

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.compiled import step
 from palate.recommend.arrays import Rows
 from palate.recommend.blend.items import Items
-from palate.recommend.blend.lean import step
 from palate.recommend.blend.memory import LEADERS, NOBODY, SCALES, Memory, is_confirmed
 from palate.recommend.blend.newcomers import LATEST, list_newcomers
 from palate.recommend.ranking import NO_ROW

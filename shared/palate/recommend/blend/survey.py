@@ -13,11 +13,11 @@ from palate.recommend.blend.memory import Memory
 from palate.recommend.blend.mix import Mix
 from palate.recommend.blend.options import BlendOptions
 from palate.recommend.blend.pipeline import make_lists
-from palate.recommend.blend.simd import Singles
 from palate.recommend.blend.workspace import SHORT_LIST, Quotas, Workspace
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.ranking import NO_ROW, Ranked
+from palate.recommend.simd import Singles
 
 KEPT_WORKSPACES = 4
 

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.compiled import step
 from palate.recommend.arrays import Rows
 from palate.recommend.blend.history import LONG_DECAY, RECENT, SHORT_DECAY, History
-from palate.recommend.blend.lean import step
-from palate.recommend.blend.simd import (
+from palate.recommend.openings import OPENING_WORDS
+from palate.recommend.simd import (
     LINE,
     Singles,
     add_product,
@@ -18,7 +19,6 @@ from palate.recommend.blend.simd import (
     store,
     zeros,
 )
-from palate.recommend.openings import OPENING_WORDS
 from palate.recommend.vectors import Terms, Vectors, positions
 
 LIKED = 0  # the recent items, by their weights in the profile

@@ -18,9 +18,9 @@ from palate.recommend.blend.reasons import Trial
 from palate.recommend.blend.shortlists import Shortlists
 from palate.recommend.blend.signals.links import REACH, Linked
 from palate.recommend.blend.signals.proximity import Ties
-from palate.recommend.blend.simd import LINE, Singles, aligned
 from palate.recommend.blend.taste import MOST_TERMS, Taste
 from palate.recommend.openings import OPENING_WORDS
+from palate.recommend.simd import LINE, Singles, aligned
 
 # How many candidates each signal nominates for a list of up to SHORT_LIST items.
 SIMILAR, NEIGHBOURS, LEADERS, LEAST = 36, 48, 12, 64

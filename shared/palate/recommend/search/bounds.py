@@ -4,31 +4,31 @@ Each profile has a lane. Its weights are rounded up to one byte each, so that a 
 all the profiles fill one cache line, and an item costs one vector addition per word.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.search.lanes import (
-    LANES,
-    add,
+from palate.compiled import kernel, step
+from palate.recommend.search.queries import LANES, Queries
+from palate.recommend.simd import (
+    LINE,
+    aligned,
     convert,
-    full,
-    lane_bytes,
     larger,
     load,
-    multiply,
+    prefetch,
     smaller,
     store,
+    zeros,
 )
-from palate.recommend.search.queries import Queries
 from palate.recommend.vectors import Floats, Terms, Vectors, positions
 
 TOP_WEIGHT = 127
 TOP_LEVEL = 255
 SUMMED_AT_ONCE = 256  # so many bytes cannot overflow 16 bits
 STRIDE = 8
+ROWS_AHEAD, WORDS_AHEAD = 32, 512  # how early memory is asked for
 NEARLY_ONE = 1 - 2**-16  # adding it before truncating rounds up
 MARGIN = 2**-8  # of a level, for the errors of 32-bit floats
 
@@ -48,8 +48,8 @@ class Board(NamedTuple):
     @classmethod
     def blank(cls, terms: int) -> Self:
         lines, by_line = np.zeros(terms, np.uint32), np.zeros(terms + 2, np.uint32)
-        weights = lane_bytes(terms + 1).view(np.int8)
-        return cls(lines, by_line, weights, np.zeros((1, LANES), np.float32), np.zeros(LANES))
+        weights = aligned(terms + 1, LANES, np.int8)
+        return cls(lines, by_line, weights, np.zeros(LANES, np.float32), np.zeros(LANES))
 
     def wipe(self, used: int) -> None:
         self.lines[self.terms[1:used]] = 0
@@ -71,7 +71,7 @@ def fill_lanes(board: Board, queries: Queries, idf: Floats) -> int:
             continue
         # No cosine exceeds the length of the profile's positive part, so the levels span that.
         steps, units[lane] = TOP_WEIGHT / peak, np.sqrt(square) / TOP_LEVEL
-        gains[0, lane] = 1 / (steps * units[lane])
+        gains[lane] = 1 / (steps * units[lane])
         for position in positions(spans, lane):
             term = terms[position]
             is_new = lines[term] == 0
@@ -88,24 +88,27 @@ def bound_rows(
     board: Board, vectors: Vectors, allowed: NDArray[np.bool_], levels: NDArray[np.uint8]
 ) -> None:
     """Give each row, in each lane, a level that its cosine does not exceed. 0 rules it out."""
-    lines, _, weights, gains, _ = board
+    lines, weights, gains = board.lines, board.weights.ravel(), load(board.gains, (0,), LANES)
     spans, terms, _, scales = vectors
-    zero, top, gain = full(np.float32(0)), full(np.float32(TOP_LEVEL)), load(gains, 0)
     for row in range(len(allowed)):
-        total, start, end = zero, spans[row, 0], spans[row, 1]
+        total, start, end = zeros(LANES), spans[row, 0], spans[row, 1]
+        prefetch(levels, (row + ROWS_AHEAD, 0))
+        for line in range(3):
+            prefetch(terms, (start + WORDS_AHEAD + line * LINE,))
         while allowed[row] and start < end:
-            part, stop = full(np.int16(0)), min(start + SUMMED_AT_ONCE, end)
+            part, stop = convert(zeros(LANES), np.int16), min(start + SUMMED_AT_ONCE, end)
             while start + STRIDE < stop:
                 for offset in range(STRIDE):
-                    line = lines[terms[np.uint64(start + offset)]]
-                    part = add(part, convert(load(weights, line), np.int16))
+                    part += _weights(weights, lines[terms[np.uint64(start + offset)]])
                 start += STRIDE
             for offset in range(STRIDE):  # padded with line 0: an uneven loop would mispredict
                 line = lines[terms[np.uint64(min(start + offset, stop - 1))]]
-                part = add(
-                    part, convert(load(weights, line & (start + offset - stop >> 63)), np.int16)
-                )
-            total, start = add(total, convert(part, np.float32)), stop
-        bound = multiply(multiply(total, gain), full(np.float32(scales[row])))
-        level = smaller(larger(add(bound, full(np.float32(NEARLY_ONE))), zero), top)
-        store(levels, row, convert(level, np.uint8))
+                part += _weights(weights, line & (start + offset - stop >> 63))
+            total, start = total + convert(part, np.float32), stop
+        level = smaller(larger(total * gains * scales[row] + NEARLY_ONE, 0), TOP_LEVEL)
+        store(levels, (row, 0), convert(level, np.uint8))
+
+
+@step
+def _weights(weights: NDArray[np.int8], line: int) -> Any:
+    return convert(load(weights, (line * LANES,), LANES), np.int16)

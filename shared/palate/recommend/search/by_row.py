@@ -7,11 +7,11 @@ from palate.compiled import kernel
 from palate.recommend.arrays import Rows
 from palate.recommend.catalog import Catalog
 from palate.recommend.search.bounds import MARGIN, Board, bound_rows, fill_lanes
-from palate.recommend.search.lanes import lane_bytes
 from palate.recommend.search.met import Met
-from palate.recommend.search.queries import Queries, lay_out
+from palate.recommend.search.queries import LANES, Queries, lay_out
 from palate.recommend.search.top import Ids, entry_cosine, offer
 from palate.recommend.search.tournament import Tree, play, pop, tree_shape
+from palate.recommend.simd import aligned
 from palate.recommend.vectors import Floats, Vectors, dot
 
 
@@ -20,7 +20,7 @@ class RowSearch:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._board, self._tree = Board.blank(0), lane_bytes(0)
+        self._board, self._tree = Board.blank(0), aligned(0, LANES, np.uint8)
 
     def fill(
         self, met: Met, queries: Queries, allowed: NDArray[np.bool_], rows: Rows, scores: Floats
@@ -32,7 +32,7 @@ class RowSearch:
         if len(self._board.lines) < len(dense):
             self._board = Board.blank(len(dense))
         if len(self._tree) < nodes:
-            self._tree = lane_bytes(nodes + nodes // 8)
+            self._tree = aligned(nodes + nodes // 8, LANES, np.uint8)
         board, tree, leaves = self._board, self._tree, self._tree[first_leaf:nodes]
 
         used = fill_lanes(board, queries, vectors.idf)

@@ -5,8 +5,9 @@ import numpy as np
 from palate.compiled import kernel
 from palate.recommend.arrays import Rows
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.search.lanes import LANES, add, full, load, store
 from palate.recommend.search.met import Met, weighted
+from palate.recommend.search.queries import LANES
+from palate.recommend.simd import load, store, zeros
 from palate.recommend.vectors import Floats, Vectors, clear, dot, positions, spread
 
 # Few items have weight unless alpha is near 1, and most of those are too light to be read at all.
@@ -61,14 +62,14 @@ def _side_by_side(
             term = terms[position]
             values[int(dense[term]), lane] += scales[listed[lane]] * idf[term] * idf[term]
 
-    products, most = np.empty((1, LANES), np.float32), np.zeros(LANES)
+    products, most = np.empty(LANES, np.float32), np.zeros(LANES)
     for place in range(len(met_rows) - 1, -1, -1):
-        row, total = met_rows[place], full(np.float32(0))
+        row, total = met_rows[place], zeros(LANES)
         for position in positions(spans, row):
-            total = add(total, load(values, int(dense[terms[position]])))
-        store(products, 0, total)
+            total += load(values, (int(dense[terms[position]]), 0), LANES)
+        store(products, (0,), total)
         for lane in range(len(listed)):
-            share = weights[place] * scales[row] * products[0, lane]
+            share = weights[place] * scales[row] * products[lane]
             if share > most[lane]:
                 most[lane], causes[lane] = share, row
     clear(vectors, listed, dense)

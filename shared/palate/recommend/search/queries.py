@@ -9,6 +9,8 @@ from palate.compiled import kernel
 from palate.recommend.search.met import Met, weighted
 from palate.recommend.vectors import Floats, Terms, Vectors, positions, spread
 
+LANES = 64  # the profiles in a group: one byte for each fills a cache line
+
 
 class Queries(NamedTuple):
     """Each profile's terms, once each, with their values in `idf * P / |P|`.

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.compiled import kernel
-from palate.recommend.search.lanes import larger, load, store
+from palate.recommend.search.queries import LANES
+from palate.recommend.simd import larger, load, store
 
 CHILDREN = 16
 
@@ -25,10 +26,10 @@ def tree_shape(rows: int) -> tuple[int, int]:
 def play(tree: Tree, first_leaf: int) -> None:
     """Fill in the nodes above the leaves."""
     for node in range(first_leaf - 1, -1, -1):
-        highest = load(tree, node * CHILDREN + CHILDREN)
+        highest = load(tree, (node * CHILDREN + CHILDREN, 0), LANES)
         for child in range(1, CHILDREN):
-            highest = larger(highest, load(tree, node * CHILDREN + child))
-        store(tree, node, highest)
+            highest = larger(highest, load(tree, (node * CHILDREN + child, 0), LANES))
+        store(tree, (node, 0), highest)
 
 
 @kernel

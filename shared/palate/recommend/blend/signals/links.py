@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.compiled import step
 from palate.recommend.arrays import Rows
 from palate.recommend.blend.history import SHORT_DECAY
-from palate.recommend.blend.lean import step
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.table import Table, look_up
 

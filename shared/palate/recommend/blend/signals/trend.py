@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from palate.compiled import step
 from palate.recommend.blend.candidates import Candidates
 from palate.recommend.blend.features import Feature, Features, squash
 from palate.recommend.blend.history import SHORT_DECAY, History
-from palate.recommend.blend.lean import step
 from palate.recommend.blend.memory import (
     HALF_LIVES,
     NOBODY,

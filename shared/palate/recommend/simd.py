@@ -1,4 +1,8 @@
-"""Short vectors of float32 that stay in registers inside a kernel, and a hint to the cache."""
+"""Short vectors of numbers for kernels, and a hint to the cache.
+
+Left to itself, the compiler keeps a running sum of many numbers in memory. These are LLVM's
+portable vectors, which stay in whatever SIMD registers the processor has.
+"""
 
 import operator
 from typing import Any
@@ -8,29 +12,32 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-LINE = 16  # float32s in a cache line
+LINE_BYTES = 64  # of the cache
+LINE = LINE_BYTES // 4  # in float32s
 
 Singles = NDArray[np.float32]
 
 
-def aligned(rows: int, columns: int) -> Singles:
+def aligned(rows: int, columns: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros that begin on a cache line, so that no vector straddles two."""
-    memory = np.zeros(rows * columns + LINE, np.float32)
-    return memory[-memory.ctypes.data // 4 % LINE :][: rows * columns].reshape(rows, columns)
+    size = rows * columns * np.dtype(dtype).itemsize
+    memory = np.zeros(size + LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % LINE_BYTES :][:size].view(dtype).reshape(rows, columns)
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Vector({width})")
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Vector({dtype}, {width})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.width))
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, to: Any) -> Any:
@@ -50,10 +57,10 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, to: Any
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
 def load(_: Any, array: Any, at: Any, width: Any) -> Any:
     """`width` numbers from `array[at]` on."""
-    vector = Vector(width.literal_value)
+    vector = Vector(array.dtype, width.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, vector), align=4)
+        return builder.load(_address(context, builder, signature, arguments, vector), align=1)
 
     return vector(array, at, width), build
 
@@ -62,7 +69,7 @@ def load(_: Any, array: Any, at: Any, width: Any) -> Any:
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments, vector)
-        builder.store(arguments[2], address, align=4)
+        builder.store(arguments[2], address, align=1)
 
     return types.void(array, at, vector), build
 
@@ -81,7 +88,8 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
 def zeros(_: Any, width: Any) -> Any:
-    vector = Vector(width.literal_value)
+    """Of float32."""
+    vector = Vector(types.float32, width.literal_value)
     return vector(width), lambda context, *_: context.get_constant_null(vector)
 
 
@@ -105,12 +113,18 @@ def add_product(_: Any, total: Any, vector: Any, factor: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def positive_part(_: Any, vector: Any) -> Any:
-    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        zero = context.get_constant_null(vector)
-        return builder.select(builder.fcmp_ordered(">", arguments[0], zero), arguments[0], zero)
+def convert(_: Any, vector: Any, number_type: Any) -> Any:
+    """Widen signed integers, make them floats, or truncate floats that fit an integer type."""
 
-    return vector(vector), build
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target = context.get_value_type(signature.return_type)
+        if vector.dtype in types.real_domain:
+            whole = builder.fptosi(arguments[0], ir.VectorType(cgutils.int32_t, vector.width))
+            return builder.trunc(whole, target)
+        change = builder.sitofp if number_type.dtype in types.real_domain else builder.sext
+        return change(arguments[0], target)
+
+    return Vector(number_type.dtype, vector.width)(vector, number_type), build
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -135,8 +149,8 @@ def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> l
     everywhere = ir.VectorType(cgutils.int32_t, signature.return_type.width)(None)
 
     def repeated(number: Any, kind: Any) -> Any:
-        single = context.cast(builder, number, kind, types.float32)
-        first = builder.insert_element(blank, single, cgutils.int32_t(0))
+        element = context.cast(builder, number, kind, signature.return_type.dtype)
+        first = builder.insert_element(blank, element, cgutils.int32_t(0))
         return builder.shuffle_vector(first, blank, everywhere)
 
     return [
@@ -145,19 +159,35 @@ def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> l
     ]
 
 
-def _define(operation: Any, instruction: Any) -> None:
-    """An operator with a vector on its left, and a vector or a number on its right."""
+def _lane_by_lane(on_floats: Any, on_integers: Any) -> Any:
+    """An operation with a vector on its left, and a vector or a number on its right."""
 
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        apply = on_floats if signature.return_type.dtype in types.real_domain else on_integers
+        return apply(builder, *_as_vectors(context, builder, signature, arguments))
+
+    return build
+
+
+def _choice(sign: str) -> Any:
+    """Integers count as unsigned."""
+
+    def by(compare: Any) -> Any:
+        return lambda builder, a, b: builder.select(compare(builder, sign, a, b), a, b)
+
+    build = _lane_by_lane(by(ir.IRBuilder.fcmp_ordered), by(ir.IRBuilder.icmp_unsigned))
+    return intrinsic(lambda _, left, right: (left(left, right), build))
+
+
+def _define(operation: Any, on_floats: Any, on_integers: Any) -> None:
     def typer(left: Any, right: Any) -> Any:
         return left if isinstance(left, Vector) else None
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return instruction(builder, *_as_vectors(context, builder, signature, arguments))
-
     type_callable(operation)(lambda _: typer)
-    lower_builtin(operation, Vector, types.Any)(build)
+    lower_builtin(operation, Vector, types.Any)(_lane_by_lane(on_floats, on_integers))
 
 
-_define(operator.add, ir.IRBuilder.fadd)
-_define(operator.iadd, ir.IRBuilder.fadd)
-_define(operator.mul, ir.IRBuilder.fmul)
+larger, smaller = _choice(">"), _choice("<")
+_define(operator.add, ir.IRBuilder.fadd, ir.IRBuilder.add)
+_define(operator.iadd, ir.IRBuilder.fadd, ir.IRBuilder.add)
+_define(operator.mul, ir.IRBuilder.fmul, ir.IRBuilder.mul)
