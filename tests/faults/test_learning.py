@@ -1,11 +1,8 @@
 """What the blend learns is shared, outlives a worker, and counts no like twice."""
 
-import msgspec
-
 from palate.recommend.blend import snapshots
 from palate.recommend.blend.memory import Memory
 from palate.recommend.blend.mix import Mix
-from palate_service.store.snapshots import Snapshot
 from tests.faults import faults
 from tests.faults.faults import SOON_MISSED
 from tests.harness.verdict import redis_client
@@ -13,11 +10,11 @@ from tests.harness.verdict import redis_client
 
 def learned_by(trial, worker):
     """Stop the worker, and take the snapshot that it leaves."""
-    key = f"{trial.settings['prefix']}:blend"
+    key = f"{trial.settings['prefix']}:{{blend}}"
     with redis_client(trial.settings["redis_url"]) as client:
         client.delete(key)
         faults.terminate(worker)
-        return msgspec.msgpack.decode(client.get(key), type=Snapshot).blend
+        return b"".join(client.lrange(key, 1, -1))
 
 
 def likes_in(learned):

@@ -15,12 +15,13 @@ from palate.recommend.blend.ranking import Blend
 from palate.recommend.profile import Profile
 from palate_service.errors import Outage, UserError
 from palate_service.health import Health
-from palate_service.store.snapshots import Snapshot, SnapshotStore
+from palate_service.store.snapshots import Bookmark, Snapshot, SnapshotStore
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.follower import Follower
 from palate_service.stream.records import Incoming, Outgoing
 
 SNAPSHOT_SECONDS = 60
+PAUSE_PER_PIECE_SECONDS = 0.05
 MAX_LIKES = 500  # keeps a lesson within a Kafka record
 
 
@@ -67,9 +68,9 @@ class BlendReplica:
         if snapshot:
             with _readable():
                 self.blend.restore(snapshot.blend)
-            self._marks = snapshot.marks
-            if snapshot.lessons_id == topic.id:
-                self._next_offset = self._saved_offset = snapshot.offset
+            self._marks = snapshot.bookmark.marks
+            if snapshot.bookmark.lessons_id == topic.id:
+                self._next_offset = self._saved_offset = snapshot.bookmark.offset
         return self._next_offset
 
     def apply(self, records: list[Incoming]) -> None:
@@ -91,16 +92,16 @@ class BlendReplica:
     async def maintain(self) -> None:
         while True:
             await asyncio.sleep(SNAPSHOT_SECONDS)
-            await self.save()
+            await self.save(PAUSE_PER_PIECE_SECONDS)
 
-    async def save(self) -> None:
+    async def save(self, pause_seconds: float = 0) -> None:
         """Best effort: without a snapshot, a starting worker reads more lessons."""
         offset = self._next_offset
         with suppress(Outage):
             if offset and (offset != self._saved_offset or not await self._store.exists()):
-                offset, learned = self._next_offset, self.blend.snapshot()
-                await self._store.save(Snapshot(self._topic_id, offset, dict(self._marks), learned))
-                self._saved_offset = offset
+                bookmark = Bookmark(self._topic_id, self._next_offset, dict(self._marks))
+                await self._store.save(Snapshot(bookmark, self.blend.snapshot()), pause_seconds)
+                self._saved_offset = bookmark.offset
 
 
 def _grouped(records: Iterable[Likes]) -> Iterator[list[Likes]]:

@@ -1,6 +1,7 @@
-"""The store on every kind of Redis."""
+"""The stores on every kind of Redis."""
 
 import asyncio
+import random
 import uuid
 
 import pytest
@@ -20,6 +21,7 @@ from palate_service.store.profiles import (
     User,
     encode_head,
 )
+from palate_service.store.snapshots import PIECE_BYTES, Bookmark, Snapshot, SnapshotStore
 from palate_service.store.workers import WorkerRegistry, WorkerReport
 from tests.harness.redis_servers import FLAVOURS, full, redis_cluster, redis_flavour
 
@@ -158,3 +160,22 @@ def test_after_a_failover_the_same_address_reaches_the_new_primary(tmp_path):
         primary = [old]
         asyncio.run(fail_over())
         assert Redis.from_url(new.url).keys() == [b"p:users:1"]
+
+
+def test_a_snapshot_is_replaced_whole_or_not_at_all(connection, run):
+    prefix = uuid.uuid4().hex
+    snapshots = SnapshotStore(connection, prefix)
+    old, new = (
+        Snapshot(
+            Bookmark("lessons", n, {"log 0": n}), random.Random(n).randbytes(3 * PIECE_BYTES + n)
+        )
+        for n in (0, 1)
+    )
+    assert run(snapshots.load()) is None
+    run(snapshots.save(old))
+    with pytest.raises(TimeoutError):
+        run(asyncio.wait_for(snapshots.save(new, pause_seconds=60), 0.2))
+    assert run(snapshots.load()) == old
+    run(snapshots.save(new))
+    assert run(snapshots.load()) == new
+    assert run(connection.run("TTL", f"{prefix}:{{blend}}")) == -1
