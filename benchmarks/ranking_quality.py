@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
+from benchmarks.tables import print_head, print_row
 from benchmarks.workload import DATA
 from palate.recommend.blend.options import SIGNALS, BlendOptions
 from palate.recommend.evaluation.evaluate import Report, evaluate
@@ -33,8 +34,8 @@ def cell(figure: Estimate | None) -> str:
     return f"{figure.value:.3f} ± {figure.high - figure.value:.3f}" if figure else ""
 
 
-def print_row(name: str, quality: Quality) -> None:
-    print(f"| {name} | {' | '.join(map(cell, msgspec.structs.astuple(quality)))} |", flush=True)
+def print_quality(name: str, quality: Quality) -> None:
+    print_row(name, *map(cell, msgspec.structs.astuple(quality)))
 
 
 def run(items: list[Item], events: list[Event], options: BlendOptions, targets: int) -> Report:
@@ -55,15 +56,15 @@ def main() -> None:
         report = run(items, events, BlendOptions(), arguments.targets)
         print(f"\n{name}: {report.targets} targets, {report.cold_targets} cold, ", end="")
         print(f"{report.users} users; trending half-life {report.trending_half_life} likes")
-        print(f"weights: {report.weights}\n")
-        print("| Ranking | HR@10 | NDCG@10 | Cold NDCG@10 | Coverage |\n|---|---|---|---|---|")
+        columns = "Ranking", "HR@10", "NDCG@10", "Cold NDCG@10", "Coverage"
+        print_head(f"weights: {report.weights}", *columns)
         for ranking, quality in report.rankings.items():
-            print_row(ranking, quality)
+            print_quality(ranking, quality)
         if arguments.ablation:
             variants = {signal: BlendOptions(pinned_weights={signal: 0}) for signal in SIGNALS}
             for signal, options in (variants | {"diversity": BlendOptions(diversity=0)}).items():
                 report = run(items, events, options, arguments.targets)
-                print_row(f"blend without {signal}", report.rankings["blend"])
+                print_quality(f"blend without {signal}", report.rankings["blend"])
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
+from benchmarks.tables import print_head, print_row
 from benchmarks.workload import DATA
 from palate.classify.evaluation import Report, cross_validate, evaluate
 from palate.classify.options import TaggerOptions
@@ -53,8 +54,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cross-validate", action="store_true", help="leave the test files unread")
     on_train_only = parser.parse_args().cross_validate
-    print("| Set | `bayes` | `classic` | MultinomialNB | LinearSVC | ECE | Right at 0.99 or more |")
-    print("|---|---|---|---|---|---|---|")
+    taggers = "`bayes`", "`classic`", "MultinomialNB", "LinearSVC"
+    print_head("Errors.", "Set", *taggers, "ECE", "Right at 0.99 or more")
     reports, ratios = {}, []
     for name in SETS:
         split = labels(name, "train"), None if on_train_only else labels(name, "test")
@@ -65,10 +66,8 @@ def main() -> None:
         ratios.append(report.error / multinomial)
         answers, accuracy = report.at_99.answers, report.at_99.accuracy
         at_99 = f"{accuracy:.2%} of {answers:,}" if answers else "none given"
-        print(
-            f"| {name} | {report.error:.2%} | {classic.error:.2%} | {multinomial:.2%} | {svc:.2%} "
-            f"| {report.expected_calibration_error:.1%} | {at_99} |"
-        )
+        errors = (f"{error:.2%}" for error in (report.error, classic.error, multinomial, svc))
+        print_row(name, *errors, f"{report.expected_calibration_error:.1%}", at_99)
     good = reports["sms"].confusion["ham"]
     print(f"\nErrors average {fmean(ratios):.3f} of MultinomialNB's.")
     print(f"Good SMS messages tagged as spam: {good.get('spam', 0)} of {sum(good.values()):,}.")

@@ -14,6 +14,7 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+from benchmarks.tables import print_head, print_row
 from benchmarks.tagging_quality import SETS, columns, labels, multinomial_nb
 from benchmarks.workload import items
 from palate.classify.evaluation import evaluate
@@ -63,10 +64,7 @@ def _tagging(name: str, train: list[Label], texts: list[str], batch: int) -> Non
         _learn(tagger, [Label("live", train[0].label, f"label {len(rounds)}")])
         rounds.append((_seconds(ours), _seconds(ours), _seconds(theirs)))
     cold, warm, other = (min(times) / len(texts) * 1e6 for times in zip(*rounds, strict=True))
-    print(
-        f"| {name} | {other:,.1f} | {warm:,.1f} ({other / warm:.1f}x) "
-        f"| {cold:,.1f} ({other / cold:.1f}x) |"
-    )
+    print_row(name, f"{other:,.1f}", *(f"{own:,.1f} ({other / own:.1f}×)" for own in (warm, cold)))
 
 
 def _cases() -> Iterator[tuple[str, list[Label], list[str], int]]:
@@ -93,8 +91,8 @@ def _learning(name: str) -> None:
         lambda: evaluate(train, test),
     ]
     other, ours, evaluating = (min(_seconds(work) for _ in range(3)) for work in works)
-    rates = f"{len(train) / other:,.0f} | {len(train) / ours:,.0f}"
-    print(f"| {name}, {len(train):,} labels | {rates} | {evaluating:.2f} |")
+    rates = (f"{len(train) / seconds:,.0f}" for seconds in (other, ours))
+    print_row(f"{name}, {len(train):,} labels", *rates, evaluating)
 
 
 def _load() -> None:
@@ -119,12 +117,12 @@ def _load() -> None:
 
 def main() -> None:
     Tagger().warm_up()
-    print("| Microseconds a message | scikit-learn | Palate, warm | Palate, cold |")
-    print("|---|---|---|---|")
+    heads = "Messages", "scikit-learn", "Palate, warm", "Palate, cold"
+    print_head("Microseconds a message.", *heads)
     for case in _cases():
         _tagging(*case)
-    print("\n| Labels a second | scikit-learn | Palate, calibrated | `evaluate`, seconds |")
-    print("|---|---|---|---|")
+    heads = "Set", "scikit-learn", "Palate, calibrated", "`evaluate`, seconds"
+    print_head("Labels learned a second.", *heads)
     for name in SETS:
         _learning(name)
     _load()
