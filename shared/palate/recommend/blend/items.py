@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.recommend.arrays import grown
 from palate.recommend.blend.nearby import Texts
 from palate.recommend.blend.newcomers import Dates, Newcomers
 from palate.recommend.blend.signals.links import Links
@@ -14,7 +13,7 @@ from palate.recommend.blend.timeline import Entries
 from palate.recommend.catalog import Catalog
 from palate.recommend.simd import Singles
 from palate.recommend.table import Table
-from palate.recommend.vectors import Vectors
+from palate.recommend.vectors import Floats, Vectors
 
 
 class Items(NamedTuple):
@@ -34,18 +33,22 @@ class ItemsView:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._newcomers, self._titles = Newcomers(catalog), Titles(catalog)
-        self._totals = np.zeros((0, 2), np.float32)
+        self._totals: Singles = np.zeros(0, np.float32)
+        self._scales: Floats | None = None  # of the vectors that the totals are for
         self._revision = 0
 
     def at(self, now: float) -> Items:
         catalog, corpus = self._catalog, self._catalog.corpus
+        openings = corpus.openings
+        if openings.scales is not self._scales:  # A refit, or more rows, brings new ones.
+            self._totals, self._scales = np.zeros(len(openings.scales), np.float32), openings.scales
         if catalog.revision != self._revision:
             self._catch_up(now)
         return Items(
             catalog.table,
             catalog.keys,
             catalog.links.runs,
-            Texts(corpus.openings, corpus.postings, corpus.unposted),
+            Texts(openings, corpus.postings, corpus.unposted),
             self._totals,
             self._titles.vectors,
             self._newcomers.dates(now),
@@ -57,6 +60,5 @@ class ItemsView:
         changed = catalog.changed_since(self._revision)
         self._newcomers.update(changed, self._revision, now)
         self._titles.update(changed)
-        self._totals = grown(self._totals, len(catalog.ids))
         self._totals[changed] = 0
         self._revision = catalog.revision

@@ -29,11 +29,11 @@ def describe_terms(
 ) -> None:
     """The history, with this many recent items, must be laid out.
 
-    `totals` keeps each row's summed IDF beside the scale that it had then, which any refit changes.
+    `totals` keeps each row's summed IDF, and has 0 for a row that is yet to be summed.
     """
     fetch(vectors, rows)
     for row in rows:
-        prefetch(totals, (row, 0))
+        prefetch(totals, (row,))
     lengths = taste.lengths
     liked_scale, long_scale = STRETCH / lengths[LIKED], STRETCH / lengths[LONG]
     disliked_scale = np.float32(1 / max(1.0, lengths[DISLIKED]))  # so that a dislike can fade
@@ -45,13 +45,13 @@ def describe_terms(
     for place in range(len(rows)):
         row = rows[place]
         words, scale = positions(vectors.spans, row), np.float32(vectors.scales[row])
-        if totals[row, 0] != scale:
-            total = np.float32(0)
+        total = totals[row]
+        if total == 0:
             for position in words:
                 total += np.float32(vectors.idf[vectors.terms[position]])
-            totals[row, 0], totals[row, 1] = scale, total
+            totals[row] = total
         sums = match(vectors.terms, words, taste.places, taste.values)
-        products, total = sums * scale, totals[row, 1]
+        products = sums * scale
         features[Feature.COSINE.value, place] = lane(products, LIKED) * liked_scale
         features[Feature.COSINE_LAST.value, place] = lane(products, LAST) * STRETCH
         features[Feature.COSINE_LONG.value, place] = lane(products, LONG) * long_scale

@@ -1,0 +1,107 @@
+"""The kernels work in arrays that they reuse, so nothing of one call may show in the next."""
+
+import random
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from palate.recommend.blend.history import RECENT
+from palate.recommend.blend.options import SIGNALS, BlendOptions
+from palate.recommend.blend.ranking import Blend
+from palate.recommend.openings import OPENING_WORDS
+from palate.recommend.profile import Profiles
+from palate.records import Filters, Item
+from tests.unit.blend.world import NOW, Site
+
+USERS = ("ann", "bob", "cat", "dan")
+OFF = dict.fromkeys(SIGNALS, 0.0)
+
+
+def random_item(item_id, ids, rng):
+    """It has no title, as the IDF of titles is fitted when the blend sees fit."""
+    words = rng.choices(range(rng.choice([5, 500])), k=rng.choice([0, 3, 20]))
+    return Item(
+        item_id,
+        text=" ".join(f"word{word}" for word in words),
+        links=rng.choices(ids, k=rng.choice([0, 2, 40])),
+        available=rng.random() < 0.9,
+        published_at=rng.choice([None, NOW - rng.uniform(-1e5, 3e5)]),
+    )
+
+
+def churn(site, ids, rng):
+    """Add, edit and erase items, perhaps refit, and let users meet some."""
+    changed = rng.choices(ids, k=rng.choice([1, len(ids)]))
+    erased = rng.choice([0, 0.3, 1])
+    changes = [(i, None if rng.random() < erased else random_item(i, ids, rng)) for i in changed]
+    site.catalog.apply(changes, [NOW - rng.uniform(0, 3e5) for _ in changes])
+    if rng.random() < 0.4:
+        site.catalog.refit()
+    for user in USERS:
+        site.do(user, rng.choice(["read", "read", "delete"]), *rng.choices(ids, k=5))
+
+
+def assert_same(one, other):
+    for mine, theirs in zip(one, other, strict=True):
+        np.testing.assert_array_equal(mine, theirs)
+
+
+@settings(max_examples=40)
+@given(
+    seed=st.integers(0, 2**32),
+    size=st.sampled_from([1, 5, 70, 300]),
+    diversity=st.sampled_from([0, 0.3, 1]),
+    pinned=st.dictionaries(st.sampled_from(SIGNALS), st.sampled_from([-100.0, 0.0, 100.0])),
+)
+def test_lists_keep_their_promises_while_the_catalog_churns(seed, size, diversity, pinned):
+    rng, ids = random.Random(seed), [str(number) for number in range(size)]
+    options = {"diversity": diversity, "pinned_weights": pinned, "max_learned_items": 100}
+    site = Site([], **options)
+    for _ in range(10):
+        churn(site, ids, rng)
+        k, allowed = rng.choice([1, 10, 17, 1000]), site.catalog.allowed(Filters(), NOW)
+        profiles = [site.profile(user) for user in USERS]
+        ranked = site.blend.rank(Profiles.of(profiles), k, allowed, NOW)
+
+        for number, profile in enumerate(profiles):
+            length, rows, scores, _, _ = own = [part[number] for part in ranked]
+            unmet = set(np.flatnonzero(allowed)) - set(site.catalog.rows_of(profile.met["key"]))
+            assert length == len(set(rows[:length]) & unmet) == min(k, len(unmet))
+            assert (np.diff([1, *scores, 0]) <= 0).all()
+            alone = site.blend.rank(Profiles.of([profile]), k, allowed, NOW)
+            assert_same([part[0] for part in alone], own)
+
+        fresh = Blend(site.catalog, BlendOptions(**options))
+        fresh.restore(site.blend.snapshot())
+        assert_same(fresh.rank(Profiles.of(profiles), k, allowed, NOW), ranked)
+
+
+def test_novelty_follows_a_refit_that_leaves_an_item_as_long_as_it_was():
+    # `red` counts twice, so when it swaps its IDF with the other four, the length stays.
+    items = [Item("both", text="red red fox hen owl ant"), Item("read", text="red"), Item("blank")]
+    others = [Item(name, text="fox hen owl ant") for name in ("one", "two")]
+    site, fresh = (Site(items + others, pinned_weights=OFF | {"novelty": 1.0}) for _ in range(2))
+    site.list("ann")
+    for each in (site, fresh):
+        each.add(Item("one", text="red"))
+        each.catalog.refit()
+        each.do("ann", "read", "read")
+    assert site.list("ann") == fresh.list("ann")
+
+
+def test_the_largest_history_fits_and_leaves_nothing_behind():
+    def words(item):
+        return " ".join(f"item{item}word{word}" for word in range(OPENING_WORDS + 1))
+
+    liked, disliked = (range(first, first + RECENT) for first in (0, RECENT))
+    items = [Item(str(item), text=words(item)) for item in [*liked, *disliked]]
+    items += [Item(f"like-{item}", text=words(item)) for item in (liked[-1], disliked[-1])]
+    site = Site(items)
+    before = site.do("bob", "read", "0").list("bob", 100)
+    profile = site.profile("ann")
+    for item, beta in [*((item, 1.0) for item in liked), *((item, -1.0) for item in disliked)]:
+        profile = profile.updated(int(site.catalog.keys[item]), 1.0, beta, beta > 0)
+    site.profiles["ann"] = profile
+    assert site.ids("ann") == [f"like-{liked[-1]}", f"like-{disliked[-1]}"]
+    assert site.list("bob", 100) == before
