@@ -56,14 +56,15 @@ def _choose(
             scale = np.float32(scales[message, side])
             for index in range(bounds[message, side], bounds[message, side + 1]):
                 leads[index] = scale * (logs[rows[index], best] - logs[rows[index], second])
-        start = end = field = np.uint32(0)
+        start = end = field = np.uint32(0)  # of the term last taken
         for taken in range(MAX_EVIDENCE):
             most = np.int64(0)
             for index in range(first, stop):
                 other = spans[index]
                 is_hidden = other["start"] >= other["end"]
                 overlaps = (other["start"] < end) & (start < other["end"])
-                bits[index] *= not (is_hidden | overlaps | (field > 0) & (other["field"] == field))
+                same_field = (field > 0) & (other["field"] == field)
+                bits[index] *= not (is_hidden | overlaps | same_field)
                 most = np.maximum(most, (np.int64(bits[index]) << 32) - np.int64(index))
             if not most:
                 break
@@ -96,7 +97,7 @@ def _write(
             if length == limit or NAME <= code <= RANGE:
                 break
             is_space = sorts[code] == SPACE
-            put(BLANK if is_space else code, not is_space & was_space)
+            put(BLANK if is_space else code, not (is_space & was_space))
             was_space = is_space
 
     for message in range(len(chosen)):

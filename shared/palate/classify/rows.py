@@ -104,7 +104,7 @@ def _assign(
         number, not_word = numbers[index], (keys[index] & KIND_BITS) ^ WORD
         fresh[np.uint64(count)] = index
         # Unless the model is large both are seldom true, and nothing else branches.
-        is_unknown_word = not number | not_word
+        is_unknown_word = (number | not_word) == 0
         if is_unknown_word or (rare and not_word and 0 < features[number]["size"] <= rare):
             rows[index] = borrowed = borrowed - 1
             count += 1

@@ -25,7 +25,7 @@ class Choice(NamedTuple):
 
     listed: Rows
     waiting: Rows
-    merits: NDArray[np.int64]  # a score's bits, then the place: the highest is the best candidate
+    merits: NDArray[np.int64]  # GONE once a candidate is listed or waiting
 
     @classmethod
     def empty(cls, candidates: int) -> Self:
@@ -62,8 +62,7 @@ def choose(
     """
     rows, (listed, waiting, merits), guest = candidates.rows, choice, -1
     for place in range(len(rows)):
-        bits = np.int64(np.float32(scores[place]).view(np.int32))
-        merits[place] = (bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | 0xFFFFFFFF - place
+        merits[place] = _merit(scores[place], place)
         welcome = features[Feature.DISLIKED.value, place] < MAX_DISLIKED
         guest = place if welcome & (rows[place] == candidates.guest) else guest
 
@@ -98,7 +97,16 @@ def share_odds(scores: Singles, listed: Rows, shares: Singles) -> None:
 
 
 @step
+def _merit(score: np.float32, place: int) -> np.int64:
+    """An integer that orders as the score does, with a tie going to the earlier place."""
+    bits = np.int64(np.float32(score).view(np.int32))
+    rising = bits ^ (bits >> 31 & 0x7FFFFFFF)  # a negative float's bits run backwards
+    return rising << 32 | (0xFFFFFFFF - place)
+
+
+@step
 def _best(merits: NDArray[np.int64], count: int) -> int:
+    """The place that is held in the highest merit."""
     most = GONE
     for place in range(count):
         most = max(most, merits[place])

@@ -39,7 +39,7 @@ class Feature(IntEnum):
     # These wait for a second user's like. An item on trial has all but the first.
     TRENDING = auto()
     HEAT = auto()  # the first of one for each half-life
-    KNOWN = 23
+    KNOWN = 23  # after those six
     AUDIENCE = auto()
     AGE = auto()
     IDLE = auto()

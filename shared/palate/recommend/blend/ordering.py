@@ -23,7 +23,7 @@ class Queue(NamedTuple):
     entries: NDArray[np.uint32]
     strengths: Singles
     following: NDArray[np.uint32]
-    tails: NDArray[np.uint32]
+    tails: NDArray[np.uint32]  # by bucket. One more bucket takes what has no strength.
 
     @classmethod
     def empty(cls, room: int) -> Self:

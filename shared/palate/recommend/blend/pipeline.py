@@ -166,13 +166,14 @@ def _list(
     ranked.lengths[profile] = length = min(k, count)
     if length == 0:
         return
-    features, scores, index, trial = work.features, work.scores[:count], work.overlaps, work.trial
+    features, scores = work.features, work.scores[:count]
+    index, lineup = work.overlaps, work.lineup
     end = choose(vectors, candidates, features, scores, k, max_cosine, index, work.choice)
     listed = work.choice.listed[:length]
     for position in range(length):
         ranked.rows[profile, position] = candidates.rows[listed[position]]
     share_odds(scores, listed, ranked.scores[profile])
     kinds, causes = ranked.because_kinds[profile], ranked.because_rows[profile]
-    name_kinds(network, features, count, listed, trial, kinds)
-    name_causes(vectors, history.recent, work.ties, index, listed, kinds, trial.best, causes)
+    name_kinds(network, features, count, listed, lineup, kinds)
+    name_causes(vectors, history.recent, work.ties, index, listed, kinds, lineup.best, causes)
     clear(index, end)

@@ -50,6 +50,7 @@ class Blend:
             return b""
         clock = self._memory.clock
         share = max(MIN_EXAMPLE_SHARE, (MATURE_LIKES / (1 + clock)) ** 2)
+        # The lot's lower digits are as good as a second draw, for the seed of the rivals.
         examples = b"".join(
             self._example(likes[at], lot * 251 % 1, now)
             for at in positions

@@ -28,7 +28,7 @@ EVIDENCE = (
 )
 
 
-class Trial(NamedTuple):
+class Lineup(NamedTuple):
     """The listed items, with the average candidate after them."""
 
     features: Features
@@ -47,11 +47,11 @@ def name_kinds(
     features: Features,
     count: int,
     listed: Rows,
-    trial: Trial,
+    lineup: Lineup,
     kinds: NDArray[np.int8],
 ) -> None:
     """Of the signals with evidence, the one without which an item would lead the average least."""
-    chosen, scores, best = trial
+    chosen, scores, best = lineup
     average = len(listed)
     for feature in range(FEATURES):
         for position in range(len(listed)):

@@ -81,5 +81,5 @@ def _blank_lists(count: int, k: int) -> Ranked:
 
 
 def _rounded_up(size: int) -> int:
-    """The next power of two, so that one workspace serves while a catalog grows."""
+    """The power of two above it, so that one workspace serves while a catalog grows."""
     return 1 << size.bit_length()

@@ -89,6 +89,7 @@ def lay_out(vectors: Vectors, items: int, taste: Taste) -> int:
     for item in range(items):
         weight = load(weights, (item, 0), LANES) * vectors.scales[rows[item]]
         for position in positions(vectors.spans, rows[item]):
+            # With no branch: every term is written at the end, which moves on only for a new one.
             terms[np.uint64(end)] = term = vectors.terms[position]
             new = places[term] == 0
             places[term] = place = places[term] + end * new

@@ -14,7 +14,7 @@ from palate.recommend.blend.nearby import RUN
 from palate.recommend.blend.newcomers import CONSIDERED
 from palate.recommend.blend.ordering import Queue
 from palate.recommend.blend.overlaps import Index
-from palate.recommend.blend.reasons import Trial
+from palate.recommend.blend.reasons import Lineup
 from palate.recommend.blend.shortlists import Shortlists
 from palate.recommend.blend.signals.links import REACH, Linked
 from palate.recommend.blend.signals.proximity import Ties
@@ -22,8 +22,8 @@ from palate.recommend.blend.taste import MOST_TERMS, Taste
 from palate.recommend.openings import OPENING_WORDS
 from palate.recommend.simd import LINE, Singles, aligned
 
-# How many candidates each signal nominates for a list of up to SHORT_LIST items.
-SIMILAR, NEIGHBOURS, LEADERS, LEAST = 36, 48, 12, 64
+# The `Quotas` for a list of up to SHORT_LIST items.
+SIMILAR, NEIGHBOURS, LEADERS_EACH, LEAST = 36, 48, 12, 64
 SHORT_LIST = 16
 # The search for similar items reads this many postings, and slowly more as a catalog grows.
 POSTINGS, SMALL_CATALOG = 1_500, 10_000
@@ -45,7 +45,7 @@ class Quotas(NamedTuple):
             int(scale * POSTINGS * max(1.0, rows / SMALL_CATALOG) ** 0.4),
             int(scale * SIMILAR) * ("content" not in silent),
             int(scale * NEIGHBOURS) * ("proximity" not in silent),
-            int(scale * LEADERS) * ("trend" not in silent),
+            int(scale * LEADERS_EACH) * ("trend" not in silent),
             2 * CONSIDERED * ("freshness" not in silent),
             int(scale * LEAST),
         )
@@ -67,15 +67,21 @@ class Workspace(NamedTuple):
     scores: Singles
     choice: Choice
     overlaps: Index
-    trial: Trial
+    lineup: Lineup
 
     @classmethod
     def empty(cls, k: int, rows: int, slots: int, terms: int, words: int) -> Self:
-        """Room for lists of `k` from a catalog no larger than this. Most is never touched."""
+        """Room for lists of `k` from a catalog no larger than this. Most is never touched.
+
+        Kernels check no bounds, so each size is the worst case. `terms` counts the distinct ones,
+        and `words` their occurrences.
+        """
         most = Quotas.of(k, rows)
         nominated = most.similar + most.neighbours + SCALES * most.leaders + most.newcomers
         # An odd number of lines keeps the rows of a table from contending for one part of a cache.
         width = in_blocks(min(1 + REACH + nominated, rows)) + LINE
+        # A search by terms overshoots its postings by one run, and adds some unposted rows.
+        queued = max(2 * most.postings, RECENT * EDGES, MOST_TERMS)
         return cls(
             Shortlists.empty(rows),
             np.zeros((2, RECENT), PAST),
@@ -83,12 +89,12 @@ class Workspace(NamedTuple):
             Taste.empty(terms),
             np.empty(MOST_TERMS + 1, RUN),
             np.zeros(max(rows, slots), np.float32),
-            Queue.empty(1 + max(2 * most.postings, RECENT * EDGES, MOST_TERMS)),
+            Queue.empty(1 + queued),
             Pool.empty(width, rows),
             Ties.empty(width),
             aligned(FEATURES, width),
             aligned(1, width)[0],
             Choice.empty(width),
             Index.empty(terms, min(k * OPENING_WORDS, words), k),
-            Trial.empty(k),
+            Lineup.empty(k),
         )
