@@ -3,16 +3,18 @@
 import random
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from palate.recommend.blend.history import RECENT
+from palate.recommend.blend.newcomers import NEW_SECONDS
 from palate.recommend.blend.options import SIGNALS, BlendOptions
 from palate.recommend.blend.ranking import Blend
 from palate.recommend.openings import OPENING_WORDS
 from palate.recommend.profile import Profiles
 from palate.records import Filters, Item
-from tests.unit.blend.world import NOW, Site
+from tests.unit.blend.world import NOW, Site, reads
 
 USERS = ("ann", "bob", "cat", "dan")
 OFF = dict.fromkeys(SIGNALS, 0.0)
@@ -105,3 +107,14 @@ def test_the_largest_history_fits_and_leaves_nothing_behind():
     site.profiles["ann"] = profile
     assert site.ids("ann") == [f"like-{liked[-1]}", f"like-{disliked[-1]}"]
     assert site.list("bob", 100) == before
+
+
+@pytest.mark.parametrize("ahead", [60, 7 * 86_400])
+def test_a_list_for_a_later_time_hides_no_new_item_from_the_present(ahead):
+    site, fresh = (Site().play(reads("topic", users=20)) for _ in range(2))
+    for each in (site, fresh):
+        each.add(Item("new", text="unheard", published_at=NOW - NEW_SECONDS + 30), arrived_at=1)
+    site.list("ann", now=NOW + ahead)
+    users = [f"user{number}" for number in range(20)]
+    assert any("new" in fresh.ids(user) for user in users)
+    assert [site.list(user) for user in users] == [fresh.list(user) for user in users]

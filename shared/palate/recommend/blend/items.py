@@ -52,7 +52,7 @@ class ItemsView:
             self._totals,
             self._titles.vectors,
             self._newcomers.dates(now),
-            self._newcomers.timelines,
+            self._newcomers.timelines(now),
         )
 
     def _catch_up(self, now: float) -> None:

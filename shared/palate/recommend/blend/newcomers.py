@@ -17,6 +17,8 @@ LATEST = 256
 # A list considers this many of the very latest, and as many of the others.
 CONSIDERED = 4
 NEW_SECONDS = 2 * 86_400
+# The timelines reach this much further back, as callers' times are seldom quite in order.
+SLACK_SECONDS = 3_600
 # An import is taken to go on for this long after three quarters of the catalog have arrived.
 MIN_TAIL_SECONDS, MAX_TAIL_SECONDS = 1.0, 3_600.0
 SAMPLED_ARRIVALS = 1_000
@@ -36,10 +38,12 @@ class Newcomers:
         self._catalog = catalog
         self._published, self._arrived = Timeline(), Timeline()
         self._end_of_bulk = np.inf
+        self._horizon = -np.inf  # the timelines may have dropped any entry up to this
 
     def update(self, changed: Rows, since: int, now: float) -> None:
         """Take in the rows that changed after revision `since`, which is 0 the first time."""
-        catalog, after = self._catalog, now - NEW_SECONDS
+        catalog, after = self._catalog, now - NEW_SECONDS - SLACK_SECONDS
+        self._horizon = max(self._horizon, after)
         changed = changed[catalog.arrived[changed].argsort()]
         self._published.put(changed, catalog.published_at[changed], after)
         erased = catalog.rows_of(catalog.keys[changed]) != changed
@@ -51,8 +55,12 @@ class Newcomers:
             self._arrived.put(changed[came_or_went], times[came_or_went], after)
             self._end_of_bulk = _end_of_bulk(self._arrived.times[: len(catalog.ids)])
 
-    @property
-    def timelines(self) -> tuple[Entries, Entries]:
+    def timelines(self, now: float) -> tuple[Entries, Entries]:
+        if now - NEW_SECONDS < self._horizon:  # The clock has gone back.
+            self._horizon = now - NEW_SECONDS - SLACK_SECONDS
+            rows = self._catalog.arrived[: len(self._catalog.ids)].argsort().astype(np.int32)
+            self._published.put_again(rows, self._horizon)
+            self._arrived.put_again(rows, self._horizon)
         return self._published.entries, self._arrived.entries
 
     def dates(self, now: float) -> Dates:

@@ -28,6 +28,12 @@ class Timeline:
         if entered.any():
             self._enter(rows[entered], times[entered], after)
 
+    def put_again(self, rows: Rows, after: float) -> None:
+        """Give these rows the entries that they need for an earlier moment than before."""
+        times = self.times[rows]
+        self.times[rows] = np.nan
+        self.put(rows, times, after)
+
     def _enter(self, rows: Rows, times: Floats, after: float) -> None:
         """Sort again from the earliest of these on, which is nearly always the very end."""
         old_times, old_rows = self.entries
