@@ -34,6 +34,8 @@ class Feed:
         health.report(self._subscription.group, "Joining the consumer groups.", logging.DEBUG)
 
     async def next_batch(self) -> Batch:
+        if (early := self._next_turn_at - time.monotonic()) > 0:
+            await asyncio.sleep(early)
         while not self._finished:
             try:
                 if (batch := await self._fetch()) and not self._finished:
@@ -84,8 +86,6 @@ class Feed:
             batch = Batch(topic, self._claims, {}, is_takeover=True)
         else:
             claims = self._claims
-            if (early := self._next_turn_at - time.monotonic()) > 0:
-                await asyncio.sleep(early)
             batch = Batch(topic, claims, await membership.fetch(claims))
             self._next_turn_at = time.monotonic() + self._pace.least_turn_seconds
 
