@@ -31,7 +31,8 @@ class Decoded(NamedTuple):
 
 
 class RecommenderAgent(PalateAgent):
-    pace = Pace(partition_bytes=8 << 10)
+    # About 2,000 events: enough to share a turn's fixed cost, and soon done with any catalog.
+    pace = Pace(partition_bytes=32 << 10, batch_bytes=64 << 10)
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.topics.recommender)

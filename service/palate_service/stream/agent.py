@@ -46,6 +46,7 @@ class Pace(NamedTuple):
     """How an agent wants its topic fetched."""
 
     partition_bytes: int = 256 << 10
+    batch_bytes: int = 50 << 20
     least_bytes: int = 1
     wait_ms: int = 200
     topic_check_seconds: float = 1.0

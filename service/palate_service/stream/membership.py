@@ -39,6 +39,7 @@ class Membership(ConsumerRebalanceListener):
             heartbeat_interval_ms=1000,
             rebalance_timeout_ms=REBALANCE_MS,
             max_partition_fetch_bytes=pace.partition_bytes,
+            fetch_max_bytes=pace.batch_bytes,
             fetch_min_bytes=pace.least_bytes,
             fetch_max_wait_ms=pace.wait_ms,
         )
