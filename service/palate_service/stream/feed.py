@@ -87,7 +87,8 @@ class Feed:
         else:
             claims = self._claims
             batch = Batch(topic, claims, await membership.fetch(claims))
-            self._next_turn_at = time.monotonic() + self._pace.least_turn_seconds
+            if batch.records:
+                self._next_turn_at = time.monotonic() + self._pace.least_turn_seconds
 
         # Checked after the fetch, so that it vouches for the records in hand.
         if not await self._topic_is_unchanged():
