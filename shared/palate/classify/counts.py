@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.classify.features import KIND_BITS, KINDS, home_of, is_another
+from palate.classify.features import KIND_BITS, KINDS, home_of, is_another, next_place
 from palate.compiled import kernel
 
 # A feature's cells are `cells[start:start + size]`, in order of label.
@@ -69,7 +69,7 @@ class Counts:
 def _place(table: NDArray[np.uint32], features: NDArray[np.void], key: np.uint64) -> np.uint64:
     place = home_of(key, len(table))
     while is_another(features[table[place]]["key"], key):
-        place = place + np.uint64(1) if place < np.uint64(len(table) - 1) else np.uint64(0)
+        place = next_place(place, len(table))
     return place
 
 

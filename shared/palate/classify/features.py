@@ -25,6 +25,11 @@ def home_of(key: np.uint64, places: int) -> np.uint64:
 
 
 @kernel
+def next_place(place: np.uint64, places: int) -> np.uint64:
+    return place + np.uint64(1) if place < np.uint64(places - 1) else np.uint64(0)
+
+
+@kernel
 def is_another(found: np.uint64, key: np.uint64) -> bool:
     """Whether a place is neither empty nor the key's, in one test that is nearly always false."""
     return bool(min(found, found ^ key))

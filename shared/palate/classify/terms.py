@@ -18,6 +18,7 @@ from palate.classify.features import (
     home_of,
     is_another,
     key_of,
+    next_place,
 )
 from palate.classify.tokens import PUNCTUATION, UNSPACED, VALUE, tokenise
 from palate.compiled import kernel
@@ -117,7 +118,7 @@ def _is_new(seen: NDArray[np.uint64], room: int, key: np.uint64) -> bool:
     """Add the key to the hash set `seen[:room]`."""
     place = home_of(key, room)
     while is_another(seen[place], key):
-        place = place + np.uint64(1) if place < np.uint64(room - 1) else np.uint64(0)
+        place = next_place(place, room)
     is_new = bool(seen[place] == 0)
     seen[place] = key
     return is_new

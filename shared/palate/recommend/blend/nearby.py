@@ -15,13 +15,13 @@ from palate.recommend.blend.memory import EDGE, EDGES, NOBODY, Memory
 from palate.recommend.blend.ordering import Queue, link
 from palate.recommend.blend.taste import SOUGHT, Taste, fetch, match
 from palate.recommend.postings import Postings
-from palate.recommend.simd import LINE, Singles, lane, prefetch
+from palate.recommend.simd import LINE, LINE_BYTES, Singles, lane, prefetch
 from palate.recommend.vectors import Vectors, positions
 
 # No term may take more than one part in this many of the postings that a search can afford.
 TERM_SHARES = 8
 POSTINGS_PER_ROW = 16
-EDGES_PER_LINE = 4 * LINE // EDGE.itemsize
+EDGES_PER_LINE = LINE_BYTES // EDGE.itemsize
 
 RUN = np.dtype([("start", "u8"), ("end", "u8"), ("value", "f4")], align=True)
 

@@ -97,7 +97,8 @@ def list_newcomers(
 ) -> int:
     """Write the LATEST rows that are new, allowed and unread, each by the later of its dates."""
     published, arrived = timelines
-    count, publications, arrivals = 0, _count_until(published.times, dates.now), len(arrived.rows)
+    publications = np.searchsorted(published.times, dates.now, side="right")
+    count, arrivals = 0, len(arrived.rows)
     while count < LATEST:
         publication = published.times[publications - 1] if publications else -np.inf
         arrival = arrived.times[arrivals - 1] if arrivals else -np.inf
@@ -125,12 +126,3 @@ def list_newcomers(
 def considered(latest: Rows, turn: int, which: int) -> int:
     """One of the 2 * CONSIDERED rows of a turn. Over many turns, every row is number 0."""
     return int(latest[(turn * (which < CONSIDERED) + which % CONSIDERED) % len(latest)])
-
-
-@step
-def _count_until(times: Floats, now: float) -> int:
-    low, high = 0, len(times)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if times[middle] <= now else (low, middle)
-    return low
