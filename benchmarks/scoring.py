@@ -29,10 +29,10 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import ContentOptions
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.recommender import Recommender
-from palate.recommend.stop_words import BUILT_IN
-from palate.recommend.terms import Tokeniser
 from palate.recommend.weighing import Weighing
 from palate.records import Filters, Recommendation
+from palate.text.stop_words import BUILT_IN
+from palate.text.terms import Tokeniser
 
 K = 10
 BATCHES = (256, 64, 8, 1)

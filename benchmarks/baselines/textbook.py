@@ -20,9 +20,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks import workload
 from benchmarks.baselines.stock_app import PREFIX, run
-from palate.recommend.stop_words import BUILT_IN
 from palate.recommend.weighing import Weighing
 from palate.records import Event
+from palate.text.stop_words import BUILT_IN
 
 K = 10
 WEIGHING = Weighing()

@@ -96,9 +96,21 @@ class Settings(Struct, frozen=True, kw_only=True):
     partitions: Annotated[
         int, Meta(ge=1, le=1000, description="Partitions of the topics that Palate creates")
     ] = 12
+    replicas: Annotated[
+        Annotated[int, Meta(ge=1, le=100)] | None,
+        Meta(description="Replicas of the topics that Palate creates; by default up to three"),
+    ] = None
+    topic_config: Annotated[
+        dict[str, str | int],
+        Meta(description="Kafka settings for those topics, as `min.insync.replicas=2`"),
+    ] = {}
     log_retention_days: Annotated[
         float, Meta(gt=0, le=36500, description="Retention of the event log, when it is created")
     ] = 365
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        Meta(description="How much a worker logs; `debug` adds the cause of every outage"),
+    ] = "info"
     http: Http = field(default_factory=Http)
 
     ranking: Annotated[Literal["blend", "content"], Meta(description="How lists are ranked")] = (

@@ -9,8 +9,8 @@ import numpy as np
 
 from palate.classify.confidence import Curve, rank
 from palate.classify.scheme import MAX_EVIDENCE, MAX_PHRASE, Answers, Example
-from palate.recommend.stop_words import BUILT_IN
 from palate.records import Fields
+from palate.text.stop_words import BUILT_IN
 
 # `p(word | label)` is the label's messages that hold the word, or this if none, over its messages.
 UNSEEN = 0.25

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 MAX_SCORES = 10
 LABEL_BITS = 2**14 - 1  # room for the most labels that a model may have

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.classify.features import KIND_BITS, KINDS, home_of, is_another, next_place
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 # A feature's cells are `cells[start:start + size]`, in order of label.
 FEATURE = np.dtype([("key", "u8"), ("start", "u4"), ("size", "u2"), ("room", "u2")])

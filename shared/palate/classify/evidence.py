@@ -7,7 +7,7 @@ from palate.classify.scheme import MAX_EVIDENCE, MAX_PHRASE
 from palate.classify.scoring import Scores
 from palate.classify.terms import Terms
 from palate.classify.tokens import NAME, RANGE, SPACE, sorts
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 TAB, NEWLINE, BLANK, COLON = b"\t\n :"
 

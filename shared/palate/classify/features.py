@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 KINDS = 9
 WORD, SIGN, PAIR, PREFIX, GRAM3, GRAM4, SHAPE, FIELD_WORD, FIELD_VALUE = range(KINDS)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from palate.classify.counts import Counts
 from palate.classify.features import KIND_BITS
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 SMALL_COUNTS = np.arange(2048.0)
 SEEN, TOTAL, TOTAL_LOG, COMMON, RARE, WEIGHT = range(6)  # what is measured of a feature

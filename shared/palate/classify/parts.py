@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from palate.classify.features import GRAM3, GRAM4, KIND_BITS, PREFIX, SHAPE, WORD, key_of
 from palate.classify.terms import Terms
 from palate.classify.tokens import DIGIT, sorts
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 MAX_WORD = 32  # characters of a word that give parts: beyond it lies base64 and the like
 BLANK = np.uint64(ord(" "))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from numbers import Real
 
-from palate.normalising import normalised
 from palate.records import Fields, FieldValue
+from palate.text.normalising import normalised
 
 NAME = "\x1c"  # starts a field
 STRING = "\x1d"  # starts a value that counts as a whole and word by word

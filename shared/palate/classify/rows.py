@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from palate.classify.features import KIND_BITS, WORD
 from palate.classify.likelihood import Likelihoods
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 KEPT_SCORES = 16_000_000  # rows times columns
 # If not all rows can be kept, leave out a feature that at most one label in so many has seen.

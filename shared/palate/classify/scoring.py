@@ -10,7 +10,7 @@ from palate.classify.likelihood import Likelihoods
 from palate.classify.parts import most_features, parts_of
 from palate.classify.rows import Rows
 from palate.classify.terms import Terms
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 # Features of one message repeat each other, so their sum is divided by (1 + n) ** DAMPING.
 # Text and fields are damped apart, or a long text would drown its sender.

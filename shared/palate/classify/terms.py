@@ -21,7 +21,7 @@ from palate.classify.features import (
     next_place,
 )
 from palate.classify.tokens import PUNCTUATION, UNSPACED, VALUE, tokenise
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 # `codes[start:end]` can be shown as evidence. It is empty if it would mean nothing to a person.
 SPAN = np.dtype([("start", "u4"), ("end", "u4"), ("field", "u4")])

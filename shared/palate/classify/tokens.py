@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.classify import reading
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 # Sorts of character. A token has the sort of its first, or DIGIT if it holds one.
 MARK, LETTER, DIGIT, UNSPACED, SYMBOL, PUNCTUATION, SPACE, VALUE = range(8)

@@ -7,15 +7,15 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from palate.recommend import table
-from palate.recommend.arrays import Ragged, Rows, grown, keys_of, put_keys, take_slots
+from palate.kernels import table
+from palate.kernels.arrays import Ragged, Rows, grown, keys_of, put_keys, take_slots
 from palate.recommend.corpus import Corpus, Refit
 from palate.recommend.filters import Listings, Mask
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.stop_words import BUILT_IN
 from palate.recommend.vectors import Floats, Vectors
 from palate.records import Filters, Item
+from palate.text.stop_words import BUILT_IN
 
 CACHED_MASKS = 16
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profiles
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from palate.recommend.arrays import Ragged, Rows, grown
+from palate.kernels.arrays import Ragged, Rows, grown
 from palate.recommend.openings import Openings
 from palate.recommend.options import ContentOptions
 from palate.recommend.postings import Postings
-from palate.recommend.terms import Integers, Tokeniser
 from palate.recommend.vectors import Floats, Vectors, rescale
 from palate.recommend.vocabulary import Vocabulary
+from palate.text.terms import Integers, Tokeniser
 
 # Tokenising takes tens of bytes a character, so a large batch goes in parts.
 CHARACTERS_AT_ONCE = 1 << 18

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Ragged, Rows, grown, keys_of, put_keys
-from palate.recommend.table import ABSENT, Table, look_up, set_of
+from palate.kernels.arrays import Ragged, Rows, grown, keys_of, put_keys
+from palate.kernels.compiling import kernel
+from palate.kernels.table import ABSENT, Table, look_up, set_of
 from palate.recommend.vectors import Floats
 from palate.records import Filters, Item
 

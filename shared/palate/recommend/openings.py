@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
 from palate.recommend.vectors import Vectors, rescale
 
 OPENING_WORDS = 2_000

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 from palate.recommend.vectors import Vectors, positions
 
 

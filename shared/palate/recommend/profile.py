@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 from palate.recommend.weighing import MAX_MET_ITEMS
 
 NEGLIGIBLE = 1e-6

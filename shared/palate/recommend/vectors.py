@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import kernel
 
 # Weights are 32-bit floats, so parts that cancel leave a rounding error of about this share.
 CANCELLED = 1e-6

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Ragged, Rows, grown, take_slots
-from palate.recommend.table import Table, look_up_all, new_table, put_all, remove_all, with_room
-from palate.recommend.terms import FoundTerms, Integers
+from palate.kernels.arrays import Ragged, Rows, grown, take_slots
+from palate.kernels.compiling import kernel
+from palate.kernels.table import Table, look_up_all, new_table, put_all, remove_all, with_room
+from palate.text.terms import FoundTerms, Integers
 
 
 class Vocabulary:

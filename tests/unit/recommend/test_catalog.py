@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.recommend.arrays import keys_of
+from palate.kernels.arrays import keys_of
 from palate.recommend.catalog import Catalog
 from palate.recommend.openings import OPENING_WORDS
 from palate.recommend.options import ContentOptions

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.recommend.arrays import keys_of
+from palate.kernels.arrays import keys_of
 from palate.recommend.catalog import Catalog
 from palate.recommend.options import ContentOptions
 from palate.records import Filters, Item

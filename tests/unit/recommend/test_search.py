@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from palate.kernels.simd import aligned
 from palate.recommend.profile import Profiles
 from palate.recommend.search.bounds import MARGIN, Board, bound_rows, fill_lanes
 from palate.recommend.search.by_term import TermSearch
 from palate.recommend.search.met import Met
 from palate.recommend.search.queries import LANES, Queries
 from palate.recommend.search.tournament import play, pop, tree_shape
-from palate.recommend.simd import aligned
 from palate.records import Filters, Item
 from tests.unit.recommend.oracle import Oracle, profile_of, put, recommender_of
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.recommend.table import ABSENT, look_up_all, new_table, put_all, remove_all, with_room
+from palate.kernels.table import ABSENT, look_up_all, new_table, put_all, remove_all, with_room
 
 # These collide, and run over the table's end.
 KEYS = [high * 1024 + low for high in range(-3, 3) for low in (-2, -1, 0, 1)]

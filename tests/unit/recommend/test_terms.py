@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
-from palate.normalising import normalised
-from palate.recommend.terms import Tokeniser
+from palate.text.normalising import normalised
+from palate.text.terms import Tokeniser
 
 
 def terms_of(texts, stop_words=(), ngrams=1):

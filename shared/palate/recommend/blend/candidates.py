@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.table import Table, look_up
 from palate.recommend.blend.memory import SCALES, slot_of
 from palate.recommend.blend.ordering import Queue, link
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.table import Table, look_up
 
 UNKNOWN_SLOT = -1
 LAST_STAMP = 65_534

@@ -5,12 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.simd import Singles
 from palate.recommend.blend.candidates import Candidates
 from palate.recommend.blend.features import Feature, Features
 from palate.recommend.blend.overlaps import Index, compare, enter
-from palate.recommend.simd import Singles
 from palate.recommend.vectors import Vectors
 
 # A cosine of 1 / DEMOTION with a fresh dislike takes the best candidate down to the average one.

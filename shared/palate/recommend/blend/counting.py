@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import lean_kernel, step
-from palate.recommend import table
+from palate.kernels import table
+from palate.kernels.compiling import lean_kernel, step
 from palate.recommend.blend.lessons import PRECEDING
 from palate.recommend.blend.memory import (
     EDGES,

@@ -5,8 +5,8 @@ from enum import IntEnum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.simd import store, zeros
+from palate.kernels.compiling import step
+from palate.kernels.simd import store, zeros
 
 # Candidates are scored this many at a time.
 BLOCK = 32

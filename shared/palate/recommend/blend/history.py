@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
+from palate.kernels.compiling import step
+from palate.kernels.table import Table, look_up
 from palate.recommend.blend.memory import slot_of
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.table import Table, look_up
 
 RECENT = 16
 LOOK_BACK = 256

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.kernels.simd import Singles
+from palate.kernels.table import Table
 from palate.recommend.blend.nearby import Texts
 from palate.recommend.blend.newcomers import Dates, Newcomers
 from palate.recommend.blend.signals.links import Links
 from palate.recommend.blend.signals.titles import Titles
 from palate.recommend.blend.timeline import Entries
 from palate.recommend.catalog import Catalog
-from palate.recommend.simd import Singles
-from palate.recommend.table import Table
 from palate.recommend.vectors import Floats, Vectors
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import lean_kernel, step
-from palate.recommend import table
-from palate.recommend.table import Table, look_up
+from palate.kernels import table
+from palate.kernels.compiling import lean_kernel, step
+from palate.kernels.table import Table, look_up
 
 HALF_LIVES = np.array([4.0, 24.0, 150.0, 1_000.0, 8_000.0, 64_000.0])
 SCALES = len(HALF_LIVES)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.kernels.simd import Singles
 from palate.recommend.blend.features import (
     FEATURES,
     GROUPS,
@@ -21,7 +22,6 @@ from palate.recommend.blend.lessons import EXAMPLE, RIVALS
 from palate.recommend.blend.network import HIDDEN, WHOLE, Network, score
 from palate.recommend.blend.options import SIGNALS
 from palate.recommend.blend.rivals import draw_rivals
-from palate.recommend.simd import Singles
 
 # Before anything is learned, lists are led by content and by declared links.
 PRIOR = {

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.simd import LINE, LINE_BYTES, Singles, lane, prefetch
 from palate.recommend.blend.history import LONG_DECAY, SHORT_DECAY
 from palate.recommend.blend.memory import EDGE, EDGES, NOBODY, Memory
 from palate.recommend.blend.ordering import Queue, link
 from palate.recommend.blend.taste import SOUGHT, Taste, fetch, match
 from palate.recommend.postings import Postings
-from palate.recommend.simd import LINE, LINE_BYTES, Singles, lane, prefetch
 from palate.recommend.vectors import Vectors, positions
 
 # No term may take more than one part in this many of the postings that a search can afford.

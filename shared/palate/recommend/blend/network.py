@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-from palate.compiled import lean_kernel
-from palate.recommend.blend.features import BLOCK, FEATURES, Features
-from palate.recommend.blend.options import SIGNALS
-from palate.recommend.simd import (
+from palate.kernels.compiling import lean_kernel
+from palate.kernels.simd import (
     Singles,
     add_product,
     larger,
@@ -13,6 +11,8 @@ from palate.recommend.simd import (
     store,
     zeros,
 )
+from palate.recommend.blend.features import BLOCK, FEATURES, Features
+from palate.recommend.blend.options import SIGNALS
 
 HIDDEN = 16
 WHOLE = len(SIGNALS)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.table import Table
 from palate.recommend.blend.memory import NOBODY, slot_of
 from palate.recommend.blend.timeline import Entries, Timeline
 from palate.recommend.catalog import Catalog
-from palate.recommend.table import Table
 from palate.recommend.vectors import Floats
 
 LATEST = 256

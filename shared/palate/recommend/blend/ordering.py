@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.simd import Singles
+from palate.kernels.compiling import step
+from palate.kernels.simd import Singles
 
 # Sorting is by a float32's top bits: eight buckets to each doubling, from 2**-14 up.
 BUCKETS, BUCKET_SHIFT, LOWEST_BUCKET = 192, 20, (127 - 14) << 3

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
+from palate.kernels.compiling import step
+from palate.kernels.simd import Singles
 from palate.recommend.openings import OPENING_WORDS
-from palate.recommend.simd import Singles
 from palate.recommend.vectors import Vectors, positions
 
 # A term of a listed item, chained to the entry of the item before it that has the term.

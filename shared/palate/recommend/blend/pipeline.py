@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import lean_kernel, stage
+from palate.kernels.compiling import lean_kernel, stage
 from palate.recommend.blend.candidates import (
     UNKNOWN_SLOT,
     Candidates,

@@ -5,15 +5,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.simd import Singles, aligned, load, sum_of, zeros
 from palate.recommend.blend.features import BLOCK, FEATURES, Feature, Features, in_blocks
 from palate.recommend.blend.network import Network, score
 from palate.recommend.blend.options import SIGNALS
 from palate.recommend.blend.overlaps import Index, compare
 from palate.recommend.blend.signals.proximity import Ties, nearest
 from palate.recommend.ranking import KINDS
-from palate.recommend.simd import Singles, aligned, load, sum_of, zeros
 from palate.recommend.vectors import Vectors
 
 CONTENT, PROXIMITY, TREND, NEW = map(KINDS.index, ("content", "proximity", "trend", "new"))

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
+from palate.kernels.simd import Singles
 from palate.recommend.blend.lessons import RIVALS
-from palate.recommend.simd import Singles
 
 # Rivals are drawn by a flattened softmax, so that the hard ones come up most but not alone.
 FLATTENING = 0.7

@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.table import Table, look_up
 from palate.recommend.blend.items import Items
 from palate.recommend.blend.memory import LEADERS, NOBODY, SCALES, Memory, is_confirmed
 from palate.recommend.blend.newcomers import LATEST, list_newcomers
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.table import Table, look_up
 
 LEADER = np.dtype([("row", "i4"), ("slot", "i4"), ("doubted", "?")], align=True)
 

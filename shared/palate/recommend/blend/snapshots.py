@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64, xxh3_64_intdigest
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 from palate.recommend.blend.memory import EDGE, EDGES, FACTS, NOBODY, Memory
 from palate.recommend.blend.mix import STATE, Mix
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.simd import Singles
 from palate.recommend.blend.features import Features
 from palate.recommend.blend.items import ItemsView
 from palate.recommend.blend.memory import Memory
@@ -17,7 +18,6 @@ from palate.recommend.blend.workspace import SHORT_LIST, Quotas, Workspace
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.ranking import NO_ROW, Ranked
-from palate.recommend.simd import Singles
 
 KEPT_WORKSPACES = 4
 

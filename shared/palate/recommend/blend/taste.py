@@ -5,11 +5,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
-from palate.recommend.blend.history import LONG_DECAY, RECENT, SHORT_DECAY, History
-from palate.recommend.openings import OPENING_WORDS
-from palate.recommend.simd import (
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.simd import (
     LINE,
     Singles,
     add_product,
@@ -19,6 +17,8 @@ from palate.recommend.simd import (
     store,
     zeros,
 )
+from palate.recommend.blend.history import LONG_DECAY, RECENT, SHORT_DECAY, History
+from palate.recommend.openings import OPENING_WORDS
 from palate.recommend.vectors import Terms, Vectors, positions
 
 LIKED = 0  # the recent items, by their weights in the profile

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.recommend.arrays import Rows, grown
+from palate.kernels.arrays import Rows, grown
 from palate.recommend.vectors import Floats
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.kernels.simd import LINE, Singles, aligned
 from palate.recommend.blend.candidates import Pool
 from palate.recommend.blend.choosing import Choice
 from palate.recommend.blend.features import FEATURES, Features, in_blocks
@@ -20,7 +21,6 @@ from palate.recommend.blend.signals.links import REACH, Linked
 from palate.recommend.blend.signals.proximity import Ties
 from palate.recommend.blend.taste import MOST_TERMS, Taste
 from palate.recommend.openings import OPENING_WORDS
-from palate.recommend.simd import LINE, Singles, aligned
 
 # The `Quotas` for a list of up to SHORT_LIST items.
 SIMILAR, NEIGHBOURS, LEADERS_EACH, LEAST = 36, 48, 12, 64

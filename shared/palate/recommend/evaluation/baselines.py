@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.recommend.arrays import grown
+from palate.kernels.arrays import grown
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profile
 

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel, step
-from palate.recommend.search.queries import LANES, Queries
-from palate.recommend.simd import (
+from palate.kernels.compiling import kernel, step
+from palate.kernels.simd import (
     LINE,
     aligned,
     convert,
@@ -22,6 +21,7 @@ from palate.recommend.simd import (
     store,
     zeros,
 )
+from palate.recommend.search.queries import LANES, Queries
 from palate.recommend.vectors import Floats, Terms, Vectors, positions
 
 TOP_WEIGHT = 127

@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import kernel
+from palate.kernels.simd import aligned
 from palate.recommend.catalog import Catalog
 from palate.recommend.search.bounds import MARGIN, Board, bound_rows, fill_lanes
 from palate.recommend.search.met import Met
 from palate.recommend.search.queries import LANES, Queries, lay_out
 from palate.recommend.search.top import Ids, entry_cosine, offer
 from palate.recommend.search.tournament import Tree, play, pop, tree_shape
-from palate.recommend.simd import aligned
 from palate.recommend.vectors import Floats, Vectors, dot
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Rows, grown
+from palate.kernels.arrays import Rows, grown
+from palate.kernels.compiling import kernel
 from palate.recommend.catalog import Catalog
 from palate.recommend.postings import Postings
 from palate.recommend.search.met import Met

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import kernel
+from palate.kernels.simd import load, store, zeros
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.search.met import Met, weighted
 from palate.recommend.search.queries import LANES
-from palate.recommend.simd import load, store, zeros
 from palate.recommend.vectors import Floats, Vectors, clear, dot, positions, spread
 
 # Few items have weight unless alpha is near 1, and most of those are too light to be read at all.

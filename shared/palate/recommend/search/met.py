@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import kernel
+from palate.kernels.table import ABSENT, Table, look_up
 from palate.recommend.profile import Profiles
-from palate.recommend.table import ABSENT, Table, look_up
 from palate.recommend.vectors import Floats
 
 

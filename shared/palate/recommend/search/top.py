@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import kernel
 from palate.recommend.vectors import Floats
 
 MILLIONTHS = 1e6

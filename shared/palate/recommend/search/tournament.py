@@ -7,9 +7,9 @@ leaves are the catalog's rows.
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
+from palate.kernels.simd import larger, load, store
 from palate.recommend.search.queries import LANES
-from palate.recommend.simd import larger, load, store
 
 CHILDREN = 16
 

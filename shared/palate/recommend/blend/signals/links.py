@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.table import Table, look_up
 from palate.recommend.blend.history import SHORT_DECAY
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.table import Table, look_up
 
 # Closeness is multiplied by this at each link, and nothing fainter than FAINT is followed.
 PER_LINK = 0.4

@@ -5,14 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import step
+from palate.kernels.compiling import step
+from palate.kernels.simd import LINE, Singles, aligned
 from palate.recommend.blend.candidates import Candidates
 from palate.recommend.blend.counting import UNIT
 from palate.recommend.blend.features import Feature, Features, squash
 from palate.recommend.blend.history import LONG_DECAY, RECENT, SHORT_DECAY
 from palate.recommend.blend.memory import EDGES, NOBODY, Memory
 from palate.recommend.blend.signals.links import Linked
-from palate.recommend.simd import LINE, Singles, aligned
 
 # Where `squash` bends: an edge is typically a small share of its items' degrees.
 STRETCH = 30

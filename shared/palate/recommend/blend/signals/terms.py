@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.simd import Singles, lane, prefetch
 from palate.recommend.blend.features import Feature, Features, squash
 from palate.recommend.blend.taste import (
     DISLIKED,
@@ -16,7 +17,6 @@ from palate.recommend.blend.taste import (
     fetch,
     match,
 )
-from palate.recommend.simd import Singles, lane, prefetch
 from palate.recommend.vectors import Vectors, positions
 
 # Cosines of related texts are small. This puts the bend of `squash` among them.

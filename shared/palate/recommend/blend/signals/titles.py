@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from palate.compiled import step
-from palate.recommend.arrays import Rows
+from palate.kernels.arrays import Rows
+from palate.kernels.compiling import step
+from palate.kernels.simd import lane
 from palate.recommend.blend.features import Feature, Features, squash
 from palate.recommend.blend.taste import LAST, MIDDLE, Taste, fetch, lay_out, match, wipe
 from palate.recommend.catalog import Catalog
 from palate.recommend.corpus import Corpus
 from palate.recommend.options import ContentOptions
-from palate.recommend.simd import lane
 from palate.recommend.vectors import Vectors, positions
 
 # The IDF is refitted once this share of the titles has changed.

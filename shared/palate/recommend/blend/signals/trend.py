@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.compiled import step
+from palate.kernels.compiling import step
 from palate.recommend.blend.candidates import Candidates
 from palate.recommend.blend.features import Feature, Features, squash
 from palate.recommend.blend.history import SHORT_DECAY, History

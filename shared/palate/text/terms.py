@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
-from palate.normalising import normalised
-from palate.recommend.table import ABSENT, Table, look_up, new_table, set_of
+from palate.kernels.compiling import kernel
+from palate.kernels.table import ABSENT, Table, look_up, new_table, set_of
+from palate.text.normalising import normalised
 
 Integers = NDArray[np.int64]
 Codes = NDArray[np.uint32]  # a text's code points

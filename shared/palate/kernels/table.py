@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 
 ABSENT = -1
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from palate.compiled import kernel
+from palate.kernels.compiling import kernel
 from palate.recommend.keys import key_of
 
 T = TypeVar("T", bound=np.generic)

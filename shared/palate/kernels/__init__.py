@@ -1,0 +1,1 @@
+"""Building blocks for code that numba compiles."""
