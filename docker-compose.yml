@@ -26,10 +26,9 @@ services:
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
     healthcheck:
       test: ["CMD", "/opt/kafka/bin/kafka-broker-api-versions.sh", "--bootstrap-server", "kafka:19092"]
-      interval: 30s
+      interval: 15s
       timeout: 20s
       start_period: 60s
-      start_interval: 3s
 
   redis:
     image: redis:8

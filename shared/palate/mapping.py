@@ -19,6 +19,9 @@ _CONTRACT = {"events": Event.__struct_fields__, "messages": Message.__struct_fie
 _NUMERIC_FIELDS = ("rating", "dwell_seconds", "timestamp")
 _NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?")
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
+# Other people's JSON goes through msgspec. orjson would round an id of more than 64 bits on reading
+# and refuse it on writing, and it spells large floats differently, which would change content ids.
+encode_json = msgspec.json.Encoder().encode
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _CANONICAL = msgspec.json.Encoder(order="sorted")
 
@@ -93,7 +96,7 @@ class Translator:
         ours = {field: found for field, get in self._getters if (found := get(theirs)) is not None}
         try:
             record = self._event(ours) if self._source.kind == "events" else self._message(ours)
-            return None if record is None else msgspec.json.encode(record)
+            return None if record is None else encode_json(record)
         except RecursionError:
             raise InvalidRecord("the JSON is nested too deeply") from None
 
@@ -165,7 +168,7 @@ def our_type(theirs: object, types: Mapping[str, str], default: str | None) -> s
     """Rename an event type. One that `types` does not cover keeps its name."""
     if theirs is None or theirs == "":
         return default or types.get(ANY_TYPE)
-    name = theirs if isinstance(theirs, str) else msgspec.json.encode(theirs).decode()
+    name = theirs if isinstance(theirs, str) else encode_json(theirs).decode()
     return types.get(name) or types.get(ANY_TYPE, name)
 
 

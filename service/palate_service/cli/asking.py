@@ -6,7 +6,14 @@ import msgspec
 import typer
 
 from palate.records import DEFAULT_MODEL
-from palate_service.cli.common import AsJson, plain, print_json, print_table, settings_of
+from palate_service.cli.common import (
+    AsJson,
+    plain,
+    print_json,
+    print_table,
+    server_settings,
+    settings_of,
+)
 from palate_service.errors import UserError
 from palate_service.settings.flat import SETTINGS
 from palate_service.settings.loading import given_values
@@ -131,4 +138,4 @@ def _ask(
     for setting in map(SETTINGS.__getitem__, context.obj):
         if setting.group not in ("servers", "filters") and setting.name not in _CALLERS_SETTINGS:
             raise UserError(f"The worker answers this, so give it {setting.flag} when it starts.")
-    return ask_a_worker(settings_of(context), path, query or {}, body)
+    return ask_a_worker(server_settings(context), path, query or {}, body)

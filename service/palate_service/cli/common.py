@@ -5,9 +5,11 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
+import orjson
 import typer
 
 from palate_service.errors import UserError
+from palate_service.local.discovery import deployment_settings
 from palate_service.settings.flat import SETTINGS
 from palate_service.settings.loading import load_settings
 from palate_service.settings.schema import Settings
@@ -45,7 +47,16 @@ def split_setting_flags(arguments: Sequence[str]) -> tuple[dict[str, str], list[
 
 
 def settings_of(context: typer.Context) -> Settings:
+    """For work that needs no servers."""
     return load_settings(context.obj)
+
+
+def server_settings(context: typer.Context) -> Settings:
+    """With the servers to use, which are chosen once for the whole command."""
+    if "settings" not in context.meta:
+        context.meta["settings"] = deployment_settings(context.obj, say)
+    settings: Settings = context.meta["settings"]
+    return settings
 
 
 def with_client(context: typer.Context, work: Callable[["Client"], Awaitable[T]]) -> T:
@@ -55,7 +66,7 @@ def with_client(context: typer.Context, work: Callable[["Client"], Awaitable[T]]
     from palate_service.process import silence_clients
 
     async def run() -> T:
-        async with Client(settings_of(context)) as client:
+        async with Client(server_settings(context)) as client:
             return await work(client)
 
     silence_clients()
@@ -72,7 +83,17 @@ def say(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.encode(value).decode(), flush=True)
+    try:
+        print_utf8(orjson.dumps(value, msgspec.to_builtins, orjson.OPT_NON_STR_KEYS))
+    except orjson.JSONEncodeError as error:  # such as a flag whose bytes are not UTF-8
+        raise UserError(f"The result cannot be written as JSON: {error}.") from None
+
+
+def print_utf8(line: bytes) -> None:
+    """For output that programs read, which is UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:

@@ -9,7 +9,7 @@ from palate.recommend.evaluation.log import MIN_TARGETS, TARGETS
 from palate_service.cli import reports
 from palate_service.cli.common import AsJson, print_json, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
-from palate_service.cli.logs import EventsFile, ItemsFile, SkipBad, read_log, replaying
+from palate_service.cli.replaying import EventsFile, ItemsFile, SkipBad, read_log, replaying
 from palate_service.errors import UserError
 
 Plot = Annotated[Path | None, typer.Option(help="Also draw it, as a .png, .svg or .pdf file.")]

@@ -10,7 +10,7 @@ import typer
 from palate.records import Item, Recommendation
 from palate_service.cli.common import say, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
-from palate_service.cli.logs import EventsFile, ItemsFile, SkipBad, read_log, replaying
+from palate_service.cli.replaying import EventsFile, ItemsFile, SkipBad, read_log, replaying
 from palate_service.errors import UserError
 from palate_service.files.writer import ListKind, write_lists
 from palate_service.settings.loading import stop_words
@@ -40,7 +40,7 @@ def recommendations(
     from palate.recommend.evaluation.replay import replay
     from palate.recommend.recommender import Recommender
 
-    _keep_inputs(output, items, events)
+    _refuse_to_overwrite(output, items, events)
     settings = settings_of(context)
     catalog, log = read_log(items, events, flags, settings, skip_bad)
     blend = settings.blend if settings.ranking == "blend" else None
@@ -71,7 +71,7 @@ def similar(
     from palate.recommend.recommender import Recommender
     from palate_service.cli.reading import read_whole
 
-    _keep_inputs(output, items)
+    _refuse_to_overwrite(output, items)
     settings = settings_of(context)
     records: list[Item] = read_whole(items, "items", flags.options("items"), settings, skip_bad)
     catalog = Catalog(settings.content, stop_words(settings))
@@ -87,7 +87,7 @@ def similar(
     _write(output, "similar", item_ids, lists_of, records, as_json)
 
 
-def _keep_inputs(output: str, *inputs: str) -> None:
+def _refuse_to_overwrite(output: str, *inputs: str) -> None:
     if output != "-" and Path(output).resolve() in [Path(path).resolve() for path in inputs]:
         raise UserError(f"{output} is one of the files to read. Choose another --output.")
 

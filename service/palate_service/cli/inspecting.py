@@ -9,9 +9,12 @@ from palate_service.cli.common import (
     plain,
     print_json,
     print_table,
+    say,
+    server_settings,
     settings_of,
     with_client,
 )
+from palate_service.errors import Outage
 from palate_service.settings.flat import SETTINGS
 from palate_service.topics import Topics
 
@@ -43,7 +46,11 @@ def status(
 @commands.command()
 def settings(context: typer.Context, as_json: AsJson = False) -> None:
     """List every setting with its value here. Secrets are hidden."""
-    current = settings_of(context)
+    try:
+        current = server_settings(context)
+    except Outage as stopped:
+        say(str(stopped))
+        current = settings_of(context)
     values = {name: setting.shown_in(current) for name, setting in SETTINGS.items()}
     if as_json:
         print_json(values)

@@ -1,11 +1,12 @@
 """Commands that run Palate."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from palate_service.cli.common import settings_of
+from palate_service.cli.common import server_settings, settings_of
 from palate_service.local.discovery import DEFAULT_DATA_DIR
 from palate_service.settings.loading import given_values
 from palate_service.settings.schema import Settings
@@ -16,7 +17,7 @@ commands = typer.Typer()
 @commands.command()
 def demo() -> None:
     """Show the whole pipeline on throw-away servers."""
-    from palate_service.demo.story import run_demo
+    from palate_service.cli.demo import run_demo
 
     run_demo()
 
@@ -31,7 +32,7 @@ def up(
     from palate_service.local.up import up
     from palate_service.process import show_logs
 
-    show_logs()
+    show_logs(_log_level(settings_of(context)))
     up(given_values(context.obj), data_dir, worker)
 
 
@@ -40,14 +41,14 @@ def worker(context: typer.Context) -> None:
     """Run one worker against your servers."""
     from palate_service.process import run_until_stopped, show_logs
 
-    settings = settings_of(context)
+    settings = server_settings(context)
 
     async def work() -> None:
         from palate_service.worker import Worker
 
         await Worker(settings).run()
 
-    show_logs()
+    show_logs(_log_level(settings))
     run_until_stopped(work)
 
 
@@ -57,3 +58,7 @@ def compile_kernels() -> None:
     from palate_service.context import Context
 
     Context(Settings()).warm_up()
+
+
+def _log_level(settings: Settings) -> int:
+    return logging.getLevelNamesMapping()[settings.log_level.upper()]

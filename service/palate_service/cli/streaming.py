@@ -2,12 +2,19 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
+import orjson
 import typer
 
 from palate.decoding import RecordDecoder
 from palate.records import InvalidRecord
-from palate_service.cli.common import AsJson, plain, print_json, settings_of, with_client
+from palate_service.cli.common import (
+    AsJson,
+    plain,
+    print_json,
+    print_utf8,
+    settings_of,
+    with_client,
+)
 from palate_service.errors import UserError
 
 if TYPE_CHECKING:
@@ -35,9 +42,9 @@ def send(
     given = {"user_id": user_id, "type": kind, "item_id": item_id, "rating": rating}
     given |= {"dwell_seconds": dwell_seconds, "event_id": event_id}
     try:
-        event = RecordDecoder(settings.limits).event(msgspec.json.encode(given))
+        event = RecordDecoder(settings.limits).event(orjson.dumps(given))
         settings.weighing.beta(event)
-    except (InvalidRecord, UnicodeError) as error:
+    except (InvalidRecord, orjson.JSONEncodeError) as error:
         raise UserError(f"Bad event: {error}") from None
     with_client(
         context, lambda client: client.inputs.send(client.topics.events, [(user_id, event)])
@@ -76,14 +83,20 @@ def text_of(data: bytes | None) -> str | None:
 
 def _print_as_text(record: "Incoming") -> None:
     value = "null" if record.value is None else text_of(record.value)
-    print(plain(text_of(record.key) or "-"), plain(value), sep="\t", flush=True)
+    print_utf8(f"{plain(text_of(record.key) or '-')}\t{plain(value)}".encode())
 
 
 def _print_as_json(record: "Incoming") -> None:
-    try:
-        value = msgspec.json.decode(record.value or b"null")
-    except (msgspec.MsgspecError, UnicodeError, RecursionError):
-        value = text_of(record.value)
+    value = _json_or_text(record.value or b"null")
     headers = {name: text_of(data) for name, data in record.headers}
     place = {"partition": record.partition, "offset": record.offset}
     print_json(place | {"key": text_of(record.key), "value": value, "headers": headers})
+
+
+def _json_or_text(data: bytes) -> object:
+    try:
+        orjson.loads(data)
+    except orjson.JSONDecodeError:
+        return text_of(data)
+    # The original text, on one line: orjson would round an integer of more than 64 bits.
+    return orjson.Fragment(data.translate(None, b"\r\n"))

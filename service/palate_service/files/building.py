@@ -5,21 +5,18 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
-import msgspec
-
 from palate.decoding import RecordDecoder
-from palate.mapping import FIELD_PREFIX, IGNORE, content_id, nest_fields, our_type
+from palate.mapping import FIELD_PREFIX, IGNORE, content_id, encode_json, nest_fields, our_type
 from palate.recommend.weighing import BUILT_IN_TYPES, Weighing
 from palate.records import InputRecord, InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.cells import Cells, Convert
-from palate_service.files.columns import Feeds, Sample
+from palate_service.files.columns import FieldColumns, Sample
 from palate_service.files.options import Kind, ReadOptions
 
 Values = Sequence[Any]
 Step = tuple[str, Callable[[Values], Any], Convert]
 
-_ENCODE = msgspec.json.Encoder().encode
 _REQUIRED = {
     "items": ("item_id",),
     "events": ("user_id", "type"),
@@ -30,7 +27,9 @@ _IDS = ("item_id", "user_id", "event_id", "message_id", "label")
 _TIMES = ("timestamp", "published_at", "expires_at")
 
 
-def field_steps(kind: Kind, feeds: Feeds, cells: Cells, sample: Sample) -> list[Step]:
+def field_steps(
+    kind: Kind, field_columns: FieldColumns, cells: Cells, sample: Sample
+) -> list[Step]:
     """For each field: its name, how to take its value from a row and how to convert that."""
     converters: dict[str, Convert] = {
         **dict.fromkeys(_IDS, cells.id),
@@ -62,7 +61,7 @@ def field_steps(kind: Kind, feeds: Feeds, cells: Cells, sample: Sample) -> list[
             return field, take, _each([convert] * len(indexes), list)
         raise UserError(f"`{field}` takes one column, but --map gives it {len(indexes)}")
 
-    return [step(field, indexes) for field, indexes in feeds.items() if indexes]
+    return [step(field, indexes) for field, indexes in field_columns.items() if indexes]
 
 
 def _each(converters: list[Convert], combine: Convert) -> Convert:
@@ -84,18 +83,18 @@ class RecordBuilder:
         self,
         kind: Kind,
         steps: list[Step],
-        fed: set[str],
+        mapped: set[str],
         options: ReadOptions,
         decoder: RecordDecoder,
         weighing: Weighing,
     ) -> None:
-        """`fed` names the fields that the file is known to have."""
+        """`mapped` names the fields that the file is known to have."""
         self._steps = steps
-        self._fed = fed
+        self._mapped = mapped
         self._options = options
         self._known_types = {*BUILT_IN_TYPES, *weighing.event_types, IGNORE}
         self._spellings = {name.casefold(): name for name in (*self._known_types, *options.types)}
-        self.default_type = options.type or (None if "type" in fed else "rate")
+        self.default_type = options.type or (None if "type" in mapped else "rate")
         self._our_type = lru_cache(maxsize=64)(self._find_type)
         self._complete = {
             "items": self._complete_item,
@@ -130,7 +129,7 @@ class RecordBuilder:
         for field in self._required:
             if record.get(field) is None:
                 raise InvalidRecord(f"the row has no `{field}`")
-        return self.decode(_ENCODE(record))
+        return self.decode(encode_json(record))
 
     def _complete_event(self, event: dict[str, Any]) -> None:
         event["type"] = self._our_type(event.get("type"))
@@ -145,7 +144,7 @@ class RecordBuilder:
             if not item.get(field):
                 item.pop(field, None)
         # Among items that have ids, one without could never match an event.
-        if "item_id" not in item and "item_id" not in self._fed:
+        if "item_id" not in item and "item_id" not in self._mapped:
             named = "title" in item or "text" in item
             item["item_id"] = content_id(item if named else {"fields": item})
 

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import msgspec
 
-from palate.mapping import json_object
+from palate.mapping import encode_json, json_object
 from palate.records import InvalidRecord
 from palate.times import MILLISECONDS_FROM
 from palate_service.files.dates import Dates
@@ -50,7 +50,7 @@ class Cells:
             return value if self._verbatim else normalize("NFC", value.strip())
         if isinstance(value, list | dict):
             raise InvalidRecord("is an array or an object: give --map a dotted path into it")
-        return msgspec.json.encode(value).decode()
+        return encode_json(value).decode()
 
     def text(self, value: Any) -> str:
         if isinstance(value, list):

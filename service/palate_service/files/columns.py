@@ -1,24 +1,85 @@
-"""Which columns feed which field."""
+"""Which columns each field is read from: by `--map`, or by the names that are recognised."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from palate.mapping import is_field
+from palate.records import Event, Item, Label, Message
 from palate_service.errors import UserError
-from palate_service.files.names import CONTRACT, plain, usual_names
 from palate_service.files.options import Kind, ReadOptions
 
-Feeds = dict[str, list[int]]
+CONTRACT: dict[Kind, tuple[str, ...]] = {
+    "items": Item.__struct_fields__,
+    "events": Event.__struct_fields__,
+    "labels": Label.__struct_fields__,
+    "messages": Message.__struct_fields__,
+}
+
+# Each field's column names, best first.
+_ITEM = (
+    "product_id movie_id book_id article_id content_id post_id video_id track_id song_id page_id "
+    "news_id doc_id document_id sku asin isbn item"
+)
+_MESSAGE = {
+    "message_id": "msg_id ticket_id email_id sms_id id",
+    "text": "subject title message body content sms email_text review review_text comment tweet "
+    "sentence utterance query question description",
+}
+_OTHER_NAMES: dict[Kind, dict[str, str]] = {
+    "items": {
+        "item_id": f"{_ITEM} id slug",
+        "title": "name headline product_name item_name product_title movie_title book_title",
+        "text": "description desc product_description summary overview synopsis plot abstract "
+        "body body_html content author authors brand",
+        "tags": "tag genres genre categories category keywords topics",
+        "available": "is_available availability in_stock active is_active",
+        "published_at": "published publish_date published_date publication_date",
+        "expires_at": "expires expiry expiry_date expiration_date",
+    },
+    "events": {
+        "user_id": "user uid customer_id visitor_id person_id member_id reader_id reviewer_id "
+        "account_id client_id customer username session_id",
+        "item_id": f"{_ITEM} product movie book article",
+        "type": "event_type event event_name action interaction interaction_type behavior",
+        "rating": "stars score book_rating user_rating",
+        "dwell_seconds": "dwell seconds duration_seconds",
+        "timestamp": "ts datetime event_time event_timestamp occurred_at created_at rated_at "
+        "unix_time time date event_date",
+    },
+    "labels": _MESSAGE | {"label": "class category intent tag sentiment target is_spam spam type"},
+    "messages": _MESSAGE,
+}
+FieldColumns = dict[str, list[int]]
 Sample = Sequence[Sequence[Any]]
 
-_GATHERING = ("text", "tags")
+_MULTI_COLUMN_FIELDS = ("text", "tags")
 _ENDS_IN_ID = re.compile(r".*([_ .-](id|Id|ID)|[a-z]I[dD])")
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 
 
-def asked_columns(kind: Kind, options: ReadOptions) -> dict[str, list[str]]:
+def plain(name: str) -> str:
+    """A name without its case, spaces or punctuation.
+
+    >>> plain("User ID") == plain("userId") == plain("user_id")
+    True
+    """
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+@cache
+def usual_names(kind: Kind) -> dict[str, list[str]]:
+    """The plain names of each field's columns, starting with the field's own."""
+    others = _OTHER_NAMES[kind]
+    return {
+        field: [plain(name) for name in (field, *others.get(field, "").split())]
+        for field in CONTRACT[kind]
+    }
+
+
+def parse_map_flags(kind: Kind, options: ReadOptions) -> dict[str, list[str]]:
     """The columns that `--map` gives each field. `FIELD=` gives it none."""
     asked: dict[str, list[str]] = {}
     for spec in options.map:
@@ -40,47 +101,49 @@ def find_column(column: str, names: list[str]) -> int | None:
     return plain_names.index(plain(column)) if plain(column) in plain_names else None
 
 
-def asked_feeds(kind: Kind, options: ReadOptions, names: list[str]) -> Feeds:
-    feeds: Feeds = {}
-    for field, columns in asked_columns(kind, options).items():
-        feeds[field] = []
+def explicit_columns(kind: Kind, options: ReadOptions, names: list[str]) -> FieldColumns:
+    field_columns: FieldColumns = {}
+    for field, columns in parse_map_flags(kind, options).items():
+        field_columns[field] = []
         for column in columns:
             if (index := find_column(column, names)) is None:
                 raise UserError(f"--map {field}={column} names no column; {_listing(names)}")
-            feeds[field].append(index)
-    return feeds
+            field_columns[field].append(index)
+    return field_columns
 
 
-def usual_feeds(
-    kind: Kind, asked: Feeds, names: list[str], sample: Sample, notes: list[str]
-) -> Feeds:
-    """Add to the feeds that were asked for those that column names suggest."""
+def infer_columns(
+    kind: Kind, asked: FieldColumns, names: list[str], sample: Sample, notes: list[str]
+) -> FieldColumns:
+    """Add the columns that their names suggest to those that `--map` gives."""
     shared = "item_id" if kind == "items" else None  # An item's title may be its id too.
     taken = {index for field in asked if field != shared for index in asked[field]}
     free = {index: plain(name) for index, name in enumerate(names) if index not in taken}
-    feeds: Feeds = {}
+    field_columns: FieldColumns = {}
     for field, usual in usual_names(kind).items():
         found = [index for name in usual for index in free if free[index] == name]
         if field in asked or not found:
             continue
-        if field in _GATHERING:
-            feeds[field] = sorted(found, key=lambda index: free[index] not in ("subject", "title"))
+        if field in _MULTI_COLUMN_FIELDS:
+            field_columns[field] = sorted(
+                found, key=lambda index: free[index] not in ("subject", "title")
+            )
         elif field == "timestamp" and (pair := _date_and_clock(free, sample)):
-            feeds[field] = pair
+            field_columns[field] = pair
         elif len(found) > 1 and free[found[0]] == free[found[1]]:
             raise UserError(
                 f"two columns are called {names[found[0]]!r}: choose one by number, "
                 f"as --map {field}={found[0] + 1}"
             )
         else:
-            feeds[field] = found[:1]
+            field_columns[field] = found[:1]
             notes += [f"--map {field}={names[other]} is another choice" for other in found[1:]]
-    feeds |= asked
-    if kind == "items" and "item_id" not in feeds and _starts_with_ids(names, sample):
-        feeds["item_id"] = [0]
+    field_columns |= asked
+    if kind == "items" and "item_id" not in field_columns and _starts_with_ids(names, sample):
+        field_columns["item_id"] = [0]
     if kind == "labels" and "message_id" not in asked:
-        _drop_row_numbers(feeds, names, sample, notes)
-    return feeds
+        _drop_row_numbers(field_columns, names, sample, notes)
+    return field_columns
 
 
 def label_and_text(sample: Sample) -> tuple[int, int] | None:
@@ -96,21 +159,23 @@ def label_and_text(sample: Sample) -> tuple[int, int] | None:
     return None
 
 
-def check_feeds(kind: Kind, feeds: Feeds, names: list[str], options: ReadOptions) -> None:
+def check_columns(
+    kind: Kind, field_columns: FieldColumns, names: list[str], options: ReadOptions
+) -> None:
     """Refuse a file that has no column for something that its records need."""
-    fed = {field for field, indexes in feeds.items() if indexes}
+    mapped = {field for field, indexes in field_columns.items() if indexes}
     needs = {
-        "items": [] if fed & {"title", "tags"} else ["text"],
+        "items": [] if mapped & {"title", "tags"} else ["text"],
         "events": ["user_id"] if options.type in ("refresh", "forget") else ["user_id", "item_id"],
         "labels": ["label", "text"],
         "messages": ["text"],
     }[kind]
-    if any(field.startswith("fields") for field in fed):
-        fed.add("text")
-    if missing := [field for field in needs if field not in fed]:
+    if any(field.startswith("fields") for field in mapped):
+        mapped.add("text")
+    if missing := [field for field in needs if field not in mapped]:
         flags = " ".join(f"--map {field}=COLUMN" for field in missing)
         raise UserError(f"no column gives {' or '.join(missing)}: pass {flags}; {_listing(names)}")
-    if kind == "events" and not (fed & {"type", "rating"} or options.type):
+    if kind == "events" and not (mapped & {"type", "rating"} or options.type):
         raise UserError(
             f"no column gives the type: pass --type read, or --map type=COLUMN; {_listing(names)}"
         )
@@ -139,13 +204,15 @@ def _date_and_clock(free: dict[int, str], sample: Sample) -> list[int] | None:
     return None
 
 
-def _drop_row_numbers(feeds: Feeds, names: list[str], sample: Sample, notes: list[str]) -> None:
+def _drop_row_numbers(
+    field_columns: FieldColumns, names: list[str], sample: Sample, notes: list[str]
+) -> None:
     # Every such file counts from the start, so each would overwrite the last one's labels.
-    for index in feeds.get("message_id", ()):
+    for index in field_columns.get("message_id", ()):
         ids = [str(row[index]).strip() for row in sample]
         counts = any(ids == [str(n + first) for n in range(len(ids))] for first in (0, 1))
         if counts and plain(names[index]) == "id":
-            del feeds["message_id"]
+            del field_columns["message_id"]
             notes.append(
                 f"{names[index]} only numbers the rows; --map message_id=id uses it anyway"
             )

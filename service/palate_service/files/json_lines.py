@@ -10,14 +10,14 @@ from palate.mapping import getter, json_object
 from palate.records import InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.columns import (
-    Feeds,
-    asked_columns,
-    asked_feeds,
-    check_feeds,
+    CONTRACT,
+    FieldColumns,
+    check_columns,
+    explicit_columns,
     find_column,
-    usual_feeds,
+    infer_columns,
+    parse_map_flags,
 )
-from palate_service.files.names import CONTRACT
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.text_file import Progress, TextFile
 
@@ -47,28 +47,32 @@ class JsonLines:
         objects = self._first_objects()
         paths = dict.fromkeys(path for _, each in objects for path in _paths(each, CONTRACT[kind]))
         self.names = list(islice(paths, _MAX_PATHS))
-        self._add_asked_paths(kind, options, [each for _, each in objects])
+        self._add_explicit_paths(kind, options, [each for _, each in objects])
         getters = [getter(name) for name in self.names]
         sample = [[get(each) for get in getters] for _, each in objects]
 
-        asked = asked_feeds(kind, options, self.names)
+        asked = explicit_columns(kind, options, self.names)
         if not asked and _follows_contract(kind, [each for _, each in objects]):
             # The contract ignores other keys, however familiar their names.
-            self.feeds = {name: [i] for i, name in enumerate(self.names) if name in CONTRACT[kind]}
+            self.field_columns = {
+                name: [i] for i, name in enumerate(self.names) if name in CONTRACT[kind]
+            }
             self._note_ignored(kind, sample, notes)
         else:
-            self.feeds = usual_feeds(kind, asked, self.names, sample, notes)
+            self.field_columns = infer_columns(kind, asked, self.names, sample, notes)
             self._prefer_own_names(asked)
-            check_feeds(kind, self.feeds, self.names, options)
+            check_columns(kind, self.field_columns, self.names, options)
         self.renames = any(
             [self.names[index] for index in indexes] != [field]
-            for field, indexes in self.feeds.items()
+            for field, indexes in self.field_columns.items()
         )
         # A field may first appear far down the file.
-        self.unseen = [f for f in CONTRACT[kind] if f not in self.feeds and f not in self.names]
-        self.feeds |= {field: [len(self.names) + n] for n, field in enumerate(self.unseen)}
+        self.unseen = [
+            f for f in CONTRACT[kind] if f not in self.field_columns and f not in self.names
+        ]
+        self.field_columns |= {field: [len(self.names) + n] for n, field in enumerate(self.unseen)}
         self.names += self.unseen
-        used = {index for indexes in self.feeds.values() for index in indexes}
+        used = {index for indexes in self.field_columns.values() for index in indexes}
         self._getters = [(index, getter(self.names[index])) for index in used]
         self.sample = [(line, self._values(each)) for line, each in objects]
 
@@ -106,10 +110,10 @@ class JsonLines:
             )
         return objects
 
-    def _add_asked_paths(
+    def _add_explicit_paths(
         self, kind: Kind, options: ReadOptions, objects: list[dict[str, Any]]
     ) -> None:
-        for paths in asked_columns(kind, options).values():
+        for paths in parse_map_flags(kind, options).values():
             for path in paths:
                 if find_column(path, self.names) is None and self._occurs(path, objects):
                     self.names.append(path)
@@ -124,21 +128,23 @@ class JsonLines:
                     return True
         return False
 
-    def _prefer_own_names(self, asked: Feeds) -> None:
-        for field in self.feeds.keys() - asked.keys():
-            own = [index for index in self.feeds[field] if self.names[index] == field]
-            self.feeds[field] = own or self.feeds[field]
+    def _prefer_own_names(self, asked: FieldColumns) -> None:
+        for field in self.field_columns.keys() - asked.keys():
+            own = [index for index in self.field_columns[field] if self.names[index] == field]
+            self.field_columns[field] = own or self.field_columns[field]
 
     def _note_ignored(self, kind: Kind, sample: list[list[Any]], notes: list[str]) -> None:
         with suppress(UserError):
-            for field, indexes in usual_feeds(kind, self.feeds, self.names, sample, []).items():
-                if field not in self.feeds:
+            for field, indexes in infer_columns(
+                kind, self.field_columns, self.names, sample, []
+            ).items():
+                if field not in self.field_columns:
                     name = self.names[indexes[0]]
                     notes.append(f"{name} is not in the contract; --map {field}={name} reads it")
 
 
 def _utf8(line: str) -> bytes:
-    # Files that were joined end to end have a byte-order mark at each seam.
+    # Files that were joined end to end have a byte-order mark where each begins.
     return line.lstrip("\ufeff").encode(errors="surrogatepass")
 
 

@@ -11,8 +11,8 @@ from palate.records import Event, InputRecord, InvalidRecord, Label
 from palate_service.errors import UserError
 from palate_service.files.building import RecordBuilder, field_steps
 from palate_service.files.cells import Cells
+from palate_service.files.columns import CONTRACT, plain
 from palate_service.files.json_lines import JsonLines, is_json
-from palate_service.files.names import CONTRACT, plain
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.rows import FROM_CONTENT, BadRow, ColumnMapping, Row
 from palate_service.files.table import Table
@@ -37,10 +37,14 @@ class Parser:
         json = is_json(text, options)
         self._file = file = (JsonLines if json else Table)(text, kind, options, self._notes)
         unseen = file.unseen if isinstance(file, JsonLines) else []
-        self._fed = {field for field, indexes in file.feeds.items() if indexes} - set(unseen)
+        self._mapped = {field for field, indexes in file.field_columns.items() if indexes} - set(
+            unseen
+        )
         cells = Cells(options, self._notes, verbatim=json)
-        self._steps = field_steps(kind, file.feeds, cells, [values for _, values in file.sample])
-        self._builder = RecordBuilder(kind, self._steps, self._fed, options, decoder, weighing)
+        self._steps = field_steps(
+            kind, file.field_columns, cells, [values for _, values in file.sample]
+        )
+        self._builder = RecordBuilder(kind, self._steps, self._mapped, options, decoder, weighing)
         self._try_sample()
         self.mapping = self._mapping(kind)
 
@@ -115,15 +119,15 @@ class Parser:
         origins = {_OWN_ID.get(kind, "message_id"): FROM_CONTENT}
         if kind == "events":
             origins["type"] = f"(always {self._builder.default_type})"
-            if "timestamp" not in self._fed:
+            if "timestamp" not in self._mapped:
                 self._notes.append("no column gives a time, so events keep the file's order")
-        for field, indexes in file.feeds.items():
-            if field in self._fed:
+        for field, indexes in file.field_columns.items():
+            if field in self._mapped:
                 origins[field] = " + ".join(names[index] for index in indexes)
         if self._options.model and "model" in CONTRACT[kind]:
             origins["model"] = f"(always {self._options.model})"
         order = [*CONTRACT[kind], *(field for field in origins if field.startswith(FIELD_PREFIX))]
-        used = {index for indexes in file.feeds.values() for index in indexes}
+        used = {index for indexes in file.field_columns.values() for index in indexes}
         unused = [
             name
             for index, name in enumerate(names)

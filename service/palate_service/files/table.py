@@ -6,13 +6,12 @@ from msgspec.structs import replace
 
 from palate_service.errors import UserError
 from palate_service.files.columns import (
-    asked_feeds,
-    check_feeds,
+    check_columns,
+    explicit_columns,
+    infer_columns,
     label_and_text,
-    usual_feeds,
 )
-from palate_service.files.dialect import Dialect, Split, StrayQuote, usual_width
-from palate_service.files.header import HeaderFinder
+from palate_service.files.dialect import Dialect, HeaderFinder, Split, StrayQuote, usual_width
 from palate_service.files.numbers import readings
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.rows import BadRow
@@ -36,19 +35,19 @@ class Table:
 
         padding = [""] * len(self.names)
         padded = [cells + padding[len(cells) :] for _, cells in body]
-        asked = asked_feeds(kind, options, self.names)
-        self.feeds = usual_feeds(kind, asked, self.names, padded, notes)
+        asked = explicit_columns(kind, options, self.names)
+        self.field_columns = infer_columns(kind, asked, self.names, padded, notes)
         if kind in ("labels", "messages") and (pair := label_and_text(padded)):
-            self._feed_by_content(kind, *pair)
-        check_feeds(kind, self.feeds, self.names, options)
+            self._map_by_content(kind, *pair)
+        check_columns(kind, self.field_columns, self.names, options)
 
-        used = [index for indexes in self.feeds.values() for index in indexes]
+        used = [index for indexes in self.field_columns.values() for index in indexes]
         named = [index for index, name in enumerate(self.names) if name or not header]
         self._width = max(used + named) + 1
         usual, rows_with_it = usual_width(body)
         self._padded_width = max(len(self.names), usual if rows_with_it > 1 else 0)
         # Only in a message is it clear which cell the extra ones broke away from.
-        self._mends = kind in ("labels", "messages") and self._width - 1 in self.feeds.get(
+        self._mends = kind in ("labels", "messages") and self._width - 1 in self.field_columns.get(
             "text", ()
         )
         fitted = [self._fit(line, cells) for line, cells in body]
@@ -105,10 +104,12 @@ class Table:
                 raise UserError(f"line {stray.line}: {stray.reason}")
         return dialect
 
-    def _feed_by_content(self, kind: Kind, label: int, text: int) -> None:
+    def _map_by_content(self, kind: Kind, label: int, text: int) -> None:
         found = {"label": [label], "text": [text]} if kind == "labels" else {"text": [text]}
-        if self.feeds.keys() < found.keys() and self.feeds == {f: found[f] for f in self.feeds}:
-            self.feeds = found
+        if self.field_columns.keys() < found.keys() and self.field_columns == {
+            f: found[f] for f in self.field_columns
+        }:
+            self.field_columns = found
             self._note("the columns were told apart by their content; --map overrides that")
 
     def _note(self, note: str) -> None:

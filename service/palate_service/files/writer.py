@@ -52,7 +52,7 @@ def write_lists(
         sys.stdout.buffer.flush()
         return count
     try:
-        with _whole_or_nothing(Path(path)) as file:
+        with _atomic_write(Path(path)) as file:
             if format == "csv":
                 file.write(codecs.BOM_UTF8)  # Without it, Excel does not read UTF-8.
             return write(file, kind, lists, titles)
@@ -91,30 +91,43 @@ class _Place(Struct, omit_defaults=True, gc=False):
     because: Because | None = None
 
 
+class _UserList(Struct, gc=False):
+    user_id: str
+    items: list[_Place]
+
+
+class _SimilarItems(Struct, gc=False):
+    item_id: str
+    title: str | None
+    items: list[_Place]
+
+
 def _write_json_lines(file: BinaryIO, kind: ListKind, lists: Lists, titles: Titles) -> int:
     count = 0
     for owner, items in lists:
         count += 1
-        as_item = {"item_id": owner, "title": titles.get(owner)}
-        start = as_item if kind == "similar" else {"user_id": owner}
         places = [_Place(x.item_id, titles.get(x.item_id), x.score, x.because) for x in items]
-        file.write(msgspec.json.encode({**start, "items": places}) + b"\n")
+        if kind == "similar":
+            line = msgspec.json.encode(_SimilarItems(owner, titles.get(owner), places))
+        else:
+            line = msgspec.json.encode(_UserList(owner, places))
+        file.write(line + b"\n")
     return count
 
 
 def _cells(*texts: str) -> str:
     row = io.StringIO()
-    csv.writer(row).writerow(map(_inert, texts))
+    csv.writer(row).writerow(map(_escape_formulas, texts))
     return row.getvalue().removesuffix("\r\n")
 
 
-def _inert(text: str) -> str:
+def _escape_formulas(text: str) -> str:
     """Put an apostrophe wherever a spreadsheet would see a formula begin."""
     return text if _NEGATIVE_NUMBER.fullmatch(text) else _FORMULA_START.sub("'", text)
 
 
 @contextmanager
-def _whole_or_nothing(path: Path) -> Iterator[BinaryIO]:
+def _atomic_write(path: Path) -> Iterator[BinaryIO]:
     if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
         with path.open("wb") as file:
             yield file

@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from palate_service.health import Health
-from palate_service.local.discovery import advertise, occupying
+from palate_service.local.discovery import locking, write_urls
 from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
 from palate_service.local.server import Server, free_port
@@ -29,7 +29,7 @@ def up(values: dict[str, Any], data_dir: Path, with_worker: bool) -> None:
     settings_from(values)  # a bad setting is refused before anything starts
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), occupying(data_dir), ExitStack() as stack:
+    with suppress(KeyboardInterrupt), locking(data_dir), ExitStack() as stack:
         log.info("Starting Kafka and Redis, with their data in %s.", data_dir)
         # The last run's ports are kept if they are free, so that clients can reconnect.
         ports_file = data_dir / "ports.json"
@@ -50,7 +50,7 @@ async def _run(
 ) -> None:
     async with Cluster(settings.servers) as cluster:
         await Health().persist("kafka", lambda: provision(cluster, Topics(settings)))
-    advertise(data_dir, settings.servers.kafka_url, settings.servers.redis_url)
+    write_urls(data_dir, settings.servers.kafka_url, settings.servers.redis_url)
     log.info("Kafka is at %s, Redis at %s.", settings.servers.kafka_url, settings.servers.redis_url)
     log.info("Other `palate` commands will find them. Ctrl-C stops everything.")
     if with_worker:

@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 
 from palate_service.errors import UserError
-from palate_service.local.discovery import running_servers
 from palate_service.settings.flat import SETTINGS, Setting, nested
 from palate_service.settings.schema import SECRETS, Settings
 
@@ -20,19 +19,16 @@ Given = tuple[Setting, Any, str]  # a setting, its value, and where that was wri
 
 
 def load_settings(flags: Mapping[str, str] = {}) -> Settings:
-    values = given_values(flags)
-    if not values.keys() & {"kafka_url", "redis_url"}:
-        values |= running_servers()
-    return settings_from(values)
+    return settings_from(given_values(flags))
 
 
 def given_values(flags: Mapping[str, str]) -> dict[str, Any]:
     """The settings that were set anywhere, each checked on its own."""
-    strongest = {
+    effective = {
         setting.name: (setting, value, origin)
         for setting, value, origin in [*_from_file(), *_from_variables(), *_from_flags(flags)]
     }
-    return {name: _converted(*given) for name, given in strongest.items()}
+    return {name: _converted(*given) for name, given in effective.items()}
 
 
 def settings_from(values: Mapping[str, Any]) -> Settings:

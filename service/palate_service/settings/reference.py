@@ -18,6 +18,16 @@ A flag beats a variable, which beats `palate.toml` in the current folder (or the
 | `--review` | `PALATE_REVIEW=true` | `review = true` |
 | `--exclude-tags a,b` | `PALATE_EXCLUDE_TAGS=a,b` | `exclude_tags = ["a", "b"]` |
 | `--event-types buy=2` | `PALATE_EVENT_TYPES=buy=2` | `event_types = { buy = 2 }` |
+
+`redis_url` takes these forms. Write `rediss` in place of `redis` for TLS, and add
+`?ssl_ca_certs=FILE` to trust your own certificates. Percent-encode a password's punctuation.
+
+| For | URL |
+|---|---|
+| One server | `redis://user:password@host:6379/0` |
+| A cluster | `redis://:password@a:6379,b:6379`. One of them must be up at the start |
+| Sentinel | `redis+sentinel://:password@s1:26379,s2:26379/mymaster/0` |
+| Sentinels with a login of their own | The same, with `?sentinel_password=P&sentinel_username=U` |
 """
 _HEADINGS = {
     None: "General",

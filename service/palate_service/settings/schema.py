@@ -1,7 +1,6 @@
 """Every setting. The groups are for the code: users see one flat namespace."""
 
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct, field
 
@@ -12,6 +11,7 @@ from palate.recommend.blend.options import BlendOptions
 from palate.recommend.options import ContentOptions
 from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
 from palate.records import Filters
+from palate_service.settings.redis_url import RedisUrl
 
 SECRETS = frozenset({"kafka_password", "http_token"})
 
@@ -34,7 +34,8 @@ class Servers(Struct, frozen=True, kw_only=True):
     kafka_username: Annotated[str | None, Meta(description="SASL user name")] = None
     kafka_password: Annotated[str | None, Meta(description="SASL password")] = None
     redis_url: Annotated[
-        str, Meta(description="Redis, Valkey or any node of a cluster; `rediss://` for TLS")
+        str,
+        Meta(description="Redis or Valkey: one server, some nodes of a cluster, or Sentinels"),
     ] = "redis://localhost:6379/0"
 
     def __post_init__(self) -> None:
@@ -44,11 +45,7 @@ class Servers(Struct, frozen=True, kw_only=True):
                 raise ValueError("kafka_url must be host:port, or several separated by commas")
         if (self.kafka_username is None) != (self.kafka_password is None):
             raise ValueError("kafka_username and kafka_password must be set together")
-        if not _is_redis_url(self.redis_url):
-            raise ValueError(
-                "redis_url must look like redis://[:password@]host:port/0, "
-                "with special characters in the password percent-encoded"
-            )
+        RedisUrl.parse(self.redis_url)
 
     @property
     def brokers(self) -> list[str]:
@@ -57,18 +54,7 @@ class Servers(Struct, frozen=True, kw_only=True):
     @property
     def redis_address(self) -> str:
         """`redis_url` without its credentials, fit to be shown."""
-        url = urlsplit(self.redis_url)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-
-
-def _is_redis_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        # An "@" past the host means that a password holds an unescaped "/", "?" or "#".
-        stray_password = "@" in url.path + url.query + url.fragment
-        return url.scheme in ("redis", "rediss", "unix") and url.port != 0 and not stray_password
-    except ValueError:
-        return False
+        return RedisUrl.parse(self.redis_url).shown
 
 
 class Http(Struct, frozen=True, kw_only=True):

@@ -1,30 +1,58 @@
-"""How the Redis client connects and fails."""
+"""The Redis connection that a process shares, and which of its errors are outages."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 from redis import exceptions
-from redis.asyncio import Redis, RedisCluster
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 
 from palate_service.errors import Outage, UserError
+from palate_service.settings.redis_url import RedisUrl
 from palate_service.settings.schema import Servers
+from palate_service.store.discovery import Client, Discovery
 
 TIMEOUT_SECONDS = 5.0
-MAX_CONNECTIONS = 10_000  # past the client's own 100, a burst of requests would fail the agents too
+RECONNECT_SECONDS = 0.5  # the least time between clients: reading a cluster's slots takes CPU
+CLOSE_SECONDS = 1.0
 Command = Sequence[str | bytes | int]
+
+_UNREACHABLE = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.InvalidResponse,
+    exceptions.ClusterError,
+    exceptions.SlotNotCoveredError,
+    exceptions.AskError,
+    OSError,
+)
+# redis-py and uvloop give the following no types of their own.
+_UNREACHABLE_TEXT = re.compile(
+    "Redis Cluster cannot be connected|All slots are not covered|startup_nodes could not agree"
+    "|unable to perform operation on .* the handler is closed"
+)
+_TEMPORARY_TEXT = re.compile(
+    "(BUSY|MISCONF|NOREPLICAS|UNBLOCKED|DENIED) |max number of clients|Script killed"
+    "|Script attempted to .*(non local key|cluster is down)"
+)
+_FORBIDDEN_TEXT = re.compile("ACL failure|The user executing the script")
+_MISCONFIGURED_TEXT = re.compile(
+    r"unknown command \S+(?=,)|DB index is out.*|SELECT is not allowed.*"
+)
 
 
 class RedisConnection:
-    """Connects on first use, to a single server or a cluster as it finds."""
+    """Connects on first use, and again after an outage, since the primary may have changed."""
 
     def __init__(self, servers: Servers) -> None:
-        self._url, self._address = servers.redis_url, servers.redis_address
-        self._client: Any = None
-        self._connecting = asyncio.Lock()
+        url = RedisUrl.parse(servers.redis_url)
+        self._server, self._discovery = f"Redis at {url.shown}", Discovery(url)
+        self._client: Client | None = None
+        self._connecting: asyncio.Task[Client] | None = None
+        self._connected_at = -RECONNECT_SECONDS
+        self._dropped: dict[Client, asyncio.Task[None]] = {}  # each with the task that closes it
 
     async def __aenter__(self) -> Self:
         return self
@@ -33,70 +61,105 @@ class RedisConnection:
         await self.close()
 
     async def close(self) -> None:
-        if self._client is not None:
-            with suppress(Exception):
-                await self._client.aclose()
+        tasks = [task for task in (self._connecting, *self._dropped.values()) if task]
+        clients = [client for client in (self._client, *self._dropped) if client]
+        self._client, self._connecting, self._dropped = None, None, {}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, *map(_close, clients), return_exceptions=True)
 
     async def run(self, *command: str | bytes | int) -> Any:
         return (await self.pipeline([command]))[0]
 
     async def pipeline(self, commands: Sequence[Command]) -> list[Any]:
         """Send commands in one round trip. They are not atomic together."""
-        async with self._attempt():
-            if self._client is None:
-                await self._connect()
-            pipeline = self._client.pipeline(transaction=False)
-            for command in commands:
-                pipeline.execute_command(*command)
-            replies: list[Any] = await pipeline.execute(raise_on_error=False)
-            # Raised here, because the client's own message would quote the command's data.
-            for reply in replies:
-                if isinstance(reply, Exception):
-                    raise reply
-            return replies
-
-    async def _connect(self) -> None:
-        async with self._connecting:
-            if self._client is None:
-                async with self._open(Redis) as probe:
-                    is_cluster = (await probe.info("cluster")).get("cluster_enabled")
-                self._client = self._open(RedisCluster if is_cluster else Redis)
-
-    def _open(self, kind: Any) -> Any:
+        client = self._client or await self._connected()
         try:
-            # Callers retry, from a known state. `_attempt` keeps the time.
-            return kind.from_url(
-                self._url,
-                protocol=2,
-                retry=Retry(NoBackoff(), 0),
-                socket_timeout=None,
-                max_connections=MAX_CONNECTIONS,
-            )
-        except ValueError as error:
-            raise UserError(f"Bad redis_url: {error}") from None
+            with self._explaining_errors():
+                async with asyncio.timeout(TIMEOUT_SECONDS):
+                    pipeline: Any = client.pipeline(transaction=False)
+                    for command in commands:
+                        pipeline.execute_command(*command)
+                    replies: list[Any] = await pipeline.execute(raise_on_error=False)
+                # Raised here, because the client's own message would quote the command's data.
+                for reply in replies:
+                    if isinstance(reply, Exception):
+                        raise reply
+                return replies
+        except Outage as outage:
+            # A full server is still the right one, and goes on answering reads.
+            if not isinstance(outage.__cause__, exceptions.OutOfMemoryError):
+                self._drop(client)
+            raise
 
-    @asynccontextmanager
-    async def _attempt(self) -> AsyncIterator[None]:
-        server = f"Redis at {self._address}"
-        try:
+    async def _connected(self) -> Client:
+        """Callers share one attempt, which goes on if any of them is cancelled."""
+        if self._connecting is None or self._connecting.done():
+            self._connecting = asyncio.create_task(self._connect())
+        return await asyncio.shield(self._connecting)
+
+    async def _connect(self) -> Client:
+        await asyncio.sleep(self._connected_at + RECONNECT_SECONDS - time.monotonic())
+        with self._explaining_errors():
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                yield
-        except exceptions.AuthenticationError:
-            raise Outage(f"{server} refused the login. Check PALATE_REDIS_URL.") from None
-        except exceptions.OutOfMemoryError:
-            raise Outage(f"{server} is full. Raise its maxmemory.") from None
-        except (exceptions.ResponseError, exceptions.BusyLoadingError) as error:
-            if isinstance(error, exceptions.ReadOnlyError):
-                await self.close()  # after a failover, the address leads to the new primary
-            raise Outage(f"{server} refused a command: {error}") from None
+                self._client = await self._discovery.connect()
+        self._connected_at = time.monotonic()
+        return self._client
+
+    def _drop(self, client: Client) -> None:
+        async def close_later() -> None:
+            # Other callers may still be using it. By then each has its answer or has timed out.
+            await asyncio.sleep(TIMEOUT_SECONDS + CLOSE_SECONDS)
+            await _close(client)
+            del self._dropped[client]
+
+        if client is self._client:  # a slow caller's failure says nothing of a newer client
+            self._client = None
+            self._discovery.remember(client)
+            self._dropped[client] = asyncio.create_task(close_later())
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        """Any error that is not known to be the network's or the server's is a bug, and passes."""
+        try:
+            yield
         except UserError:
             raise
-        except Exception as error:  # a connection that breaks off raises more than Redis's own
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise Outage(
-                    f"{server} is not trusted. Add ?ssl_ca_certs=FILE to PALATE_REDIS_URL."
+        except Exception as error:
+            if found := _MISCONFIGURED_TEXT.match(str(error)):
+                # The rest of the server's message quotes the command's arguments.
+                raise UserError(
+                    f"{self._server} answered: {found[0]}. "
+                    "Check PALATE_REDIS_URL and the server's configuration."
                 ) from None
-            raise Outage(
-                f"Cannot reach {server}. Start it (`palate up` runs one), "
-                "or check PALATE_REDIS_URL."
-            ) from None
+            if problem := _outage_message(error, self._server):
+                raise Outage(problem) from error
+            raise
+
+
+def _outage_message(error: Exception, server: str) -> str | None:
+    text = str(error)
+    if isinstance(error, exceptions.AuthenticationError):
+        return f"{server} refused the login. Check PALATE_REDIS_URL."
+    if isinstance(error, exceptions.NoPermissionError) or _FORBIDDEN_TEXT.match(text):
+        return f"{server} refused a command: {text}. Grant its user `+@all -@dangerous`."
+    if isinstance(error, exceptions.OutOfMemoryError):
+        return f"{server} is full. Raise its maxmemory."
+    if _TEMPORARY_TEXT.match(text) or isinstance(
+        error,
+        exceptions.BusyLoadingError
+        | exceptions.ReadOnlyError
+        | exceptions.ClusterDownError
+        | exceptions.TryAgainError,
+    ):
+        return f"{server} refused a command: {text}"
+    if not (isinstance(error, _UNREACHABLE) or _UNREACHABLE_TEXT.match(text)):
+        return None
+    if "CERTIFICATE_VERIFY_FAILED" in text:
+        return f"{server} is not trusted. Add ?ssl_ca_certs=FILE to PALATE_REDIS_URL."
+    return f"Cannot reach {server}. Start it (`palate up` runs one), or check PALATE_REDIS_URL."
+
+
+async def _close(client: Client) -> None:
+    with suppress(exceptions.RedisError, OSError):
+        await asyncio.wait_for(client.aclose(), CLOSE_SECONDS)

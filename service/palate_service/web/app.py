@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import PurePath
 
 import msgspec
+import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -16,6 +17,7 @@ from palate_service.context import Context
 from palate_service.errors import UserError
 from palate_service.web.answers import Error, Live, Ready
 from palate_service.web.backend import Backend
+from palate_service.web.connections import Connection
 from palate_service.web.guard import PROTECTIVE_HEADERS, Guard
 from palate_service.web.openapi import openapi_document
 from palate_service.web.parsing import Parser
@@ -50,7 +52,7 @@ def application(context: Context) -> web.Application:
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def openapi(_: web.Request) -> web.Response:
-        return _json(openapi_document())
+        return web.Response(body=orjson.dumps(openapi_document()), content_type="application/json")
 
     # These hold nothing of the deployment's, so they need no token.
     public = {"/health/live": live, "/health/ready": ready, "/openapi.json": openapi, **_page()}
@@ -107,9 +109,12 @@ def _answering_failures(context: Context) -> Middleware:
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            response = await handler(request)
+            with Connection.of(request).handling(request):
+                response = await handler(request)
         except Exception as error:
             response = _failure(error)
+        if not request.content.is_eof():
+            response.force_close()  # or the rest of the body would be timed as the next request
         response.headers.update(PROTECTIVE_HEADERS)
         context.metrics.requests.labels(_route_of(request), response.status).inc()
         return response
@@ -121,12 +126,12 @@ def _failure(error: Exception) -> web.Response:
     match error:
         case Refusal(status=401):
             return _json(Error(str(error)), 401, {"WWW-Authenticate": "Bearer"})
+        case Refusal(status=503) | UserError():
+            return _json(Error(str(error)), 503, {"Retry-After": "1"})
         case Refusal():
             return _json(Error(str(error)), error.status)
         case InvalidRecord():
             return _json(Error(f"The request is invalid: {error}."), 400)
-        case UserError():
-            return _json(Error(str(error)), 503, {"Retry-After": "1"})
         case web.HTTPMethodNotAllowed():
             allowed = ", ".join(sorted(error.allowed_methods))
             return _json(Error(f"This route takes {allowed}."), 405, {"Allow": allowed})

@@ -1,4 +1,4 @@
-"""The worker's parts as requests may use them: only when they are ready, and in fair turns."""
+"""The worker's parts as requests may use them: only once they are ready."""
 
 import asyncio
 
@@ -12,7 +12,7 @@ from palate_service.web.outbox import Outbox
 from palate_service.web.titles import TitleSearch
 
 # Requests share the agents' pool of Redis connections, and must never exhaust it.
-REDIS_TURNS = 8
+MAX_REDIS_CALLS = 8
 
 
 class Backend:
@@ -20,7 +20,7 @@ class Backend:
         self.context = context
         self.outbox = Outbox(context.inputs.send)
         self.titles = TitleSearch(context.items.catalog)
-        self.redis_turn = asyncio.Semaphore(REDIS_TURNS)
+        self.redis_semaphore = asyncio.Semaphore(MAX_REDIS_CALLS)
 
     @property
     def partitions(self) -> int:
@@ -29,7 +29,7 @@ class Backend:
         return self.context.log.partitions
 
     async def user(self, user_id: str) -> User | None:
-        async with self.redis_turn:
+        async with self.redis_semaphore:
             return await self.context.profiles.user(user_id, self.partitions)
 
     async def recommender(self) -> Recommender:

@@ -7,7 +7,7 @@ from palate_service.web.backend import Backend
 async def some_users(backend: Backend, question: questions.SomeUsers) -> answers.UserIds:
     """A few user ids, to try things with. Not a way to list them all."""
     found: set[str] = set()
-    async with backend.redis_turn:
+    async with backend.redis_semaphore:
         for partition in range(backend.partitions):
             async for users in backend.context.profiles.scan(partition, question.k):
                 found.update(users)

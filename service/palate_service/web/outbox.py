@@ -10,10 +10,10 @@ Send = Callable[[str, list[Keyed]], Awaitable[None]]
 
 
 @dataclass
-class _Lane:
+class _TopicQueue:
     waiting: list[Keyed] = field(default_factory=list)
-    departure: asyncio.Task[None] | None = None  # the send that will take those waiting
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    next_send: asyncio.Task[None] | None = None  # the send that will take those waiting
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Outbox:
@@ -24,17 +24,17 @@ class Outbox:
 
     def __init__(self, send: Send) -> None:
         self._send = send
-        self._lanes: dict[str, _Lane] = {}
+        self._queues: dict[str, _TopicQueue] = {}
 
     async def send(self, topic: str, records: Sequence[Keyed]) -> None:
         """Return once Kafka has the records."""
-        lane = self._lanes.setdefault(topic, _Lane())
-        lane.waiting += records
-        if lane.departure is None:
-            lane.departure = asyncio.create_task(self._depart(topic, lane))
-        await asyncio.shield(lane.departure)
+        queue = self._queues.setdefault(topic, _TopicQueue())
+        queue.waiting += records
+        if queue.next_send is None:
+            queue.next_send = asyncio.create_task(self._flush(topic, queue))
+        await asyncio.shield(queue.next_send)
 
-    async def _depart(self, topic: str, lane: _Lane) -> None:
-        async with lane.turn:
-            records, lane.waiting, lane.departure = lane.waiting, [], None
+    async def _flush(self, topic: str, queue: _TopicQueue) -> None:
+        async with queue.lock:
+            records, queue.waiting, queue.next_send = queue.waiting, [], None
             await self._send(topic, records)

@@ -1,4 +1,4 @@
-"""From a request to its route's question."""
+"""Parses a request into the type that its route's handler takes."""
 
 from typing import Any, get_origin, get_type_hints
 from urllib.parse import parse_qsl, unquote
@@ -7,6 +7,7 @@ import msgspec
 from aiohttp import web
 
 from palate.records import InvalidRecord
+from palate_service.web.connections import Connection
 from palate_service.web.refusal import Refusal
 from palate_service.web.routes import Route
 
@@ -65,9 +66,6 @@ async def _body(request: web.Request) -> bytes:
     if request.content_type != "application/json":
         raise Refusal(415, "Send the body as JSON, with `Content-Type: application/json`.")
     try:
-        return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        limit = request.client_max_size
-        raise Refusal(413, f"The body is over {limit:,} bytes: send less at a time.") from None
+        return await Connection.of(request).read_body(request)
     except (web.RequestPayloadError, ConnectionError):
         raise InvalidRecord("its body is cut short or wrongly compressed") from None

@@ -1,4 +1,4 @@
-"""Saying no to a request."""
+"""An HTTP error with its status."""
 
 
 class Refusal(Exception):

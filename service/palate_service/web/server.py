@@ -1,42 +1,49 @@
 """Serving HTTP."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 
 from palate_service.context import Context
 from palate_service.errors import UserError
 from palate_service.web.app import application
+from palate_service.web.connections import ClientLimits, Connection, Connections
 from palate_service.web.guard import address_to_bind
 
+LIMITS = ClientLimits()
 _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @asynccontextmanager
-async def serving(context: Context) -> AsyncIterator[str]:
+async def serving(context: Context, limits: ClientLimits = LIMITS) -> AsyncIterator[str]:
     """Serve for as long as the block runs, and give the URL."""
     http = context.settings.http
     host = address_to_bind(http)
     # aiohttp's report of a malformed request quotes it, token and all.
-    unheard = logging.Logger("aiohttp", logging.CRITICAL)
-    runner = web.AppRunner(
-        application(context), access_log=None, logger=unheard, shutdown_timeout=1
-    )
+    silent = logging.Logger("aiohttp", logging.CRITICAL)
+    runner = web.AppRunner(application(context), access_log=None, logger=silent, shutdown_timeout=1)
     await runner.setup()
-    try:
+    assert runner.server is not None
+    connections = Connections(limits)
+    new_connection = partial(Connection, runner.server, connections)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(runner.cleanup)
         try:
-            await web.TCPSite(runner, host, http.http_port).start()
+            loop = asyncio.get_running_loop()
+            server = await loop.create_server(new_connection, host, http.http_port, backlog=128)
         except OSError as error:
             raise UserError(
                 f"Cannot serve on {host}:{http.http_port} ({error.strerror}). "
                 "Check PALATE_HTTP_HOST, or set PALATE_HTTP_PORT to another port, "
                 "or to 0 for a free one."
             ) from None
-        yield url_of(*runner.addresses[0][:2])
-    finally:
-        await runner.cleanup()
+        stack.callback(server.close)
+        stack.callback(asyncio.create_task(connections.close_overdue()).cancel)
+        yield url_of(*server.sockets[0].getsockname()[:2])
 
 
 def url_of(address: str, port: int) -> str:

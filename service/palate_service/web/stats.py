@@ -18,7 +18,7 @@ async def stats(backend: Backend, _: Nothing) -> Stats:
     context, settings = backend.context, backend.context.settings
     users = workers = None
     with suppress(Outage):
-        async with backend.redis_turn:
+        async with backend.redis_semaphore:
             users = await context.profiles.count(backend.partitions)
             workers = len(await context.workers.running())
     return Stats(

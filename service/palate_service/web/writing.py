@@ -15,7 +15,7 @@ from palate_service.web.answers import Accepted
 from palate_service.web.backend import Backend
 
 MAX_RECORDS = 10_000
-CHECKED_IN_A_TURN = 500  # then lists and other requests have theirs
+YIELD_EVERY = 500  # records checked before other work may use the event loop
 
 R = TypeVar("R", Event, Item, Label)
 Events = Event | Annotated[list[Event], Meta(max_length=MAX_RECORDS)]
@@ -76,7 +76,7 @@ async def _checked(given: R | list[R], check: Callable[[bytes], object]) -> list
             place = f" - at `$[{position}]`" if given is records else ""
             raise InvalidRecord(f"{error}{place}") from None
         checked.append(keyed(record))
-        if not len(checked) % CHECKED_IN_A_TURN:
+        if not len(checked) % YIELD_EVERY:
             await asyncio.sleep(0)
     return checked
 

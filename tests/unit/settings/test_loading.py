@@ -6,6 +6,7 @@ from palate_service.cli.common import split_setting_flags
 from palate_service.errors import UserError
 from palate_service.settings.flat import SETTINGS, flatten
 from palate_service.settings.loading import load_settings, stop_words
+from palate_service.settings.redis_url import RedisUrl
 
 
 @pytest.fixture(autouse=True)
@@ -102,6 +103,10 @@ def test_a_bad_file_gets_advice(tmp_path, text, advice):
         {"redis_url": "redis://:hunter2/x@host:6379"},
         {"redis_url": "redis://:12/hunter2@host:6379"},
         {"redis_url": ":hunter2@host"},
+        {"redis_url": "redis://ann:hunter2%40host:6379"},
+        {"redis_url": "redis://:hunter2@a:1,b:x"},
+        {"redis_url": "redis://:hunter2@a:1,"},
+        {"redis_url": "redis+sentinel://:hunter2@a:1,b:2"},
         {"kafka_url": "ann:hunter2@host:9092"},
         {"http_token": "hunter2"},
     ],
@@ -117,6 +122,26 @@ def test_shown_settings_hide_secrets():
     secrets |= {"kafka_username": "ann", "kafka_password": "hunter2", "http_token": "hunter2" * 3}
     settings = load_settings(secrets)
     assert "hunter2" not in str([setting.shown_in(settings) for setting in SETTINGS.values()])
+
+
+@pytest.mark.parametrize(
+    ("text", "shown", "seeds", "name"),
+    [
+        ("redis://", "redis://", [("localhost", 6379)], None),
+        ("unix://:hunter2@/run/redis", "unix:///run/redis", [], None),
+        ("redis://:hunter2,@a,b:7", "redis://a,b:7", [("a", 6379), ("b", 7)], None),
+        ("rediss://[::1]:1,[::2]:2", "rediss://[::1]:1,[::2]:2", [("::1", 1), ("::2", 2)], None),
+        (
+            "rediss+sentinel://ann:hunter2@a,b:7/main/2?sentinel_password=hunter2",
+            "rediss+sentinel://a,b:7/main/2",
+            [("a", 26379), ("b", 7)],
+            "main",
+        ),
+    ],
+)
+def test_each_form_of_redis_url_is_read_and_shown_without_secrets(text, shown, seeds, name):
+    assert RedisUrl.parse(text)[:3] == (shown, seeds, name)
+    assert SETTINGS["redis_url"].shown_in(load_settings({"redis_url": text})) == shown
 
 
 def test_stop_words_may_come_from_a_file(tmp_path):

@@ -1,4 +1,4 @@
-"""What the demo shows: a reader's list changing, and messages being tagged."""
+"""`palate demo`: a reader's list changing, and messages being tagged."""
 
 from importlib.resources import files
 
@@ -8,7 +8,7 @@ from palate.records import Event, Item, Label, Message, Recommendations, Tag
 from palate_service.cli.asking import describe_tag, reason_for
 from palate_service.cli.common import print_table
 from palate_service.client import Client
-from palate_service.demo.stage import ask, staged
+from palate_service.demo.deployment import run_with_worker, send_and_receive
 from palate_service.inputs import keyed
 from palate_service.status import wait_until_caught_up
 
@@ -29,11 +29,11 @@ MESSAGES = [
 
 def run_demo() -> None:
     print("Starting Redis, an in-memory Kafka cluster and a worker.", flush=True)
-    staged(_tell, top_k=5)
+    run_with_worker(_show_pipeline, top_k=5)
     print("\nTo do this with your own data on Apache Kafka, run `palate up`.")
 
 
-async def _tell(client: Client) -> None:
+async def _show_pipeline(client: Client) -> None:
     sample = files("palate_service.demo") / "sample"
     books = msgspec.json.Decoder(Item).decode_lines((sample / "books.jsonl").read_bytes())
     labels = msgspec.json.Decoder(Label).decode_lines((sample / "labels.jsonl").read_bytes())
@@ -48,7 +48,9 @@ async def _tell(client: Client) -> None:
 async def _show_lists(client: Client, titles: dict[str, str | None]) -> None:
     for verb, kind, item_id, rating in STEPS:
         event = Event(READER, kind, item_id, rating)
-        [answer] = await ask(client, client.topics.events, [event], client.topics.recommendations)
+        [answer] = await send_and_receive(
+            client, client.topics.events, [event], client.topics.recommendations
+        )
         rows = []
         for item in msgspec.json.decode(answer, type=Recommendations).items:
             because = msgspec.to_builtins(item.because)
@@ -60,7 +62,7 @@ async def _show_lists(client: Client, titles: dict[str, str | None]) -> None:
 
 async def _show_tags(client: Client) -> None:
     messages = [Message(str(number), text) for number, text in enumerate(MESSAGES)]
-    answers = await ask(client, client.topics.messages, messages, client.topics.tags)
+    answers = await send_and_receive(client, client.topics.messages, messages, client.topics.tags)
     tags = [msgspec.json.decode(answer, type=Tag) for answer in answers]
     print("\nMessages are tagged")
     for tag in sorted(tags, key=lambda tag: tag.message_id):

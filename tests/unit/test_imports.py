@@ -1,0 +1,40 @@
+"""The service's packages import each other in one direction only."""
+
+import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
+from pathlib import Path
+
+import palate_service
+
+ROOT = Path(palate_service.__file__).parent
+# To check every package and loose module, use the graph's own keys.
+CHECKED = {"settings", "local", "demo", "cli", "web", "files"}
+
+
+def imported_names(path):
+    """Imports count wherever they are: in functions, and under TYPE_CHECKING."""
+    package = ".".join(path.relative_to(ROOT.parent).parent.parts)
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def import_graph():
+    """What each top-level package or module of the service imports of the others."""
+    graph = defaultdict(set)
+    for path in ROOT.rglob("*.py"):
+        importer = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        names = [n for n in imported_names(path) if n.startswith(f"{ROOT.name}.")]
+        graph[importer] |= {name.split(".")[1] for name in names} - {importer}
+    return graph
+
+
+def test_there_are_no_import_cycles():
+    graph = import_graph()
+    assert graph.keys() >= CHECKED and "settings" in graph["cli"]
+    TopologicalSorter({name: graph[name] & CHECKED for name in CHECKED}).prepare()
