@@ -5,8 +5,10 @@ import json
 import random
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
+import yaml
 
 from palate_service.local.server import free_port
 from palate_service.settings.loading import settings_from
@@ -120,3 +122,9 @@ def test_a_failure_is_one_line_that_says_what_to_do(palate, arguments, advice):
     done = palate(*arguments, code=1, kafka_url=nothing, redis_url=f"redis://{nothing}")
     [line] = done.stderr.splitlines()
     assert advice in line
+
+
+def test_the_compose_files_health_checks_use_nothing_that_needs_docker_engine_25():
+    compose = yaml.safe_load((Path(__file__).parents[2] / "docker-compose.yml").read_text())
+    for service in compose["services"].values():
+        assert service["healthcheck"].keys() <= {"test", "interval", "timeout", "start_period"}

@@ -3,11 +3,13 @@ import os
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
 import pytest
 
 from palate_service.local.kafka import LocalKafka
+from palate_service.local.paths import cache_dir
 from palate_service.local.redis import LocalRedis
 from tests.harness.deployment import PALATE, Deployment, environment, eventually
 from tests.harness.redis_servers import redis_6_programs
@@ -62,11 +64,16 @@ def test_data_survives_a_restart_and_no_server_outlives_any_exit(kafka_installed
 
 
 @pytest.fixture(scope="module")
-def running(kafka_installed, tmp_path_factory):
+def running(kafka_installed, redis, tmp_path_factory):
     """The folder of a `palate up` that was started with Redis 6 first on PATH."""
-    folder = tmp_path_factory.mktemp("running")
+    folder, cache = tmp_path_factory.mktemp("running"), tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(redis_6_programs()), prepend=os.pathsep)
+        # The same downloads, but no record of any other `palate up` that a command could reach.
+        (cache / "palate").mkdir()
+        for download in filter(Path.is_dir, cache_dir().iterdir()):
+            (cache / "palate" / download.name).symlink_to(download)
+        patch.setenv("XDG_CACHE_HOME", str(cache))
         with up(folder / ".palate", "--ranking", "content") as (process, _):
             palate(folder, "status", "--wait").check_returncode()
             yield folder

@@ -104,9 +104,8 @@ def test_a_clusters_failover_is_followed_though_the_only_seed_failed(cluster, ho
 
 def test_a_frozen_seed_does_not_hold_up_the_start(cluster):
     primary = cluster.primary_of(KEYS[0])
-    other = next(node for node in cluster if node is not primary)
-    url = f"redis://{LOOPBACK}:{primary.port},{LOOPBACK}:{other.port}"
-    with cluster.failed(primary, signal.SIGSTOP):
+    with cluster.failed(primary, signal.SIGSTOP) as replica:
+        url = f"redis://{LOOPBACK}:{primary.port},{LOOPBACK}:{replica.port}"
         assert all(run(url, "SET", KEYS[0], n) for n in range(5))
 
 
@@ -122,6 +121,19 @@ def test_sentinels_failover_is_followed_though_the_only_listed_one_froze(tmp_pat
         url = f"redis+sentinel://{LOOPBACK}:{nodes.sentinels[0].port}/{nodes.NAME}"
         assert_callers_recover(url, fault())
         assert nodes.primaries() == [nodes[1]]
+
+
+def test_connections_that_break_off_at_any_moment_give_only_outages(server, cluster):
+    @contextmanager
+    def breaking(nodes):
+        for _ in range(100):
+            for node in nodes:
+                ask(node, "CLIENT", "KILL", "TYPE", "normal")
+            time.sleep(0.02)
+        yield
+
+    for nodes in ([server], cluster):
+        assert_callers_recover(nodes[0].url, breaking(nodes))
 
 
 def test_sentinel_takes_tls_a_database_and_a_password_of_its_own(tmp_path):

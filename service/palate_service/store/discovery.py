@@ -118,7 +118,7 @@ class Discovery:
 
     def _single(self, address: Address | None, is_sentinel: bool = False) -> Redis:
         try:
-            pool = ConnectionPool(**self._options(address, is_sentinel))
+            pool: Any = ConnectionPool(**self._options(address, is_sentinel))
             pool.make_connection()  # checks the URL's options, and connects to nothing
         except (TypeError, ValueError, exceptions.RedisError) as error:
             raise UserError(f"Bad redis_url: {error}") from None
