@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from palate_service.errors import UserError
-from palate_service.files.columns import parse_map_flags, plain, usual_names
+from palate_service.files.columns import parse_map_flags
+from palate_service.files.names import plain, usual_names
 from palate_service.files.numbers import readings
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.text_file import MAX_LINE, TextFile

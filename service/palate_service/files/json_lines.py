@@ -10,7 +10,6 @@ from palate.mapping import getter, json_object
 from palate.records import InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.columns import (
-    CONTRACT,
     FieldColumns,
     check_columns,
     explicit_columns,
@@ -18,6 +17,7 @@ from palate_service.files.columns import (
     infer_columns,
     parse_map_flags,
 )
+from palate_service.files.names import CONTRACT
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.text_file import Progress, TextFile
 

@@ -11,8 +11,8 @@ from palate.records import Event, InputRecord, InvalidRecord, Label
 from palate_service.errors import UserError
 from palate_service.files.building import RecordBuilder, field_steps
 from palate_service.files.cells import Cells
-from palate_service.files.columns import CONTRACT, plain
 from palate_service.files.json_lines import JsonLines, is_json
+from palate_service.files.names import CONTRACT, plain
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.rows import FROM_CONTENT, BadRow, ColumnMapping, Row
 from palate_service.files.table import Table
