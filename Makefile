@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench install clean
+.PHONY: demo test test-bounds lint chaos bench install clean
 
 demo: install  ## The whole pipeline, on throw-away servers
 	$(BIN)/palate demo
 
 test: install .venv/installed-dev  ## Every test, on real Apache Kafka and Redis
 	$(BIN)/pytest $(ARGS)
+
+test-bounds: .venv/installed-dev  ## The unit tests, with every array index in a kernel checked
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/unit $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -36,8 +39,6 @@ clean:
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
 	@touch $@
 
-# Numba's cache misses a change to a kernel that is called from another file, so it is emptied.
 .venv/compiled: .venv/installed $(shell find shared -name '*.py')
-	find shared -name '*.nb[ci]' -delete
 	$(BIN)/palate compile
 	@touch $@
