@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from palate.classify.model import Model, ModelSummary
+from palate.classify.model.model import Model, ModelSummary
 from palate.classify.options import TaggerOptions
 from palate.records import Label, Message, Tag
 
@@ -39,7 +39,7 @@ class Tagger:
             elif reason := self._learn(name, key, label):
                 refused[offset] = reason
         for name in touched & self._models.keys():
-            self._models[name].memory.balance()
+            self._models[name].examples.enforce_budget()
         return refused
 
     def tag(self, messages: Sequence[Message]) -> list[Tag]:
@@ -58,12 +58,12 @@ class Tagger:
 
     @property
     def needs_reload(self) -> bool:
-        """Whether unlearning has made room for old labels that a model had let go.
+        """Whether unlearning has made room for old labels that a model had evicted.
 
         Give a new Tagger each key's last record only. Replaying superseded records too would
         exhaust its reserve in the same way.
         """
-        return any(model.memory.is_short for model in self._models.values())
+        return any(model.examples.needs_reload for model in self._models.values())
 
     @property
     def settled(self) -> bool:
@@ -93,18 +93,18 @@ class Tagger:
             if len(self._models) >= options.max_models:
                 return f"no room for the model {name!r}: max_models is {options.max_models}"
             model = self._models[name] = Model(name, options)
-        if model.memory.labels_after(key, label.label) > options.max_labels:
+        if model.examples.labels_after(key, label.label) > options.max_labels:
             return (
                 f"no room for the label {label.label!r} in the model {name!r}: "
                 f"max_labels is {options.max_labels}"
             )
-        model.learn(key, label)
+        model.put(key, label)
         return None
 
     def _unlearn(self, name: str, key: str) -> None:
         if model := self._models.get(name):
-            model.memory.remove(key)
-            if not model.memory.shelves:
+            model.examples.remove(key)
+            if not model.examples.by_label:
                 del self._models[name]
 
     def _tag(self, name: str, messages: Sequence[Message]) -> list[Tag]:

@@ -53,6 +53,27 @@ def test_reading_the_options_does_not_import_numpy():
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
+AFTER_WARM_UP = """
+import gc, numba
+from palate.classify import Classifier
+from palate.classify.tagger import Tagger
+
+def compiled():
+    kernels = [o for o in gc.get_objects() if isinstance(o, numba.core.dispatcher.Dispatcher)]
+    return {(kernel.__name__, signature) for kernel in kernels for signature in kernel.signatures}
+
+Tagger().warm_up()
+before, classifier = compiled(), Classifier()
+classifier.learn([f"東京 w{n}" for n in range(900)], "abc" * 300, [{"n": n} for n in range(900)])
+classifier.tag(""), classifier.tag_all(["w1", "東京"])
+assert before and compiled() == before, compiled() - before
+"""
+
+
+def test_nothing_is_left_to_compile_after_warming_up():
+    subprocess.run([sys.executable, "-c", AFTER_WARM_UP], check=True)
+
+
 def test_the_library_example_runs(capsys):
     runpy.run_path(EXAMPLES / "classifier.py")
     assert capsys.readouterr().out.startswith("billing ")

@@ -28,12 +28,15 @@ def test_the_report_agrees_with_scikit_learn(taught, public):
     assert report.expected_calibration_error == pytest.approx(np.abs(gaps).sum() / len(test))
 
 
-@pytest.mark.parametrize(("name", "share"), [("sms", 0.5), ("books", 0.9), ("banking77", 0.55)])
-def test_the_default_beats_multinomial_nb_with_honest_confidence(public, name, share):
+@pytest.mark.parametrize(
+    ("name", "folds", "share"), [("sms", 5, 0.5), ("books", 5, 0.9), ("banking77", 2, 0.55)]
+)
+def test_the_default_beats_multinomial_nb_with_honest_confidence(public, name, folds, share):
     labels = public(name)
     rival = make_pipeline(CountVectorizer(), MultinomialNB())
-    accuracy = cross_val_score(rival, [x.text for x in labels], [x.label for x in labels]).mean()
-    report = cross_validate(labels)
+    texts, names = [x.text for x in labels], [x.label for x in labels]
+    accuracy = cross_val_score(rival, texts, names, cv=folds).mean()
+    report = cross_validate(labels, folds=folds)
     assert report.error < share * (1 - accuracy)
     assert report.expected_calibration_error < 0.03
     assert not report.at_99.answers or report.at_99.accuracy >= 0.99

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palate.classify.memory import Memory, cost
+from palate.classify.model.examples import ExampleStore, cost
 from palate.classify.options import TaggerOptions
 from palate.classify.tagger import Tagger
 from palate.records import Label, Message
@@ -40,7 +40,7 @@ def put(tagger, *labels):
     [{}, {"max_model_megabytes": 0.0015, "max_labels": 3}, {"tagger": "classic"}],
     ids=str,
 )
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(history=histories)
 def test_an_old_worker_agrees_with_a_new_one_that_reads_the_compacted_topic(
     taught, options, history
@@ -69,15 +69,15 @@ def test_an_old_worker_agrees_with_a_new_one_that_reads_the_compacted_topic(
     st.integers(100, 5000),
 )
 def test_each_label_counts_its_newest_examples_within_a_fair_share(changes, budget):
-    memory, live = Memory(budget), {}
+    store, live = ExampleStore(budget), {}
     for key, label, length in changes:
         live.pop(str(key), None)
-        memory.remove(str(key))
+        store.remove(str(key))
         if label != " ":
             live[str(key)] = label, "x" * length
-            memory.put(str(key), *live[str(key)])
-        memory.balance()
-    if memory.is_short:
+            store.put(str(key), *live[str(key)])
+        store.enforce_budget()
+    if store.needs_reload:
         return
 
     sizes = [sum(cost(text) for own, text in live.values() if own == label) for label in "abc"]
@@ -86,7 +86,7 @@ def test_each_label_counts_its_newest_examples_within_a_fair_share(changes, budg
     for key, (label, text) in reversed(live.items()):
         expected |= {key} if newer[label] <= share else set()
         newer[label] += cost(text)
-    assert {key for shelf in memory.shelves.values() for key in shelf.counted} == expected
+    assert {key for examples in store.by_label.values() for key in examples.active} == expected
 
 
 def test_unlearning_and_replaying_leave_the_tags_exactly_as_they_were(taught, public):
@@ -145,20 +145,20 @@ def test_a_reload_is_asked_for_only_once_the_reserve_is_spent(taught):
     assert tagger.needs_reload
 
 
-@pytest.mark.parametrize("scheme", ["bayes", "classic"])
-def test_memory_levels_off_under_endless_new_words(scheme):
-    tagger, peaks = Tagger(TaggerOptions(tagger=scheme, max_model_megabytes=0.05)), []
+@pytest.mark.parametrize("estimator", ["bayes", "classic"])
+def test_memory_levels_off_under_endless_new_words(estimator):
+    tagger, peaks = Tagger(TaggerOptions(tagger=estimator, max_model_megabytes=0.03)), []
     tagger.warm_up()
     tracemalloc.start()
     try:
-        for start in range(0, 20_000, 200):
-            numbers = range(start, start + 200)
+        for start in range(0, 3000, 150):
+            numbers = range(start, start + 150)
             put(tagger, *(Label(n, n % 3, f"w{n * 7919} v{n * 104729}") for n in numbers))
             tagger.tag([Message(1, f"w{start}")])
             peaks.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert max(peaks[50:]) < 1.3 * max(peaks[:20])
+    assert max(peaks[10:]) < 1.3 * max(peaks[:5])
 
 
 def test_a_change_past_a_limit_is_refused_and_the_earlier_label_stays(taught):

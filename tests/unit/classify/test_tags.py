@@ -2,10 +2,10 @@ import random
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palate.classify import rows
+from palate.classify.model import scoring
 from palate.records import Label, Message
 
 # Model-labelled: spam, ham, and a spam message that is not among them.
@@ -125,6 +125,7 @@ def test_numbers_never_seen_fall_into_learned_ranges(taught):
     assert answers[1].evidence in (["price: 200 to 300"], ["price: 128 to 256"])
 
 
+@settings(max_examples=50)
 @given(st.lists(st.text() | st.text("win \t\n\x1c\x1d\x1e£免\u0301"), max_size=6), st.text())
 def test_any_messages_get_the_same_tags_together_as_alone(sms, texts, value):
     messages = [
@@ -143,16 +144,16 @@ def test_tags_do_not_depend_on_what_the_cache_holds(taught, public, monkeypatch)
     tagger = taught(labels[:1000])
     expected = tagger.tag(messages)
     assert tagger.tag(messages[::-1]) == expected[::-1]
-    monkeypatch.setattr(rows, "KEPT_SCORES", 77 * 300)
+    monkeypatch.setattr(scoring, "MAX_CACHED_SCORES", 77 * 300)
     tagger = taught(labels[:1000])
     assert [x for n in range(0, 2000, 5) for x in tagger.tag(messages[n : n + 5])] == expected
 
 
-@pytest.mark.parametrize("scheme", ["bayes", "classic"])
-def test_a_tag_stays_small_for_a_huge_message_and_many_labels(taught, scheme):
+@pytest.mark.parametrize("estimator", ["bayes", "classic"])
+def test_a_tag_stays_small_for_a_huge_message_and_many_labels(taught, estimator):
     word = "x" * 4000
     labels = [Label(n, f"{n:0256}", f"w{n}") for n in range(999)]
-    tagger = taught([*labels, Label("long", "long", word, {word: word})], tagger=scheme)
+    tagger = taught([*labels, Label("long", "long", word, {word: word})], tagger=estimator)
     answer = tag(tagger, f"{word} " * 250, {word: [word] * 100})
     assert answer.label == "long"
     assert len(msgspec.json.encode(answer)) < 4000

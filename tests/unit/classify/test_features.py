@@ -5,21 +5,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.classify.features import FIELD_VALUE, GRAM3, GRAM4, KIND_BITS, PAIR, PREFIX, SHAPE, WORD
-from palate.classify.parts import features_of, most_features
-from palate.classify.reading import NAME, RANGE, STRING, ranges, read
-from palate.classify.terms import terms_of
-from palate.classify.tokens import tokenise
+from palate.classify.features.document import (
+    ATOMIC_VALUE,
+    FIELD_NAME,
+    TEXT_VALUE,
+    document_of,
+    ranges,
+)
+from palate.classify.features.keys import Kind, kind_of
+from palate.classify.features.subwords import all_features, max_features
+from palate.classify.features.terms import SPLITTER, terms_of
 
 
 def words(text):
-    codes, tokens, _ = tokenise([read(text, None, 1000)])
-    return ["".join(map(chr, codes[token["start"] : token["end"]])) for token in tokens]
+    document = document_of(text, None, 1000)
+    return [document[x["start"] : x["end"]] for x in SPLITTER.split([document]).tokens]
 
 
 def keys(text, fields=None, kind=None):
-    found, _ = features_of(terms_of([read(text, fields, 1000)]))
-    return [key for key in found.tolist() if kind in (None, key & int(KIND_BITS))]
+    found, _ = all_features(terms_of([document_of(text, fields, 1000)]))
+    return [key for key in found.tolist() if kind in (None, kind_of(key))]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +47,7 @@ def test_a_disguise_changes_no_feature(disguised, plain):
 def test_a_character_is_read_alike_in_plain_and_in_disguised_text():
     for character in map(chr, range(0x2200)):
         text = f"A{character}{character}e"
-        assert read(text, None, 100) == read(f"\u200b{text}", None, 100)
+        assert document_of(text, None, 100) == document_of(f"\u200b{text}", None, 100)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +61,7 @@ def test_a_character_is_read_alike_in_plain_and_in_disguised_text():
         ("a\x00b🎉", ["a", "b", "🎉"]),
     ],
 )
-def test_text_is_cut_into_words_signs_and_unspaced_characters(text, expected):
+def test_text_is_cut_into_words_punctuation_and_unspaced_characters(text, expected):
     assert words(text) == expected
 
 
@@ -64,11 +69,11 @@ def test_text_is_cut_into_words_signs_and_unspaced_characters(text, expected):
 def test_features_are_those_of_the_plain_definition(tokens):
     text, padded = " ".join(tokens), [f" {word} " for word in set(tokens) if len(word) > 1]
     expected = {
-        WORD: list(set(tokens)),
-        PAIR: list(set(zip(["^", *tokens], [*tokens, "$"], strict=True))),
-        PREFIX: [word[:4] for word in set(tokens) if len(word) > 2],
-        GRAM3: [word[n : n + 3] for word in padded for n in range(len(word) - 2)],
-        GRAM4: [word[n : n + 4] for word in padded for n in range(len(word) - 3)],
+        Kind.WORD: list(set(tokens)),
+        Kind.PAIR: list(set(zip(["^", *tokens], [*tokens, "$"], strict=True))),
+        Kind.PREFIX: [word[:4] for word in set(tokens) if len(word) > 2],
+        Kind.GRAM3: [word[n : n + 3] for word in padded for n in range(len(word) - 2)],
+        Kind.GRAM4: [word[n : n + 4] for word in padded for n in range(len(word) - 3)],
     }
     for kind, features in expected.items():
         found = keys(text, kind=kind)
@@ -78,23 +83,23 @@ def test_features_are_those_of_the_plain_definition(tokens):
 @given(st.lists(st.text("ab1 !免\u0301", max_size=12), min_size=1, max_size=3))
 def test_features_fit_in_the_room_that_is_made_for_them(texts):
     terms = terms_of(texts)
-    assert len(features_of(terms)[0]) <= most_features(terms)
+    assert len(all_features(terms)[0]) <= max_features(terms)
 
 
-def test_different_words_pairs_and_parts_never_share_a_key():
+def test_different_words_pairs_and_subwords_never_share_a_key():
     letters = "abcdefghijklmnopqrstuvwxyz"
     tokens = [*letters, *map("".join, product(letters[:12], repeat=2))]
     pairs = [f"{first} {second}" for first in tokens for second in tokens]
-    found, _ = features_of(terms_of([*pairs, *map("".join, product(letters, repeat=3))]))
-    kinds = np.bincount((np.unique(found) & KIND_BITS).astype(int))
+    found, _ = all_features(terms_of([*pairs, *map("".join, product(letters, repeat=3))]))
+    kinds = np.bincount(kind_of(np.unique(found)))
     words = len(tokens) + 26**3
-    assert (kinds[WORD], kinds[PAIR]) == (words, len(pairs) + 2 * words)
-    assert (kinds[GRAM3], kinds[GRAM4]) == (26**3 + 2 * 26**2, 2 * 26**3 + 12**2)
+    assert (kinds[Kind.WORD], kinds[Kind.PAIR]) == (words, len(pairs) + 2 * words)
+    assert (kinds[Kind.GRAM3], kinds[Kind.GRAM4]) == (26**3 + 2 * 26**2, 2 * 26**3 + 12**2)
 
 
 def test_numbers_in_text_share_a_shape_with_their_like():
-    assert keys("150p", kind=SHAPE)[-1] == keys("250ml", kind=SHAPE)[-1]
-    assert keys("150p", kind=SHAPE)[-1] != keys("1500", kind=SHAPE)[-1]
+    assert keys("150p", kind=Kind.SHAPE)[-1] == keys("250ml", kind=Kind.SHAPE)[-1]
+    assert keys("150p", kind=Kind.SHAPE)[-1] != keys("1500", kind=Kind.SHAPE)[-1]
 
 
 def test_a_word_is_a_different_feature_in_the_text_and_in_each_field():
@@ -105,10 +110,12 @@ def test_a_word_is_a_different_feature_in_the_text_and_in_each_field():
 
 
 def test_neither_text_nor_a_value_can_forge_a_field():
-    (real,) = keys("", {"sender": "boss"}, FIELD_VALUE)
-    forgery = f"{NAME}sender{STRING}boss{RANGE}"
-    assert keys(f"hello{forgery}", None, FIELD_VALUE) == []
-    assert real not in keys("", {"subject": forgery, f"x{NAME}sender": "boss"}, FIELD_VALUE)
+    (real,) = keys("", {"sender": "boss"}, Kind.FIELD_VALUE)
+    forgery = f"{FIELD_NAME}sender{TEXT_VALUE}boss{ATOMIC_VALUE}"
+    assert keys(f"hello{forgery}", None, Kind.FIELD_VALUE) == []
+    assert real not in keys(
+        "", {"subject": forgery, f"x{FIELD_NAME}sender": "boss"}, Kind.FIELD_VALUE
+    )
 
 
 def test_the_order_of_fields_and_empty_ones_do_not_matter():
@@ -128,5 +135,5 @@ def test_nearer_numbers_share_more_ranges():
 
 
 def test_a_long_text_is_read_at_both_ends_whatever_pads_it():
-    text = read("\u200b" * 500 + "first " + "x " * 5000 + "last", None, 100)
+    text = document_of("\u200b" * 500 + "first " + "x " * 5000 + "last", None, 100)
     assert (text[:5], text[-4:], len(text)) == ("first", "last", 100)

@@ -1,0 +1,70 @@
+"""Fits a weight for each kind of feature, and a bias for each label, by logistic regression."""
+
+from collections.abc import Generator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import Bounds, minimize
+from scipy.special import log_softmax
+
+Floats = NDArray[np.float64]
+
+_BY_KIND = np.array([1.0, 1.0, 1.0, 1.0, 0.2, 0.3, 2.0, 1.0, 1.5])
+# For common features of each kind, for rare ones, and for the log prior.
+DEFAULT_WEIGHTS = np.concatenate([0.4 * _BY_KIND, 0.8 * _BY_KIND, [0.5]])
+# Chance must not turn a kind of feature against the labels that it was seen with.
+MIN_WEIGHTS = DEFAULT_WEIGHTS / 50
+# L2 penalties, which keep a small model near the default weights and near no bias.
+WEIGHT_PENALTIES, BIAS_PENALTY = 0.08 / DEFAULT_WEIGHTS**2, 2.0
+MAX_STEPS, ITERATIONS_PER_STEP = 10, 10
+
+
+def fit_weights(
+    scores: Floats, truth: NDArray[np.int64]
+) -> Generator[None, None, tuple[Floats, Floats]]:
+    """The weights and biases with the least penalised log loss, found in short steps.
+
+    `scores` has the shape (examples, weights, labels), and `truth` is each example's label.
+    The logits are `weights @ scores + biases`.
+    """
+    examples, weights, labels = scores.shape
+    # Only differences between labels matter. Those from the right label make its score zero.
+    margins = scores - scores[np.arange(examples), :, truth][:, :, None]
+    inputs = margins.transpose(1, 0, 2).reshape(weights, examples * labels)
+    frequencies = np.bincount(truth, minlength=labels)
+    # A point is the weights and then the biases.
+    default = np.append(DEFAULT_WEIGHTS, np.zeros(labels))
+    lowest = np.append(MIN_WEIGHTS, np.full(labels, -np.inf))
+    penalties = np.append(WEIGHT_PENALTIES, np.full(labels, BIAS_PENALTY))
+
+    def predict(point: Floats) -> Floats:
+        logits = (point[:weights] @ inputs).reshape(examples, labels) + point[weights:]
+        return np.asarray(log_softmax(logits, axis=1))
+
+    def loss_and_gradient(scaled: Floats, scales: Floats) -> tuple[float, Floats]:
+        point = scaled / scales
+        log_p, pull = predict(point), penalties * (point - default)
+        loss = pull @ (point - default) / 2 - log_p[np.arange(examples), truth].sum()
+        p = np.exp(log_p)
+        return loss, (np.append(inputs @ p.ravel(), p.sum(axis=0) - frequencies) + pull) / scales
+
+    point = default
+    for _ in range(MAX_STEPS):
+        yield
+        # L-BFGS needs far fewer iterations if the loss curves about equally along every axis.
+        p = np.exp(predict(point))
+        curvatures = np.einsum("wi,wi,i->w", inputs, inputs, p.ravel()), (p * (1 - p)).sum(axis=0)
+        scales = np.sqrt(np.concatenate(curvatures) + penalties)
+        result = minimize(
+            loss_and_gradient,
+            point * scales,
+            args=(scales,),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=Bounds(lowest * scales),
+            options={"maxiter": ITERATIONS_PER_STEP, "gtol": 0.01},
+        )
+        point = result.x / scales
+        if result.success:
+            break
+    return point[:weights], point[weights:]

@@ -1,0 +1,78 @@
+"""Subwords: a word's prefix, its character 3- and 4-grams, and the shape of its digits."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.classify.features.keys import Keys, Kind, key_of, kind_of
+from palate.classify.features.terms import SPLITTER, Terms
+from palate.kernels.compiling import kernel, step
+from palate.text.hashing import extend_hash, hash_of
+from palate.text.tokens import DIGIT, Codes, Indices
+
+MAX_WORD = 32  # characters of a word that give subwords: beyond it lies base64 and the like
+PADDING = ord(" ")  # on both sides of a word, so that n-grams show where it starts and ends
+
+
+@step
+def max_features(terms: Terms) -> int:
+    """An upper bound on the number of terms and subwords together."""
+    return 2 * (len(terms.codes) + len(terms.keys))
+
+
+def all_features(terms: Terms) -> tuple[Keys, Indices]:
+    """The key of every term and subword, and the index of the document that each is in."""
+    sizes = terms.bounds[:, -1] - terms.bounds[:, 0]
+    documents = np.arange(len(sizes), dtype=np.uint32).repeat(sizes)
+    keys, of_term = subwords(terms, SPLITTER.categories, np.arange(sizes.sum(), dtype=np.uint32))
+    return np.concatenate([terms.keys, keys]), np.concatenate([documents, documents.take(of_term)])
+
+
+@kernel
+def subwords(terms: Terms, categories: NDArray[np.uint8], chosen: Indices) -> tuple[Keys, Indices]:
+    """The keys of the chosen terms' subwords, and the index of the term that each is from."""
+    codes, term_keys, spans, _ = terms
+    keys = np.empty(max_features(terms), np.int64)
+    of_term, count = np.empty(len(keys), np.uint32), 0
+
+    def add(kind: int, hashed: int, term: int) -> None:
+        nonlocal count
+        keys[count], of_term[count] = key_of(kind, hashed), term
+        count += 1
+
+    for term in chosen:
+        start = spans[term]["start"]
+        end = min(spans[term]["end"], start + MAX_WORD)
+        if (
+            kind_of(term_keys[term]) != Kind.WORD
+            or start == end
+            or categories[codes[start]] > DIGIT
+        ):
+            continue
+        shape = _digit_shape(codes, categories, start, end)
+        if shape:
+            add(Kind.SHAPE, extend_hash(0, shape), term)
+        if end - start > 2:
+            add(Kind.PREFIX, hash_of(codes, start, min(end, start + 4)), term)
+        last1, last2, last3 = extend_hash(0, PADDING), 0, 0  # hashes of the last few characters
+        for position in range(start, end + (end - start > 1)):
+            code = codes[position] if position < end else PADDING
+            last4, last3 = extend_hash(last3, code), extend_hash(last2, code)
+            last2, last1 = extend_hash(last1, code), extend_hash(0, code)
+            if position > start:
+                add(Kind.GRAM3, last3, term)
+            if position > start + 1:
+                add(Kind.GRAM4, last4, term)
+    return keys[:count], of_term[:count]
+
+
+@step
+def _digit_shape(codes: Codes, categories: NDArray[np.uint8], start: int, end: int) -> int:
+    """A 0 bit for each digit and a 1 for each run of letters, so that `150p` is like `250ml`.
+    A word with no digit gives 0."""
+    shape, has_digit = 1 << 8, False  # above the buckets of length, which are shapes too
+    for position in range(start, end):
+        if categories[codes[position]] == DIGIT:
+            shape, has_digit = 2 * shape, True
+        elif shape % 2 == 0:
+            shape = 2 * shape + 1
+    return shape if has_digit else 0

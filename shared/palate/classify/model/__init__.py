@@ -1,0 +1,1 @@
+"""One named model: the examples that it keeps, and the estimator that learns them."""
