@@ -19,7 +19,7 @@ import numba
 
 LIBRARY = Path(__file__).parents[1]
 
-_IMPORT = re.compile(r"^(?:from|import) palate([\w.]*)", re.MULTILINE)
+_IMPORT = re.compile(r"^ *(?:from|import) palate([\w.]*)", re.MULTILINE)
 
 
 @cache

@@ -109,6 +109,12 @@ def test_a_word_is_a_different_feature_in_the_text_and_in_each_field():
     assert len(set.union(*found)) == sum(map(len, found))
 
 
+def test_a_string_field_gives_its_value_its_words_and_their_pairs():
+    fields = {"subject": ["win big now", "win"], "size": 1984}
+    assert len(keys("", fields, Kind.FIELD_VALUE)) == 2 + len(ranges(1984))
+    assert len(keys("", fields, Kind.FIELD_WORD)) == 3 + 2
+
+
 def test_neither_text_nor_a_value_can_forge_a_field():
     (real,) = keys("", {"sender": "boss"}, Kind.FIELD_VALUE)
     forgery = f"{FIELD_NAME}sender{TEXT_VALUE}boss{ATOMIC_VALUE}"

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 Floats = NDArray[np.float64]
 
-_BY_KIND = np.array([1.0, 1.0, 1.0, 1.0, 0.2, 0.3, 2.0, 1.0, 1.5])
+_BY_KIND = np.array([1.0, 1.0, 1.0, 1.0, 0.2, 0.3, 2.0, 1.0, 1.5])  # in the order of `Kind`
 # For common features of each kind, for rare ones, and for the log prior.
 DEFAULT_WEIGHTS = np.concatenate([0.4 * _BY_KIND, 0.8 * _BY_KIND, [0.5]])
 # Chance must not turn a kind of feature against the labels that it was seen with.
@@ -28,7 +28,7 @@ def fit_weights(
     The logits are `weights @ scores + biases`.
     """
     examples, weights, labels = scores.shape
-    # Only differences between labels matter. Those from the right label make its score zero.
+    # Subtracting the right label's scores changes no probability, and simplifies the gradient.
     margins = scores - scores[np.arange(examples), :, truth][:, :, None]
     inputs = margins.transpose(1, 0, 2).reshape(weights, examples * labels)
     frequencies = np.bincount(truth, minlength=labels)
@@ -37,22 +37,23 @@ def fit_weights(
     lowest = np.append(MIN_WEIGHTS, np.full(labels, -np.inf))
     penalties = np.append(WEIGHT_PENALTIES, np.full(labels, BIAS_PENALTY))
 
-    def predict(point: Floats) -> Floats:
+    def log_probabilities(point: Floats) -> Floats:
         logits = (point[:weights] @ inputs).reshape(examples, labels) + point[weights:]
         return np.asarray(log_softmax(logits, axis=1))
 
     def loss_and_gradient(scaled: Floats, scales: Floats) -> tuple[float, Floats]:
         point = scaled / scales
-        log_p, pull = predict(point), penalties * (point - default)
-        loss = pull @ (point - default) / 2 - log_p[np.arange(examples), truth].sum()
+        log_p, penalty_gradient = log_probabilities(point), penalties * (point - default)
+        loss = penalty_gradient @ (point - default) / 2 - log_p[np.arange(examples), truth].sum()
         p = np.exp(log_p)
-        return loss, (np.append(inputs @ p.ravel(), p.sum(axis=0) - frequencies) + pull) / scales
+        gradient = np.append(inputs @ p.ravel(), p.sum(axis=0) - frequencies) + penalty_gradient
+        return loss, gradient / scales
 
     point = default
     for _ in range(MAX_STEPS):
         yield
         # L-BFGS needs far fewer iterations if the loss curves about equally along every axis.
-        p = np.exp(predict(point))
+        p = np.exp(log_probabilities(point))
         curvatures = np.einsum("wi,wi,i->w", inputs, inputs, p.ravel()), (p * (1 - p)).sum(axis=0)
         scales = np.sqrt(np.concatenate(curvatures) + penalties)
         result = minimize(

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.classify.features.keys import Keys, Kind, key_of, kind_of
-from palate.classify.features.terms import SPLITTER, Terms
+from palate.classify.features.terms import Terms
 from palate.kernels.compiling import kernel, step
 from palate.text.hashing import extend_hash, hash_of
-from palate.text.tokens import DIGIT, Codes, Indices
+from palate.text.tokens import DIGIT, LETTER, Codes, Indices
 
 MAX_WORD = 32  # characters of a word that give subwords: beyond it lies base64 and the like
 PADDING = ord(" ")  # on both sides of a word, so that n-grams show where it starts and ends
@@ -23,14 +23,14 @@ def all_features(terms: Terms) -> tuple[Keys, Indices]:
     """The key of every term and subword, and the index of the document that each is in."""
     sizes = terms.bounds[:, -1] - terms.bounds[:, 0]
     documents = np.arange(len(sizes), dtype=np.uint32).repeat(sizes)
-    keys, of_term = subwords(terms, SPLITTER.categories, np.arange(sizes.sum(), dtype=np.uint32))
+    keys, of_term = subwords(terms, np.arange(sizes.sum(), dtype=np.uint32))
     return np.concatenate([terms.keys, keys]), np.concatenate([documents, documents.take(of_term)])
 
 
 @kernel
-def subwords(terms: Terms, categories: NDArray[np.uint8], chosen: Indices) -> tuple[Keys, Indices]:
+def subwords(terms: Terms, chosen: Indices) -> tuple[Keys, Indices]:
     """The keys of the chosen terms' subwords, and the index of the term that each is from."""
-    codes, term_keys, spans, _ = terms
+    codes, categories, term_keys, spans, _ = terms
     keys = np.empty(max_features(terms), np.int64)
     of_term, count = np.empty(len(keys), np.uint32), 0
 
@@ -42,19 +42,17 @@ def subwords(terms: Terms, categories: NDArray[np.uint8], chosen: Indices) -> tu
     for term in chosen:
         start = spans[term]["start"]
         end = min(spans[term]["end"], start + MAX_WORD)
-        if (
-            kind_of(term_keys[term]) != Kind.WORD
-            or start == end
-            or categories[codes[start]] > DIGIT
-        ):
+        is_word = kind_of(term_keys[term]) == Kind.WORD and start < end
+        if not is_word or categories[codes[start]] not in (LETTER, DIGIT):
             continue
         shape = _digit_shape(codes, categories, start, end)
         if shape:
             add(Kind.SHAPE, extend_hash(0, shape), term)
         if end - start > 2:
             add(Kind.PREFIX, hash_of(codes, start, min(end, start + 4)), term)
-        last1, last2, last3 = extend_hash(0, PADDING), 0, 0  # hashes of the last few characters
-        for position in range(start, end + (end - start > 1)):
+        # `lastN` is the hash of the last N characters. A one-letter word has no n-grams.
+        last1, last2, last3 = extend_hash(0, PADDING), 0, 0
+        for position in range(start, end + 1 if end - start > 1 else end):
             code = codes[position] if position < end else PADDING
             last4, last3 = extend_hash(last3, code), extend_hash(last2, code)
             last2, last1 = extend_hash(last1, code), extend_hash(0, code)

@@ -30,7 +30,7 @@ SEPARATOR = SPACE + 1  # one more category of character
 _SEPARATORS = document.FIELD_NAME + document.TEXT_VALUE + document.ATOMIC_VALUE
 FIELD_NAME, TEXT_VALUE, ATOMIC_VALUE = map(ord, _SEPARATORS)
 
-# A term is shown as `codes[start:end]`, which is empty if it would mean nothing to a person.
+# As evidence, a term is `codes[start:end]`, which is empty if it would mean nothing to a person.
 # `field` is where the name of its field starts, or 0 if it is in the text.
 SPAN = np.dtype([("start", "u4"), ("end", "u4"), ("field", "u4")])
 Spans = NDArray[np.void]
@@ -43,6 +43,7 @@ class Terms(NamedTuple):
     """The terms of a batch of documents. A document has two sections: its text and its fields."""
 
     codes: NDArray[np.uint32]  # the documents, end to end
+    categories: NDArray[np.uint8]  # by code point
     keys: Keys  # (terms,)
     spans: Spans  # (terms,)
     bounds: Indices  # (documents, 3): section `s` of `d` is from `[d, s]` to `[d, s + 1]`
@@ -61,7 +62,7 @@ SPLITTER = Splitter(_category_of)
 
 def terms_of(documents: Sequence[str]) -> Terms:
     tokenised = SPLITTER.split(documents)
-    return Terms(tokenised.codes, *_terms(tokenised))
+    return Terms(tokenised.codes, SPLITTER.categories, *_terms(tokenised))
 
 
 @kernel
@@ -110,22 +111,20 @@ def _add_words(output: Output, count: int, tokens: Tokens, field: int, field_has
         start, end, category = token["start"], token["end"], token["category"]
         hashed = extend_hash(field_hash, token["hash"])
         next_category = tokens[index + 1]["category"] if index + 1 < len(tokens) else SPACE
-        # Punctuation, or one character out of an unspaced run, says too little to be shown.
+        # Punctuation, or one character out of an unspaced run, says too little to be evidence.
         is_punctuation = category == PUNCTUATION
         in_run = category == UNSPACED and UNSPACED in (last_category, next_category)
         kind = Kind.FIELD_WORD if field else Kind.PUNCTUATION if is_punctuation else Kind.WORD
-        shown = end if is_punctuation | in_run else start
-        count = _add(output, count, kind, hashed, shown, end, field)
+        span_start = end if is_punctuation | in_run else start
+        count = _add(output, count, kind, hashed, span_start, end, field)
 
-        pair = extend_hash(last_hash, hashed)
-        shown = end if is_punctuation | (last_category == PUNCTUATION) else last_start
-        count = _add(
-            output, count, Kind.FIELD_WORD if field else Kind.PAIR, pair, shown, end, field
-        )
+        pair, kind = extend_hash(last_hash, hashed), Kind.FIELD_WORD if field else Kind.PAIR
+        span_start = end if is_punctuation | (last_category == PUNCTUATION) else last_start
+        if index or not field:  # the text's first token is paired with the start
+            count = _add(output, count, kind, pair, span_start, end, field)
         if category == last_category == UNSPACED and not field:  # triples stand in for subwords
-            count = _add(
-                output, count, Kind.GRAM4, extend_hash(last_pair, hashed), shown, end, field
-            )
+            triple = extend_hash(last_pair, hashed)
+            count = _add(output, count, Kind.GRAM4, triple, span_start, end, field)
         last_hash, last_pair, last_start, last_category = hashed, pair, start, category
     return count
 

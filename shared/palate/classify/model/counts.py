@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.classify.features.keys import KINDS, Keys, kind_of
-from palate.kernels.compiling import lean_kernel
+from palate.kernels.compiling import kernel
 from palate.kernels.table import look_up_all, new_table, put_all
 
 # A feature's counts are `entries[start:start + size]`, sorted by label, with none of them zero.
@@ -81,7 +81,7 @@ class Counts:
         features["start"], features["capacity"] = starts, capacities
 
 
-@lean_kernel
+@kernel
 def _add(
     features: NDArray[np.void],
     entries: NDArray[np.void],

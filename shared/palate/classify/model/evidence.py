@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.classify.features.terms import SEPARATOR, SPLITTER, Terms
+from palate.classify.features.terms import SEPARATOR, Terms
 from palate.classify.model.estimator import MAX_EVIDENCE, MAX_PHRASE
 from palate.classify.model.scoring import Scored
 from palate.kernels.compiling import kernel
@@ -14,9 +14,10 @@ TAB, NEWLINE, BLANK, COLON = b"\t\n :"
 
 
 def evidence(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> list[list[str]]:
+    """Up to MAX_EVIDENCE phrases for each document, the strongest first."""
     chosen = _strongest(terms, scored, top_labels)
     # Splitting one string is much quicker than slicing and tidying each phrase in Python.
-    lines = str(_spell(terms, SPLITTER.categories, chosen).data, "utf-32-le")
+    lines = str(_spell(terms, chosen).data, "utf-32-le")
     return [line.split("\t") if line else [] for line in lines.split("\n")]
 
 
@@ -52,9 +53,9 @@ def _strongest(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> N
 
 
 @kernel
-def _spell(terms: Terms, categories: NDArray[np.uint8], chosen: NDArray[np.int64]) -> Codes:
+def _spell(terms: Terms, chosen: NDArray[np.int64]) -> Codes:
     """A line for each row of `chosen`, with tabs between phrases. A field's is `name: value`."""
-    codes, spans = terms.codes, terms.spans
+    codes, categories, _, spans, _ = terms
     lines, length = np.empty(chosen.size * (2 * MAX_PHRASE + 4), np.uint32), 0
 
     def write(code: int) -> None:

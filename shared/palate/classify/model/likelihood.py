@@ -17,7 +17,7 @@ from palate.classify.features.keys import kind_of
 from palate.classify.model.counts import Counts
 from palate.kernels.compiling import kernel
 
-Floats = NDArray[np.float32]
+Float32s = NDArray[np.float32]
 
 SMALL_COUNTS = np.arange(2048.0)  # their logarithms are looked up
 
@@ -32,6 +32,7 @@ class Likelihood:
 
     def __init__(self, counts: Counts, mean_count: float, kind_weights: ArrayLike) -> None:
         self.counts, self.labels = counts, counts.totals.shape[1]
+        # Additive smoothing: about a tenth of an example, and less when there are many labels.
         self.smoothing = 0.1 * mean_count * (10 / self.labels) ** 0.25
         sizes = counts.totals + self.smoothing * (counts.vocabulary_sizes[:, None] / 2 + 1)
         unseen = sizes[:, :1] / sizes  # only ratios matter, and small logarithms sum more exactly
@@ -42,7 +43,7 @@ class Likelihood:
         self._tables = [x.astype(np.float32) for x in (unseen, log_unseen, sums, gains)]
         self._kind_weights = weights.astype(np.float32)
 
-    def write_scores(self, ids: NDArray[np.int32], scores: Floats) -> NDArray[np.bool_]:
+    def write_scores(self, ids: NDArray[np.int32], scores: Float32s) -> NDArray[np.bool_]:
         """Fill `scores`, of shape (ids, labels). Returns which of the features have counts."""
         features, entries = self.counts.features.take(ids), self.counts.entries
         sums = _log_likelihoods(features, entries, scores, self.smoothing, *self._tables)
@@ -53,13 +54,13 @@ class Likelihood:
 def _log_likelihoods(
     features: NDArray[np.void],
     entries: NDArray[np.void],
-    scores: Floats,
+    scores: Float32s,
     smoothing: float,
-    unseen: Floats,  # (KINDS, labels)
-    log_unseen: Floats,
-    unseen_sums: Floats,  # (2, KINDS): of `unseen` and of `unseen * log_unseen`, over the labels
-    gains: Floats,  # log(1 + count / smoothing) for each of SMALL_COUNTS
-) -> Floats:
+    unseen: Float32s,  # (KINDS, labels)
+    log_unseen: Float32s,
+    unseen_sums: Float32s,  # (2, KINDS): of `unseen` and of `unseen * log_unseen`, over the labels
+    gains: Float32s,  # log(1 + count / smoothing) for each of SMALL_COUNTS
+) -> Float32s:
     """Fill `scores` with log(p). Returns the sums over the labels of count, p and p * log(p),
     of shape (3, features)."""
     sums, per_count = np.empty((3, len(features)), np.float32), np.float32(1 / smoothing)
@@ -84,7 +85,7 @@ def _log_likelihoods(
 
 @kernel
 def _weigh(
-    features: NDArray[np.void], sums: Floats, kind_weights: Floats, scores: Floats
+    features: NDArray[np.void], sums: Float32s, kind_weights: Float32s, scores: Float32s
 ) -> NDArray[np.bool_]:
     """Multiply each row of `scores` by (1 - entropy / max entropy) ** 0.75, so that a feature that
     favours few labels weighs more, and by its kind's weight. Returns which rows have counts."""

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from palate.classify.features.keys import KINDS, Keys, Kind, kind_of
 from palate.classify.features.subwords import max_features, subwords
-from palate.classify.features.terms import SPLITTER, Terms
+from palate.classify.features.terms import Terms
 from palate.classify.model.counts import UNKNOWN
-from palate.classify.model.likelihood import Floats, Likelihood
+from palate.classify.model.likelihood import Float32s, Likelihood
 from palate.kernels.compiling import kernel
 from palate.text.tokens import Indices
 
@@ -25,7 +25,7 @@ _SAME_SECTION = _IS_FIELD[:, None] == _IS_FIELD  # (KINDS, KINDS)
 class Sums(NamedTuple):
     """Each row adds up one or more features."""
 
-    scores: Floats  # (rows, labels)
+    scores: Float32s  # (rows, labels)
     known: NDArray[np.int32]  # (rows,): how many of the features have counts
 
 
@@ -33,7 +33,7 @@ class Scored(NamedTuple):
     logits: NDArray[np.float64]  # (documents, labels)
     damping: NDArray[np.float64]  # (documents, sections): what each section's sum was multiplied by
     recognised: NDArray[np.bool_]  # (documents,): whether a word or a field has counts
-    scores: Floats  # (rows, labels)
+    scores: Float32s  # (rows, labels)
     rows: Indices  # (terms,): each term's row of `scores`
 
 
@@ -77,7 +77,7 @@ def score(terms: Terms, cache: ScoreCache, intercepts: NDArray[np.float64]) -> S
     cache.reserve(max_features(terms))
     ids, rows, new_terms = cache.look_up(terms.keys)
     # A word always has the same subwords, so their scores are added to the word's own row, once.
-    subword_keys, of_term = subwords(terms, SPLITTER.categories, new_terms)
+    subword_keys, of_term = subwords(terms, new_terms)
     _, subword_rows, _ = cache.look_up(subword_keys)
     _add_rows(cache.sums, subword_rows, cache.sums, rows.take(of_term))
     logits, damping = _logits(cache.sums, rows, terms.bounds, intercepts)
