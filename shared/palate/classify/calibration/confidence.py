@@ -31,6 +31,7 @@ class Curve(NamedTuple):
     """The probability that is spread evenly over the labels, which caps confidence."""
 
 
+@kernel
 def likeliest(logits: Floats, curve: Curve) -> tuple[Integers, Floats]:
     """Each row's likeliest labels and their probabilities, both of shape (rows, top)."""
     top_labels = _top_labels(logits, min(logits.shape[1], MAX_TOP_LABELS))

@@ -15,9 +15,8 @@ TAB, NEWLINE, BLANK, COLON = b"\t\n :"
 
 def evidence(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> list[list[str]]:
     """Up to MAX_EVIDENCE phrases for each document, the strongest first."""
-    chosen = _strongest(terms, scored, top_labels)
     # Splitting one string is much quicker than slicing and tidying each phrase in Python.
-    lines = str(_spell(terms, chosen).data, "utf-32-le")
+    lines = str(_spell_strongest(terms, scored, top_labels).data, "utf-32-le")
     return [line.split("\t") if line else [] for line in lines.split("\n")]
 
 
@@ -53,9 +52,10 @@ def _strongest(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> N
 
 
 @kernel
-def _spell(terms: Terms, chosen: NDArray[np.int64]) -> Codes:
-    """A line for each row of `chosen`, with tabs between phrases. A field's is `name: value`."""
+def _spell_strongest(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> Codes:
+    """A line for each document, with tabs between phrases. A field's is `name: value`."""
     codes, categories, _, spans, _ = terms
+    chosen = _strongest(terms, scored, top_labels)
     lines, length = np.empty(chosen.size * (2 * MAX_PHRASE + 4), np.uint32), 0
 
     def write(code: int) -> None:
