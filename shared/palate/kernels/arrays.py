@@ -1,17 +1,22 @@
-"""Growing arrays, for data that changes one item at a time and is read by kernels."""
+"""Arrays that grow one item at a time and are read by kernels, and a quick rough sort."""
 
-from collections.abc import Collection, Iterable, Sequence
-from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from palate.kernels.compiling import kernel
-from palate.recommend.keys import key_of
 
 T = TypeVar("T", bound=np.generic)
 Rows = NDArray[np.int32]
+Spans = NDArray[np.int64]  # (owners, 2): where each owner's values start and end
+Flags = NDArray[np.bool_]
+Singles = NDArray[np.float32]
+Floats = NDArray[np.float64]
+Records = NDArray[np.void]
+
+# `roughly_sorted` buckets a float32 by its top bits: eight buckets to a doubling, from 2**-14 up.
+BUCKETS, BUCKET_SHIFT, LOWEST_BUCKET = 192, 20, (127 - 14) << 3
 
 
 def grown(array: NDArray[T], length: int, fill: Any = 0) -> NDArray[T]:
@@ -25,72 +30,93 @@ def grown(array: NDArray[T], length: int, fill: Any = 0) -> NDArray[T]:
     return larger
 
 
-def take_slots(names: list[str], free: list[int], count: int) -> list[int]:
-    """Positions for `count` new names: free ones first, then blanks added at the end."""
+def allocate(names: list[str], free: list[int], count: int) -> list[int]:
+    """Indices for `count` new names: free ones first, then blanks added at the end."""
     reused, first = [free.pop() for _ in range(min(count, len(free)))], len(names)
     names += [""] * (count - len(reused))
     return [*reused, *range(first, len(names))]
 
 
 class Ragged(Generic[T]):
-    """A run of values for each row: `values[spans[row, 0]:spans[row, 1]]`.
+    """Any number of values for each row: `values[spans[row, 0]:spans[row, 1]]`.
 
     A value is never overwritten, so `values` with a copy of `spans` is a snapshot.
     """
 
     def __init__(self, dtype: np.dtype[T]) -> None:
-        self.spans: NDArray[np.int64] = np.zeros((0, 2), np.int64)
+        self.spans: Spans = np.zeros((0, 2), np.int64)
         self.values: NDArray[T] = np.empty(0, dtype)
-        self._used = 0
+        self.used = 0  # how much of `values` has been written
 
     def __getitem__(self, row: int) -> NDArray[T]:
         return self.values[self.spans[row, 0] : self.spans[row, 1]]
 
     @property
-    def runs(self) -> tuple[NDArray[np.int64], NDArray[T]]:
+    def arrays(self) -> tuple[Spans, NDArray[T]]:
         """The spans and the values, as kernels take them."""
         return self.spans, self.values
 
     def reserve(self, rows: Rows) -> None:
-        """Make sure that these rows exist, if only with empty runs."""
+        """Make sure that these rows exist, if only with no values."""
         self.spans = grown(self.spans, int(rows.max(initial=-1)) + 1)
 
     def put(self, rows: Rows, lengths: ArrayLike, values: NDArray[T]) -> None:
-        """Replace the runs of these rows. `values` holds the new ones end to end."""
+        """Replace the values of these rows. `values` holds the new ones end to end."""
         self.reserve(rows)
-        if self._used + len(values) > len(self.values):
-            self._compact(room=len(values))
-        ends = self._used + np.cumsum(lengths, dtype=np.int64)
-        self.spans[rows, 0], self.spans[rows, 1] = ends - np.asarray(lengths), ends
-        self.values[self._used : self._used + len(values)] = values
-        self._used += len(values)
-
-    def _compact(self, room: int) -> None:
-        needed = int((self.spans[:, 1] - self.spans[:, 0]).sum()) + room
-        values = np.empty(2 * needed + len(self.spans), self.values.dtype)
-        source, target = self.values.view(np.uint8), values.view(np.uint8)
-        self._used = _pack(self.spans, values.itemsize, source, target)
-        self.values = values
+        if self.used + len(values) > len(self.values):
+            self.used = int(np.diff(self.spans).sum())
+            capacity = 2 * (self.used + len(values)) + len(self.spans)
+            self.values = joined(self.spans, self.values, capacity)
+            self.spans = spans_of(np.diff(self.spans)[:, 0])
+        self.spans[rows] = self.used + spans_of(lengths)
+        self.values[self.used : self.used + len(values)] = values
+        self.used += len(values)
 
 
-def keys_of(names: Iterable[str]) -> NDArray[np.int64]:
-    return np.fromiter(map(key_of, names), np.int64)
+def spans_of(lengths: ArrayLike) -> Spans:
+    """The spans of values that lie end to end.
 
-
-def put_keys(ragged: Ragged[np.int64], rows: Rows, names: Sequence[Collection[str]]) -> None:
-    """Give each row the keys of its names."""
-    ragged.put(rows, [*map(len, names)], keys_of(chain.from_iterable(names)))
+    >>> spans_of([2, 0, 1]).tolist()
+    [[0, 2], [2, 2], [2, 3]]
+    """
+    ends = np.cumsum(lengths, dtype=np.int64)
+    return np.column_stack([ends - np.asarray(lengths, np.int64), ends])
 
 
 @kernel
-def _pack(
-    spans: NDArray[np.int64], width: int, source: NDArray[np.uint8], target: NDArray[np.uint8]
-) -> int:
-    used = 0
-    for row in range(len(spans)):
-        start, length = spans[row, 0], spans[row, 1] - spans[row, 0]
-        for byte in range(length * width):
-            target[np.uint64(used * width + byte)] = source[np.uint64(start * width + byte)]
-        spans[row, 0], spans[row, 1] = used, used + length
-        used += length
-    return used
+def joined(spans: Spans, values: NDArray[T], capacity: int) -> NDArray[T]:
+    """The values of these spans end to end, at the start of a new array of length `capacity`."""
+    result, used = np.empty(capacity, values.dtype), 0
+    for owner in range(len(spans)):
+        for position in indices(spans, owner):
+            result[np.uint64(used)] = values[position]
+            used += 1
+    return result
+
+
+@kernel
+def indices(spans: Spans, owner: int) -> range:
+    """The indices in a span. Unsigned, which spares each access a test for a negative index."""
+    return range(np.uint64(spans[owner, 0]), np.uint64(spans[owner, 1]))
+
+
+@kernel
+def roughly_sorted(values: NDArray[T], weights: Singles, into: NDArray[T]) -> int:
+    """Write the values that have a positive weight, heaviest first, and return their count.
+
+    It is a stable counting sort, in which weights within an eighth of each other may tie.
+    """
+    buckets, starts = np.empty(len(values), np.uint8), np.zeros(BUCKETS + 2, np.uint32)
+    for at in range(len(values)):
+        bits = np.float32(weights[at]).view(np.int32)
+        height = min(max((bits >> BUCKET_SHIFT) - LOWEST_BUCKET, 0), BUCKETS - 1)
+        buckets[at] = BUCKETS - 1 - height if bits > 0 else BUCKETS
+    for bucket in buckets:
+        starts[np.uint64(bucket + 1)] += 1
+    for at in range(BUCKETS):
+        starts[at + 1] += starts[at]
+    count = int(starts[BUCKETS])
+    for at in range(len(values)):
+        into[starts[buckets[at]]] = values[at]
+        starts[buckets[at]] += 1
+    return count

@@ -17,8 +17,6 @@ from numpy.typing import DTypeLike, NDArray
 LINE_BYTES = 64  # of the cache
 LINE = LINE_BYTES // 4  # in float32s
 
-Singles = NDArray[np.float32]
-
 
 def aligned(rows: int, columns: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros that begin on a cache line, so that no vector straddles two."""
@@ -41,7 +39,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, to: Any) -> Any:
-    """Of the element that the first two arguments name: an array, and a tuple of indices."""
+    """The address of `array[indices]`, which are the first two arguments."""
     kind, index_kinds = signature.args[:2]
     indices = [
         context.cast(builder, index, index_kind, types.intp)
@@ -67,6 +65,8 @@ def load(_: Any, array: Any, at: Any, width: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+    """Write the vector from `array[at]` on."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments, vector)
         builder.store(arguments[2], address, align=1)
@@ -88,17 +88,9 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
 def zeros(_: Any, width: Any) -> Any:
-    """Of float32."""
+    """A vector of `width` float32 zeros."""
     vector = Vector(types.float32, width.literal_value)
     return vector(width), lambda context, *_: context.get_constant_null(vector)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def lane(_: Any, vector: Any, index: Any) -> Any:
-    def build(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return builder.extract_element(*arguments)
-
-    return types.float32(vector, index), build
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -129,6 +121,8 @@ def convert(_: Any, vector: Any, number_type: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def sum_of(_: Any, vector: Any) -> Any:
+    """The sum of a float32 vector's lanes."""
+
     def build(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         name, single = f"llvm.vector.reduce.fadd.v{vector.width}f32", ir.FloatType()
         total = _call(builder, name, single, [single(0), *arguments])
@@ -170,7 +164,7 @@ def _lane_by_lane(on_floats: Any, on_integers: Any) -> Any:
 
 
 def _choice(sign: str) -> Any:
-    """Integers count as unsigned."""
+    """A lane-by-lane maximum (">") or minimum ("<"). Integers count as unsigned."""
 
     def by(compare: Any) -> Any:
         return lambda builder, a, b: builder.select(compare(builder, sign, a, b), a, b)

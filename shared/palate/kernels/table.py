@@ -33,23 +33,24 @@ def with_room(table: Table, keys: int) -> Table:
 
 
 @kernel
-def slot_of(table: Table, key: int) -> int:
+def position_of(table: Table, key: int) -> int:
     """Where the key is, or else where it would go."""
     mask = len(table) - 1
-    slot = key & mask
-    while table[slot, 1] != ABSENT and table[slot, 0] != key:
-        slot = (slot + 1) & mask
-    return slot
+    at = key & mask
+    while table[at, 1] != ABSENT and table[at, 0] != key:
+        at = (at + 1) & mask
+    return at
 
 
 @kernel
 def look_up(table: Table, key: int) -> int:
     """The key's value, or ABSENT."""
-    return int(table[slot_of(table, key), 1])
+    return int(table[position_of(table, key), 1])
 
 
 @kernel
 def look_up_all(table: Table, keys: NDArray[np.int64]) -> NDArray[np.int32]:
+    """The value of each key, or ABSENT."""
     values = np.empty(len(keys), np.int32)
     for position in range(len(keys)):
         values[position] = look_up(table, keys[position])
@@ -58,22 +59,23 @@ def look_up_all(table: Table, keys: NDArray[np.int64]) -> NDArray[np.int32]:
 
 @kernel
 def put_all(table: Table, keys: NDArray[np.int64], values: NDArray[np.int32]) -> None:
+    """Set the value of each key. Pairs whose value is ABSENT are skipped."""
     for position in range(len(keys)):
         if values[position] != ABSENT:
-            slot = slot_of(table, keys[position])
-            table[slot, 0], table[slot, 1] = keys[position], values[position]
+            at = position_of(table, keys[position])
+            table[at, 0], table[at, 1] = keys[position], values[position]
 
 
 @kernel
 def remove_all(table: Table, keys: NDArray[np.int64]) -> None:
-    """Close each gap by moving later keys back, so that churn leaves no tombstones."""
+    """Remove these keys. Later keys move back into each gap, so churn leaves no tombstones."""
     mask = len(table) - 1
     for key in keys:
-        gap = slot_of(table, key)
-        slot = (gap + 1) & mask
-        while table[gap, 1] != ABSENT and table[slot, 1] != ABSENT:
-            if (slot - table[slot, 0]) & mask >= (slot - gap) & mask:
-                table[gap, 0], table[gap, 1] = table[slot, 0], table[slot, 1]
-                gap = slot
-            slot = (slot + 1) & mask
+        gap = position_of(table, key)
+        at = (gap + 1) & mask
+        while table[gap, 1] != ABSENT and table[at, 1] != ABSENT:
+            if (at - table[at, 0]) & mask >= (at - gap) & mask:
+                table[gap, 0], table[gap, 1] = table[at, 0], table[at, 1]
+                gap = at
+            at = (at + 1) & mask
         table[gap, 1] = ABSENT

@@ -1,1 +1,10 @@
-"""Profiles, the catalog and the rankings."""
+"""Profiles, the catalog and the rankings. Start reading at `pipeline.py`.
+
+met      A user has met an item once an event on it has changed their profile.
+like     An event with a positive beta, except a middling rating.
+key      The 64-bit hash of an id.
+row      An item's index in the catalog's arrays.
+slot     An item's index in the arrays of the statistics.
+span     The start and end of one owner's values, in a flat array that many share.
+signal   A named set of features, which an operator can see the weight of and pin.
+"""

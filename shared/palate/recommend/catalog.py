@@ -2,22 +2,36 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from palate.kernels import table
-from palate.kernels.arrays import Ragged, Rows, grown, keys_of, put_keys, take_slots
-from palate.recommend.corpus import Corpus, Refit
-from palate.recommend.filters import Listings, Mask
+from palate.kernels.arrays import Floats, Ragged, Rows, allocate, grown
+from palate.recommend.corpus import Corpus, Fit
+from palate.recommend.dates import NewItems, find_new_items
+from palate.recommend.filters import Availability, Mask, keys_of, put_keys
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.vectors import Floats, Vectors
+from palate.recommend.vectors import Vectors
 from palate.records import Filters, Item
 from palate.text.stop_words import BUILT_IN
 
 CACHED_MASKS = 16
+MAX_TITLE_CHARACTERS = 300
+
+
+class Refit(NamedTuple):
+    """A snapshot of the catalog's texts. `run` fits it, and needs no lock."""
+
+    texts: Fit
+    titles: Fit
+
+    def run(self) -> None:
+        self.texts.run()
+        self.titles.run()
 
 
 class Catalog:
@@ -29,9 +43,10 @@ class Catalog:
     ids           the item's id ("" for a free row)
     encoded_ids   the same in UTF-8, for kernels to order ties by
     keys          `key_of` that id
+    corpus        the vectors of its title, text and tags together
+    titles        the vectors of its title alone
     published_at  epoch seconds, or NaN
-    arrived       the `revision` that brought the item, so later items have larger ones
-    arrived_at    when that was, in epoch seconds, or NaN if `apply` was not told
+    arrived_at    epoch seconds: 0 if `apply` was not told, and NaN for a free row
     links         the keys of the items that it links to
     table         from keys to rows, for `table.look_up(catalog.table, key)` in a kernel
     revision      rises by one with each change; see `changed_since`
@@ -48,17 +63,18 @@ class Catalog:
         self.corpus = Corpus(
             options, BUILT_IN[options.stop_words] if stop_words is None else stop_words
         )
+        self.titles = Corpus(ContentOptions(), stop_words=())
         self.ids: list[str] = []
         self.encoded_ids = Ragged(np.dtype(np.uint8))
         self.keys: NDArray[np.int64] = np.zeros(0, np.int64)
-        self.arrived: NDArray[np.int64] = np.zeros(0, np.int64)
         self.arrived_at: Floats = np.zeros(0)
         self.links = Ragged(np.dtype(np.int64))
         self.table = table.new_table()
         self.revision = 0
         self.mask_lookups = {"hit": 0, "miss": 0}
         self._titles: dict[str, str | None] = {}
-        self._listings = Listings()
+        self._availability = Availability()
+        self._new_items: NewItems | None = None
         self._revised: NDArray[np.int64] = np.zeros(0, np.int64)
         self._free_rows: list[int] = []
         self._masks: dict[Filters, Mask] = {}
@@ -98,16 +114,16 @@ class Catalog:
         ids, items, keys = list(latest), list(latest.values()), keys_of(latest)
         rows = self.rows_of(keys)
         new, erased = rows == NO_ROW, np.array([item is None for item in items], np.bool_)
-        rows[new] = self._take_rows(int(new.sum()))
+        rows[new] = self._allocate_rows(int(new.sum()))
         self._free_rows += rows[erased].tolist()
         table.remove_all(self.table, keys[erased])
         table.put_all(self.table, keys[new], rows[new])
 
-        revisions = self.revision + 1 + np.arange(len(rows))
+        self.keys[rows], self._revised[rows] = keys, self.revision + 1 + np.arange(len(rows))
         self.revision += len(rows)
-        self.keys[rows], self._revised[rows] = keys, revisions
-        self.arrived[rows[new]] = revisions[new]
-        self.arrived_at[rows[new]] = [arrivals.get(i, np.nan) for i in compress(ids, new)]
+        self.arrived_at[rows[new]] = [arrivals.get(i, 0.0) for i in compress(ids, new)]
+        self.arrived_at[rows[erased]] = np.nan
+        self._new_items = None
         for row, item_id, item in zip(rows.tolist(), ids, items, strict=True):
             if item is None:
                 self.ids[row] = ""
@@ -118,34 +134,42 @@ class Catalog:
         encoded = [item_id.encode() for item_id in ids]
         self.encoded_ids.put(rows, [*map(len, encoded)], np.frombuffer(b"".join(encoded), np.uint8))
         put_keys(self.links, rows, [(item.links or ()) if item else () for item in items])
-        self._listings.put(rows, items)
+        self._availability.put(rows, items)
         self.corpus.put(rows, [text_of(item) if item else None for item in items])
+        titles = [item.title if item else None for item in items]
+        self.titles.put(rows, [title and title[:MAX_TITLE_CHARACTERS] for title in titles])
 
     @property
     def published_at(self) -> Floats:
-        return self._listings.published_at
+        return self._availability.published_at
 
     @property
     def vectors(self) -> Vectors:
         """The items' vectors, for the kernels of `palate.recommend.vectors`."""
         return self.corpus.vectors
 
-    def scratch(self) -> Floats:
-        """A zero for each term, for those kernels to work in and leave as they found it."""
-        return self.corpus.scratch
+    def new_items(self, now: float) -> NewItems:
+        """The rows that were published or arrived lately, latest first."""
+        found, size = self._new_items, len(self.ids)
+        if found is None or not found.valid_from <= now < found.valid_until:
+            dates = self.published_at[:size], self.arrived_at[:size]
+            found = self._new_items = find_new_items(*dates, self.keys[:size], now)
+        return found
 
     @property
     def drift(self) -> float:
         """The share of items whose text changed since the last fit. At 0 the IDF is current."""
-        return min(1.0, self.corpus.unfitted / max(1, len(self)))
+        changed = max(len(self.corpus.unfitted), len(self.titles.unfitted))
+        return min(1.0, changed / max(1, len(self)))
 
     def begin_refit(self) -> Refit:
         """Start to refit the IDF. `run` the result in any thread, then `finish_refit` it."""
-        return self.corpus.begin_refit()
+        return Refit(self.corpus.begin_fit(self.keys), self.titles.begin_fit())
 
     def finish_refit(self, refit: Refit) -> None:
         """Adopt the fitted IDF. Changes made since `begin_refit` stay, and count as drift."""
-        self.corpus.finish_refit(refit)
+        self.corpus.finish_fit(refit.texts)
+        self.titles.finish_fit(refit.titles)
 
     def refit(self) -> None:
         refit = self.begin_refit()
@@ -165,7 +189,7 @@ class Catalog:
         if len(self._masks) > CACHED_MASKS:
             del self._masks[next(iter(self._masks))]
         if mask.revision != self.revision:
-            mask.revise(self._listings, self.changed_since(mask.revision))
+            mask.update(self._availability, self.changed_since(mask.revision))
             mask.revision = self.revision
         return mask.at(now)[: len(self.ids)]
 
@@ -173,18 +197,17 @@ class Catalog:
         """Whether each key's item is known, available and unexpired."""
         rows = self.rows_of(keys)
         known: NDArray[np.bool_] = rows != NO_ROW
-        known[known] = self._listings.listed_until[rows[known]] > now
+        known[known] = self._availability.available_until[rows[known]] > now
         return known
 
     def withdrawals(self, now: float) -> int:
         """A count that rises whenever a recommendable item is hidden, erased or expires."""
-        return self._listings.withdrawals(now)
+        return self._availability.withdrawals(now)
 
-    def _take_rows(self, count: int) -> list[int]:
-        rows = take_slots(self.ids, self._free_rows, count)
+    def _allocate_rows(self, count: int) -> list[int]:
+        rows = allocate(self.ids, self._free_rows, count)
         size = len(self.ids)
-        self.keys, self.arrived = grown(self.keys, size), grown(self.arrived, size)
-        self.arrived_at = grown(self.arrived_at, size)
+        self.keys, self.arrived_at = grown(self.keys, size), grown(self.arrived_at, size)
         self._revised, self.table = grown(self._revised, size), table.with_room(self.table, size)
         return rows
 

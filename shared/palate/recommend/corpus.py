@@ -1,44 +1,66 @@
-"""The catalog's texts as TF-IDF vectors, kept current one item at a time."""
+"""Texts as TF-IDF vectors with an inverted index, kept current one item at a time."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from palate.kernels.arrays import Ragged, Rows, grown
-from palate.recommend.openings import Openings
+from palate.kernels.arrays import Floats, Ragged, Rows, Singles, grown, joined
 from palate.recommend.options import ContentOptions
-from palate.recommend.postings import Postings
-from palate.recommend.vectors import Floats, Vectors, rescale
-from palate.recommend.vocabulary import Vocabulary
-from palate.text.terms import Integers, Tokeniser
+from palate.recommend.vectors import Vectors, rescale
+from palate.recommend.vocabulary import Integers, Vocabulary
+from palate.text.terms import Tokeniser
 
 # Tokenising takes tens of bytes a character, so a large batch goes in parts.
 CHARACTERS_AT_ONCE = 1 << 18
 NO_TEXT = 0
-# Rows that postings miss are scored one by one, which is cheaper than a rebuild up to this share.
-UNPOSTED_SHARE = 0.02
+# Truncated vectors stop at this many terms, so that no long item can slow every list.
+MAX_TERMS, UNLIMITED = 2_000, 1 << 40
+
+
+class Postings(NamedTuple):
+    """The inverted index: a term's rows and counts are at `starts[term]:starts[term + 1]`."""
+
+    starts: Integers
+    rows: NDArray[np.uint32]
+    counts: Singles
+
+    @classmethod
+    def of(cls, vectors: Vectors, rows: Rows) -> Self:
+        """The index of these rows. Each term lists them in the order given."""
+        spans = vectors.spans[rows]
+        starts = np.append(0, np.diff(spans).cumsum())
+        terms = joined(spans, vectors.terms, int(starts[-1]))
+        shape = len(rows), len(vectors.idf)
+        by_term = csr_array((np.ones(len(terms), np.float32), terms, starts), shape).tocsc()
+        by_term.sum_duplicates()
+        listed = rows.astype(np.uint32)[by_term.indices]
+        return cls(by_term.indptr.astype(np.int64), listed, by_term.data.copy())
 
 
 @dataclass
-class Refit:
-    """A snapshot of the corpus. `run` fits its IDF and scales, and needs no lock."""
+class Fit:
+    """A snapshot of a corpus. `run` fits its IDF, scales and postings, and needs no lock."""
 
     options: ContentOptions
-    edition: int
+    revision: int
     size: int
     frequencies: Integers
     vectors: Vectors
-    renews_postings: bool
+    truncated: Vectors
+    rows: Rows  # to index
+    keys: Integers  # of those rows
     postings: Postings | None = None
-    done: bool = False
 
     def run(self) -> None:
         self.vectors.idf[:] = idf(self.options, self.size, self.frequencies)
-        rescale(self.vectors, np.arange(len(self.vectors.scales), dtype=np.int32))
-        if self.renews_postings:
-            self.postings = Postings.of(self.vectors, self.frequencies)
-        self.done = True
+        _rescale(self.vectors, self.truncated, np.arange(len(self.vectors.spans), dtype=np.int32))
+        # Workers number their rows differently, but they agree on the order of the keys.
+        self.rows = self.rows[self.keys.argsort()]
+        self.postings = Postings.of(self.vectors, self.rows)
 
 
 def idf(options: ContentOptions, size: int, frequencies: Integers) -> Floats:
@@ -47,62 +69,58 @@ def idf(options: ContentOptions, size: int, frequencies: Integers) -> Floats:
     return np.log(max(size, 1) / np.maximum(frequencies, 1))
 
 
+def _rescale(whole: Vectors, truncated: Vectors, rows: Rows) -> None:
+    rescale(whole, rows)
+    truncated.scales[rows] = whole.scales[rows]
+    rescale(truncated, rows[np.diff(whole.spans[rows])[:, 0] > MAX_TERMS])
+
+
 class Corpus:
     """Between fits a known term keeps its IDF, and a new one gets the IDF that it has on arrival.
 
-    Rows hold terms, not weights, so a refit rewrites one number per term and one per row.
+    Rows hold terms, not weights, so a new IDF changes one number per term and one scale per row.
     """
 
     def __init__(self, options: ContentOptions, stop_words: Collection[str]) -> None:
         self.vocabulary = Vocabulary()
-        self.scratch: Floats = np.zeros(0)
-        self.unfitted = 0  # rows whose text has changed since the last fit
-        self.postings = Postings.empty(self.vocabulary.frequencies)
+        self.postings = Postings(np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0, "f4"))
+        self.indexed: Rows = np.zeros(0, np.int32)  # the rows in the postings, in order of key
+        self.unfitted: Rows = np.zeros(0, np.int32)  # the rows changed since the last fit
         self._options = options
         self._tokeniser = Tokeniser(stop_words, options.ngrams)
         self._terms = Ragged(np.dtype(np.uint32))
-        self._idf: Floats = np.zeros(0)
-        self._scales: Floats = np.zeros(0)
-        self._openings: Openings | None = None
-        self._digests: Integers = np.zeros(0, np.int64)
+        self._idf = self._scales = self._truncated_scales = np.zeros(0)
+        self._digests = self._row_revisions = self._term_revisions = np.zeros(0, np.int64)
         self._size = 0
-        # Each change makes a new edition. A fit leaves the rows and terms that are newer than it.
-        self._edition = self._fitted_edition = self._posted_edition = 0
-        self._unposted: Rows | None = None
-        self._row_editions: Integers = np.zeros(0, np.int64)
-        self._term_editions: Integers = np.zeros(0, np.int64)
+        # Each `put` is a revision. A fit leaves alone the rows and terms that are newer than it.
+        self._revision = self._fitted_revision = 0
 
     @property
     def vectors(self) -> Vectors:
-        return Vectors(self._terms.spans, self._terms.values, self._idf, self._scales)
+        return Vectors(*self._terms.arrays, self._idf, self._scales, UNLIMITED)
 
     @property
-    def openings(self) -> Vectors:
-        self._openings = self._openings or Openings(self.vectors)
-        return self._openings.vectors
-
-    @property
-    def unposted(self) -> Rows:
-        """The rows that have changed since the postings were made, which are wrong about them."""
-        if self._unposted is None:
-            self._unposted = self._rows_after(self._posted_edition)
-        return self._unposted
+    def truncated(self) -> Vectors:
+        """Unit vectors of each row's first MAX_TERMS terms."""
+        return Vectors(*self._terms.arrays, self._idf, self._truncated_scales, MAX_TERMS)
 
     def put(self, rows: Rows, texts: Sequence[str | None]) -> None:
         """Set the texts of these rows, which must differ from each other. None empties a row."""
         self._terms.reserve(rows)
         capacity = len(self._terms.spans)
         self._scales, self._digests = grown(self._scales, capacity), grown(self._digests, capacity)
-        self._row_editions = grown(self._row_editions, capacity)
+        self._truncated_scales = grown(self._truncated_scales, capacity)
+        self._row_revisions = grown(self._row_revisions, capacity)
 
         digests = np.array([NO_TEXT if t is None else hash(t) | 1 for t in texts], np.int64)
         changed = np.flatnonzero(digests != self._digests[rows])
         self._size += int(np.count_nonzero(digests) - np.count_nonzero(self._digests[rows]))
         self._digests[rows] = digests
-        self._edition += 1
-        rows, new_texts = rows[changed], [texts[place] or "" for place in changed.tolist()]
-        self.unfitted += int(np.count_nonzero(self._row_editions[rows] <= self._fitted_edition))
-        self._row_editions[rows] = self._edition
+        self._revision += 1
+        rows, new_texts = rows[changed], [texts[at] or "" for at in changed.tolist()]
+        were_fitted = self._row_revisions[rows] <= self._fitted_revision
+        self.unfitted = np.append(self.unfitted, rows[were_fitted])
+        self._row_revisions[rows] = self._revision
 
         start = characters = 0
         for end, text in enumerate(new_texts, 1):
@@ -110,36 +128,32 @@ class Corpus:
             if characters >= CHARACTERS_AT_ONCE or end == len(new_texts):
                 self._replace(rows[start:end], new_texts[start:end])
                 start, characters = end, 0
-        if self._openings and self._openings.can_follow(self.vectors):
-            self._openings.follow(self.vectors, rows)
-        else:
-            self._openings = None
 
-    def begin_refit(self) -> Refit:
+    def begin_fit(self, keys: Integers | None = None) -> Fit:
+        """With each row's key, the fit also builds postings."""
         frequencies, spans = self.vocabulary.frequencies.copy(), self._terms.spans.copy()
-        vectors = Vectors(
-            spans, self._terms.values, np.zeros(len(frequencies)), np.zeros(len(spans))
+        scales, truncated_scales = np.zeros((2, len(spans)))
+        whole = self.vectors._replace(spans=spans, idf=np.zeros(len(frequencies)), scales=scales)
+        truncated = whole._replace(scales=truncated_scales, max_terms=MAX_TERMS)
+        rows = np.flatnonzero([] if keys is None else self._digests).astype(np.int32)
+        keys = np.zeros(0, np.int64) if keys is None else keys[rows]
+        return Fit(
+            self._options, self._revision, self._size, frequencies, whole, truncated, rows, keys
         )
-        renew = len(self.unposted) > UNPOSTED_SHARE * self._size
-        return Refit(self._options, self._edition, self._size, frequencies, vectors, renew)
 
-    def finish_refit(self, refit: Refit) -> None:
-        if not refit.done:
+    def finish_fit(self, fit: Fit) -> None:
+        if fit.postings is None:
             raise ValueError("this refit has not run: call its `run` before finishing it")
-        _, _, fitted_idf, fitted_scales = refit.vectors
-        older = self._term_editions[: len(fitted_idf)] <= refit.edition
-        np.copyto(self._idf[: len(fitted_idf)], fitted_idf, where=older)
-        self._scales[: len(fitted_scales)] = fitted_scales
-        newer_rows = self._rows_after(refit.edition)
-        rescale(self.vectors, newer_rows)
-        self._openings = None
-        self._fitted_edition, self.unfitted = refit.edition, len(newer_rows)
-        if refit.postings is not None:
-            self.postings, self._posted_edition = refit.postings, refit.edition
-            self._unposted = newer_rows
-
-    def _rows_after(self, edition: int) -> Rows:
-        return np.flatnonzero(self._row_editions > edition).astype(np.int32)
+        terms, rows = len(fit.vectors.idf), len(fit.vectors.scales)
+        older = self._term_revisions[:terms] <= fit.revision
+        np.copyto(self._idf[:terms], fit.vectors.idf, where=older)
+        self._scales[:rows], self._truncated_scales[:rows] = (
+            fit.vectors.scales,
+            fit.truncated.scales,
+        )
+        self.unfitted = np.flatnonzero(self._row_revisions > fit.revision).astype(np.int32)
+        _rescale(self.vectors, self.truncated, self.unfitted)
+        self.postings, self.indexed, self._fitted_revision = fit.postings, fit.rows, fit.revision
 
     def _replace(self, rows: Rows, texts: Sequence[str]) -> None:
         found = self._tokeniser.terms(texts)
@@ -147,12 +161,10 @@ class Corpus:
         terms, new = self.vocabulary.add(found)
         self.vocabulary.remove(self._terms, rows)
         self._terms.put(rows, found.lengths, terms)
-        self._unposted = None
 
         frequencies = self.vocabulary.frequencies
         self._idf = grown(self._idf, len(frequencies))
-        self._term_editions = grown(self._term_editions, len(frequencies))
-        self.scratch = grown(self.scratch, len(frequencies))
+        self._term_revisions = grown(self._term_revisions, len(frequencies))
         self._idf[new] = idf(self._options, self._size, frequencies[new])
-        self._term_editions[new] = self._edition
-        rescale(self.vectors, rows)
+        self._term_revisions[new] = self._revision
+        _rescale(self.vectors, self.truncated, rows)

@@ -1,22 +1,32 @@
 """Which rows a list may hold."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Ragged, Rows, grown, keys_of, put_keys
+from palate.kernels.arrays import Floats, Ragged, Rows, grown
 from palate.kernels.compiling import kernel
 from palate.kernels.table import ABSENT, Table, look_up, set_of
-from palate.recommend.vectors import Floats
+from palate.recommend.keys import key_of
 from palate.records import Filters, Item
 
 
-class Listings:
+def keys_of(names: Iterable[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(key_of, names), np.int64)
+
+
+def put_keys(ragged: Ragged[np.int64], rows: Rows, names: Sequence[Collection[str]]) -> None:
+    """Give each row the keys of its names."""
+    ragged.put(rows, [*map(len, names)], keys_of(chain.from_iterable(names)))
+
+
+class Availability:
     """What decides whether each row can be recommended."""
 
     def __init__(self) -> None:
-        self.listed_until: Floats = np.zeros(0)  # -inf if hidden or erased, inf if never expiring
+        self.available_until: Floats = np.zeros(0)  # -inf if hidden or erased, inf if no expiry
         self.published_at: Floats = np.zeros(0)
         self.tags = Ragged(np.dtype(np.int64))
         self._withdrawals = 0
@@ -24,26 +34,29 @@ class Listings:
 
     def put(self, rows: Rows, items: Sequence[Item | None]) -> None:
         put_keys(self.tags, rows, [set(item.tags or ()) if item else () for item in items])
-        self.listed_until = grown(self.listed_until, len(self.tags.spans), -np.inf)
+        self.available_until = grown(self.available_until, len(self.tags.spans), -np.inf)
         self.published_at = grown(self.published_at, len(self.tags.spans), np.nan)
         self.published_at[rows] = np.array([item and item.published_at for item in items], float)
 
-        until = np.array([_listed_until(item) for item in items], float)
+        until = np.array([_available_until(item) for item in items], float)
         listed = until > self._counted_until
-        self._withdrawals += int((~listed & (self.listed_until[rows] > self._counted_until)).sum())
+        self._withdrawals += int(
+            (~listed & (self.available_until[rows] > self._counted_until)).sum()
+        )
         self._next_expiry = until.min(where=listed, initial=self._next_expiry)
-        self.listed_until[rows] = until
+        self.available_until[rows] = until
 
     def withdrawals(self, now: float) -> int:
+        """How often an available item has been hidden or erased, or has expired."""
         if now >= self._next_expiry:
-            until = self.listed_until
+            until = self.available_until
             self._withdrawals += int(((until > self._counted_until) & (until <= now)).sum())
             self._next_expiry = until.min(where=until > now, initial=np.inf)
         self._counted_until = max(self._counted_until, now)
         return self._withdrawals
 
 
-def _listed_until(item: Item | None) -> float:
+def _available_until(item: Item | None) -> float:
     if item is None or not item.available:
         return -np.inf
     return np.inf if item.expires_at is None else item.expires_at
@@ -59,35 +72,38 @@ class Mask:
         self._excluded = set_of(keys_of(filters.exclude_tags))
         self._filters = filters
         self._deadlines: Floats = np.zeros(0)  # when each row stops passing
-        self._holds_from, self._holds_until = -np.inf, np.inf
+        self._valid_from, self._valid_until = -np.inf, np.inf
 
-    def revise(self, listings: Listings, rows: Rows) -> None:
-        """Judge these rows again."""
-        deadlines, filters = listings.listed_until[rows], self._filters
+    def update(self, availability: Availability, rows: Rows) -> None:
+        """Test these rows against the filters again."""
+        deadlines, filters = availability.available_until[rows], self._filters
         if filters.max_age_seconds is not None:
-            too_old_at = np.nextafter(listings.published_at[rows] + filters.max_age_seconds, np.inf)
+            last_moment = availability.published_at[rows] + filters.max_age_seconds
+            too_old_at = np.nextafter(last_moment, np.inf)
             deadlines = np.minimum(deadlines, np.nan_to_num(too_old_at, nan=-np.inf))
         if filters.require_tags or filters.exclude_tags:
             needed = len(set(filters.require_tags))
-            passed = _tags_pass(*listings.tags.runs, rows, self._required, needed, self._excluded)
+            passed = _tags_pass(
+                *availability.tags.arrays, rows, self._required, needed, self._excluded
+            )
             deadlines[~passed] = -np.inf
-        self._deadlines = grown(self._deadlines, len(listings.listed_until), -np.inf)
+        self._deadlines = grown(self._deadlines, len(availability.available_until), -np.inf)
         self._allowed = grown(self._allowed, len(self._deadlines))
         self._deadlines[rows] = deadlines
-        self._judge(rows, self._holds_from)
+        self._apply_deadlines(rows, self._valid_from)
 
     def at(self, now: float) -> NDArray[np.bool_]:
-        if not self._holds_from <= now < self._holds_until:
-            self._holds_from, self._holds_until = -np.inf, np.inf
-            self._judge(slice(None), now)
+        if not self._valid_from <= now < self._valid_until:
+            self._valid_from, self._valid_until = -np.inf, np.inf
+            self._apply_deadlines(slice(None), now)
         return self._allowed
 
-    def _judge(self, rows: Rows | slice, now: float) -> None:
-        """Set the mask, and narrow the time for which it holds to between two deadlines."""
+    def _apply_deadlines(self, rows: Rows | slice, now: float) -> None:
+        """Set the mask, and narrow the time for which it is valid to between two deadlines."""
         deadlines = self._deadlines[rows]
         self._allowed[rows] = ahead = deadlines > now
-        self._holds_from = deadlines.max(where=~ahead, initial=self._holds_from)
-        self._holds_until = deadlines.min(where=ahead, initial=self._holds_until)
+        self._valid_from = deadlines.max(where=~ahead, initial=self._valid_from)
+        self._valid_until = deadlines.min(where=ahead, initial=self._valid_until)
 
 
 @kernel
@@ -99,11 +115,12 @@ def _tags_pass(
     needed: int,
     excluded: Table,
 ) -> NDArray[np.bool_]:
+    """For each of `rows`, whether it has all `needed` required tags and no excluded one."""
     passed = np.empty(len(rows), np.bool_)
-    for place in range(len(rows)):
+    for at in range(len(rows)):
         found = barred = 0
-        for position in range(spans[rows[place], 0], spans[rows[place], 1]):
+        for position in range(spans[rows[at], 0], spans[rows[at], 1]):
             found += look_up(required, tags[position]) != ABSENT
             barred += look_up(excluded, tags[position]) != ABSENT
-        passed[place] = found == needed and not barred
+        passed[at] = found == needed and not barred
     return passed

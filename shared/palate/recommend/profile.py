@@ -47,6 +47,7 @@ class Profile(NamedTuple):
 def _update(
     packed: bytes, key: int, alpha: float, beta: float, liked: bool, max_met: int
 ) -> NDArray[np.uint8]:
+    """The bytes of the profile after one event, whose item moves to the end."""
     before = np.frombuffer(packed, MET)
     after = np.empty(len(before) + 1, MET)
     count, own_weight, largest = 0, 0.0, 0.0
@@ -69,6 +70,7 @@ def _update(
 
 @kernel
 def _trimmed(met: NDArray[np.void], largest: float, max_met: int) -> NDArray[np.void]:
+    """Zero the negligible weights, and drop the oldest weightless items beyond `max_met`."""
     for entry in met:
         if abs(entry["weight"]) < NEGLIGIBLE * largest:
             entry["weight"] = 0.0

@@ -9,15 +9,17 @@ from palate.recommend.profile import Profiles
 
 KINDS = ("content", "proximity", "trend", "new")
 NO_ROW = -1
+# Lists are cheapest in batches of this many. The exact search gives each a byte of a cache line.
+BATCH_SIZE = 64
 
 
 class Ranked(NamedTuple):
-    """One list per profile, best first, as catalog rows. List `i` has `lengths[i]` places."""
+    """One list per profile, best first, in arrays (lists, k). List `i` has `lengths[i]` places."""
 
     lengths: NDArray[np.int32]
     rows: NDArray[np.int32]
     scores: NDArray[np.float32]
-    because_kinds: NDArray[np.int8]  # positions in KINDS
+    because_kinds: NDArray[np.int8]  # indices into KINDS
     because_rows: NDArray[np.int32]  # a met item, or NO_ROW
 
 

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from palate.kernels.arrays import Floats
 from palate.recommend.catalog import Catalog
 from palate.recommend.content import ContentRanking
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile, Profiles
-from palate.recommend.ranking import KINDS, NO_ROW, Ranked, Ranking
-from palate.recommend.search.met import Met
-from palate.recommend.search.queries import LANES, Queries
-from palate.recommend.vectors import Floats, Terms
+from palate.recommend.query import find_met
+from palate.recommend.ranking import BATCH_SIZE, KINDS, NO_ROW, Ranked, Ranking
+from palate.recommend.retrieval.exact.profile_vectors import profile_vectors
+from palate.recommend.vectors import Terms
 from palate.records import Because, Filters, Item, Recommendation
 
 KEY_BYTES = 8
@@ -37,8 +38,7 @@ class Recommender:
 
     def recommend(self, profiles: Sequence[Profile], k: int, filters: Filters, now: float) -> Lists:
         """Each profile's best `k` unmet items."""
-        allowed = self.catalog.allowed(filters, now)
-        return self._lists(self.ranking.rank(Profiles.of(profiles), k, allowed, now))
+        return self._rank(self.ranking, profiles, k, filters, now)
 
     def similar(self, item_id: str, k: int, filters: Filters, now: float) -> list[Recommendation]:
         """The `k` items with the highest cosine to this one. KeyError if it is unknown."""
@@ -48,9 +48,8 @@ class Recommender:
         self, item_ids: Sequence[str], k: int, filters: Filters, now: float
     ) -> list[list[Recommendation]]:
         """`similar` for a batch of items."""
-        profiles = Profiles.of([self._profile_of(item_id) for item_id in item_ids])
-        allowed = self.catalog.allowed(filters, now)
-        return self._lists(self._content.rank(profiles, k, allowed, now)).items
+        profiles = [self._profile_of(item_id) for item_id in item_ids]
+        return self._rank(self._content, profiles, k, filters, now).items
 
     def top_terms(self, profile: Profile, n: int) -> list[tuple[str, float]]:
         """The `n` heaviest terms of the profile at unit length. A disliked term is negative."""
@@ -72,11 +71,23 @@ class Recommender:
         """
         catalog = Catalog(self.catalog.options, frozenset())
         sample = Recommender(catalog, ContentRanking(catalog))
-        items = [Item(str(n), f"item number{n} " * 9, tags=["tag"]) for n in range(LANES)]
+        items = [Item(str(n), f"item number{n} " * 9, tags=["tag"]) for n in range(BATCH_SIZE)]
         catalog.apply([(item.item_id, item) for item in items])
         catalog.refit()
         sample.similar("0", 1, Filters(require_tags=("tag",)), 0.0)
         sample.similar_to_each(catalog.ids, 1, Filters(), 0.0)
+
+    def _rank(
+        self, ranking: Ranking, profiles: Sequence[Profile], k: int, filters: Filters, now: float
+    ) -> Lists:
+        """A batch at a time, so that a pipeline's arrays stay in the processor's cache."""
+        allowed, lists = self.catalog.allowed(filters, now), Lists([], [])
+        for start in range(0, len(profiles), BATCH_SIZE):
+            batch = Profiles.of(profiles[start : start + BATCH_SIZE])
+            items, keys = self._as_records(ranking.rank(batch, k, allowed, now))
+            lists.items.extend(items)
+            lists.keys.extend(keys)
+        return lists
 
     def _profile_of(self, item_id: str) -> Profile:
         if item_id not in self.catalog:
@@ -85,8 +96,8 @@ class Recommender:
 
     def _in_terms(self, profile: Profile) -> tuple[Terms, Floats]:
         catalog = self.catalog
-        met = Met.of(Profiles.of([profile]), catalog.table)
-        _, terms, values = Queries.of(met, catalog.vectors, catalog.scratch())
+        met, _ = find_met(Profiles.of([profile]), catalog.table)
+        _, terms, values = profile_vectors(catalog.vectors, met)
         return terms, values / catalog.vectors.idf[terms]
 
     def _heaviest(self, terms: Terms, weights: Floats, n: int) -> list[tuple[str, float]]:
@@ -97,7 +108,7 @@ class Recommender:
         named = zip([names[t] for t in terms[kept].tolist()], rounded[kept].tolist(), strict=True)
         return nsmallest(n, named, key=lambda term: (-abs(term[1]), term[0]))
 
-    def _lists(self, ranked: Ranked) -> Lists:
+    def _as_records(self, ranked: Ranked) -> Lists:
         """Builds a whole batch's records in bulk, then cuts them into lists."""
         ids = self.catalog.ids
         listed = np.arange(ranked.rows.shape[1]) < ranked.lengths[:, None]

@@ -1,93 +1,119 @@
-"""Items' TF-IDF vectors, and the kernels that every exact cosine is made of.
-
-To score rows against a weighted set of met rows, inside a kernel:
-
-    length = spread(vectors, met_rows, weights, dense)   # 0 if the parts cancel
-    cosine = dot(vectors, row, dense) / length           # for each row of interest
-    clear(vectors, met_rows, dense)
-
-`dense` is `catalog.scratch()`: all zeros, and to be left so. The cosine of two items is the same
-with one met row of weight 1. Each call costs one step per word of the rows that it is given.
-"""
+"""Items' TF-IDF vectors, and the kernels that compare one item with another."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Rows
-from palate.kernels.compiling import kernel
+from palate.kernels.arrays import Floats, Rows, Spans
+from palate.kernels.compiling import kernel, step
 
-# Weights are 32-bit floats, so parts that cancel leave a rounding error of about this share.
-CANCELLED = 1e-6
-
-Floats = NDArray[np.float64]
 Terms = NDArray[np.uint32]
 
 
 class Vectors(NamedTuple):
-    """A row's terms are `terms[spans[row, 0]:spans[row, 1]]`, with repeats side by side.
+    """A row's terms are `terms[positions(vectors, row)]`, with repeats side by side.
 
     Each occurrence adds `idf[term] * scales[row]` to the row's vector, which has unit length.
     """
 
-    spans: NDArray[np.int64]
+    spans: Spans
     terms: Terms
     idf: Floats
     scales: Floats
+    max_terms: int  # a longer row is truncated to this many
 
 
-@kernel
-def positions(spans: NDArray[np.int64], row: int) -> range:
+@step
+def term_count(vectors: Vectors, row: int) -> int:
+    """How many terms a row has, with repeats."""
+    return min(int(vectors.spans[row, 1] - vectors.spans[row, 0]), vectors.max_terms)
+
+
+@step
+def positions(vectors: Vectors, row: int) -> range:
     """Where a row's terms are. Unsigned, which spares each access a test for a negative index."""
-    return range(np.uint64(spans[row, 0]), np.uint64(spans[row, 1]))
+    start = vectors.spans[row, 0]
+    return range(np.uint64(start), np.uint64(start + term_count(vectors, row)))
 
 
-@kernel
-def spread(vectors: Vectors, rows: Rows, weights: Floats, dense: Floats) -> float:
-    """Write `P = sum(weights * F[rows])` into `dense`, as `P * idf` for `dot`. Gives |P|."""
-    spans, terms, idf, scales = vectors
-    square = largest = 0.0
-    for place in range(len(rows)):
-        factor = weights[place] * scales[rows[place]]
-        if factor != 0:
-            largest = max(largest, abs(weights[place]))
-            growth = 0.0
-            for position in positions(spans, rows[place]):
-                term = terms[position]
-                before = dense[term]
-                dense[term] = after = before + factor * idf[term] * idf[term]
-                growth += before + after
-            square += factor * growth
-    return float(np.sqrt(square)) if square > CANCELLED * largest * CANCELLED * largest else 0.0
-
-
-@kernel
+@step
 def dot(vectors: Vectors, row: int, dense: Floats) -> float:
-    """The product of a row's unit vector with the `P` that was spread."""
+    """The dot product of a row's unit vector with P, where `dense` is `idf * P` by term."""
     total = 0.0
-    for position in positions(vectors.spans, row):
+    for position in positions(vectors, row):
         total += dense[vectors.terms[position]]
     return float(total * vectors.scales[row])
 
 
 @kernel
-def clear(vectors: Vectors, rows: Rows, dense: Floats) -> None:
-    """Undo `spread`."""
-    for place in range(len(rows)):
-        for position in positions(vectors.spans, rows[place]):
-            dense[vectors.terms[position]] = 0.0
+def rescale(vectors: Vectors, rows: Rows) -> None:
+    """Set the scales that give these rows unit length. A row with no weight gets the scale 0."""
+    for row in rows:
+        square, previous, repeats = 0.0, -1, 0
+        for position in positions(vectors, row):
+            term = vectors.terms[position]
+            repeats = repeats + 1 if term == previous else 0
+            square += (2 * repeats + 1) * vectors.idf[term] ** 2  # odd numbers sum to count squared
+            previous = term
+        vectors.scales[row] = 1 / np.sqrt(square) if square else 0.0
+
+
+# One term of one indexed item. `next` links the postings of a term, and 0 ends the chain.
+POSTING = np.dtype([("term", "u4"), ("item", "u4"), ("next", "u4"), ("value", "f8")], align=True)
+
+
+class ListIndex(NamedTuple):
+    """An inverted index of the few items of one list, to compare any row with them all at once."""
+
+    heads: NDArray[np.uint32]  # (terms,): each term's first posting
+    postings: NDArray[np.void]
+    sizes: NDArray[np.int64]  # the number of items, and of postings
 
 
 @kernel
-def rescale(vectors: Vectors, rows: Rows) -> None:
-    """Give these rows unit length. A row with no weight at all gets the scale 0."""
-    spans, terms, idf, scales = vectors
-    for row in rows:
-        square, previous, repeats = 0.0, -1, 0
-        for position in positions(spans, row):
-            term = terms[position]
-            repeats = repeats + 1 if term == previous else 0
-            square += (2 * repeats + 1) * idf[term] * idf[term]  # odd numbers sum to count squared
-            previous = term
-        scales[row] = 1 / np.sqrt(square) if square else 0.0
+def new_index(vectors: Vectors, capacity: int) -> ListIndex:
+    """An empty index for items that have `capacity` terms in all."""
+    heads, postings = np.zeros(len(vectors.idf), np.uint32), np.empty(1 + capacity, POSTING)
+    return ListIndex(heads, postings, np.zeros(2, np.int64))
+
+
+@step
+def add_to_index(index: ListIndex, vectors: Vectors, row: int) -> None:
+    """Make this row the index's next item."""
+    item, last, previous, scale = index.sizes[0], index.sizes[1], -1, vectors.scales[row]
+    for position in positions(vectors, row):
+        term = vectors.terms[position]
+        if term != previous:
+            previous, last = term, last + 1
+            posting = index.postings[np.uint64(last)]
+            posting["term"], posting["item"], posting["value"] = term, item, 0
+            posting["next"], index.heads[term] = index.heads[term], last
+        index.postings[np.uint64(last)]["value"] += scale * vectors.idf[term] ** 2
+    index.sizes[0], index.sizes[1] = item + 1, last
+
+
+@step
+def cosines_with_index(index: ListIndex, vectors: Vectors, row: int, cosines: Floats) -> float:
+    """Write the row's cosine with each indexed item into `cosines`, and return the highest."""
+    for item in range(index.sizes[0]):
+        cosines[item] = 0
+    for position in positions(vectors, row):
+        at = index.heads[vectors.terms[position]]
+        while at:
+            posting = index.postings[at]
+            cosines[posting["item"]] += posting["value"]
+            at = posting["next"]
+    highest = 0.0
+    for item in range(index.sizes[0]):
+        cosines[item] *= vectors.scales[row]
+        highest = max(highest, cosines[item])
+    return highest
+
+
+@step
+def clear_index(index: ListIndex) -> None:
+    """Remove every item."""
+    for at in range(1, 1 + index.sizes[1]):
+        index.heads[index.postings[at]["term"]] = 0
+    index.sizes[0] = index.sizes[1] = 0

@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Ragged, Rows, grown, take_slots
+from palate.kernels.arrays import Ragged, Rows, allocate, grown
 from palate.kernels.compiling import kernel
 from palate.kernels.table import Table, look_up_all, new_table, put_all, remove_all, with_room
-from palate.text.terms import FoundTerms, Integers
+from palate.text.terms import FoundTerms
+
+Integers = NDArray[np.int64]
 
 
 class Vocabulary:
@@ -22,29 +24,29 @@ class Vocabulary:
         self._free: list[int] = []
 
     def add(self, terms: FoundTerms) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
-        """Count these texts in. Gives their terms, with repeats side by side, and the new ones."""
+        """Count these texts. Returns their terms, with repeats side by side, and the new terms."""
         numbers = look_up_all(self._table, terms.keys)
         unknown = np.flatnonzero(numbers < 0)
         keys, firsts, which = np.unique(terms.keys[unknown], return_index=True, return_inverse=True)
-        new = self._number(keys, terms.spelled(unknown[firsts]))
+        new = self._add_terms(keys, terms.spelled(unknown[firsts]))
         numbers[unknown] = new[which]
         grouped = np.empty(len(numbers), np.uint32)
-        _count_in(numbers, terms.lengths, self.frequencies, self._counts, grouped)
+        _add_texts(numbers, terms.lengths, self.frequencies, self._counts, grouped)
         self.words += len(grouped)
         return grouped, new
 
     def remove(self, terms: Ragged[np.uint32], rows: Rows) -> None:
-        """Count the texts of these rows out."""
-        unused = _count_out(terms.spans, terms.values, rows, self.frequencies)
+        """Stop counting the texts of these rows."""
+        unused = _remove_texts(terms.spans, terms.values, rows, self.frequencies)
         remove_all(self._table, self._keys[unused])
         self._free += unused
         self.words -= int(np.diff(terms.spans[rows]).sum())
 
-    def _number(self, keys: Integers, names: list[str]) -> NDArray[np.int32]:
-        slots = take_slots(self.names, self._free, len(names))
-        for number, name in zip(slots, names, strict=True):
+    def _add_terms(self, keys: Integers, names: list[str]) -> NDArray[np.int32]:
+        free = allocate(self.names, self._free, len(names))
+        for number, name in zip(free, names, strict=True):
             self.names[number] = name
-        numbers, size = np.array(slots, np.int32), len(self.names)
+        numbers, size = np.array(free, np.int32), len(self.names)
         self.frequencies = grown(self.frequencies, size)
         self._keys, self._counts = grown(self._keys, size), grown(self._counts, size)
         self._keys[numbers] = keys
@@ -54,14 +56,18 @@ class Vocabulary:
 
 
 @kernel
-def _count_in(
+def _add_texts(
     terms: NDArray[np.int32],
     lengths: Integers,
     frequencies: Integers,
     counts: Integers,
     grouped: NDArray[np.uint32],
 ) -> None:
-    """Terms keep the order of the text, so that no sum depends on how they were numbered."""
+    """Raise the frequencies for texts of these `lengths`, and copy their `terms` into `grouped`.
+
+    A repeat moves up beside the term's first use. Otherwise the text's order is kept, so that no
+    sum depends on how terms are numbered. `counts` is a zero for each term, and is left so.
+    """
     used = 0
     for length in lengths:
         text = terms[used : used + length]
@@ -76,9 +82,10 @@ def _count_in(
 
 
 @kernel
-def _count_out(
+def _remove_texts(
     spans: Integers, terms: NDArray[np.uint32], rows: Rows, frequencies: Integers
 ) -> list[int]:
+    """Lower the frequencies for the texts of these rows. Returns the terms that reach zero."""
     unused = []
     for row in rows:
         for position in range(spans[row, 0], spans[row, 1]):

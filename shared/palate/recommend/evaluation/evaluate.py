@@ -5,21 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from palate.recommend.blend.options import BlendOptions
 from palate.recommend.content import ContentRanking
 from palate.recommend.evaluation import log
-from palate.recommend.evaluation.baselines import HALF_LIVES, Charts
+from palate.recommend.evaluation.baselines import HALF_LIVES, Popularity
 from palate.recommend.evaluation.log import Progress, Target
 from palate.recommend.evaluation.metrics import Quality, gains, measure
 from palate.recommend.evaluation.replay import Replay
 from palate.recommend.keys import key_of
-from palate.recommend.options import ContentOptions
+from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
 from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
 from palate.records import Event, Filters, Item
 
-TRIAL_TARGETS = 1_000
+VALIDATION_TARGETS = 1_000
 
 Lists = list[list[str]]
 
@@ -54,9 +53,9 @@ def evaluate(
     log.check_sizes(k, targets)
     chosen = log.select_targets(items, events, weighing, targets, seed)
     earlier = log.eligible_targets(items, events, weighing, log.TUNING_SLICE)
-    trials = log.sample(earlier, TRIAL_TARGETS, seed)
+    validation = log.sample(earlier, VALIDATION_TARGETS, seed)
     state = Replay(items, weighing, content_options, blend_options, stop_words, max_met_items)
-    lists, half_life = lists_before(state, events, chosen, k, trials, progress)
+    lists, half_life = lists_before(state, events, chosen, k, validation, progress)
     size = len({item.item_id for item in items})
     return Report(
         k=k,
@@ -76,35 +75,37 @@ def lists_before(
     events: Sequence[Event],
     targets: Sequence[Target],
     k: int,
-    trials: Sequence[Target] = (),
+    validation: Sequence[Target] = (),
     progress: Progress | None = None,
 ) -> tuple[dict[str, Lists], int]:
-    """Each ranking's list for each target, and the half-life that earlier `trials` chose."""
-    catalog, charts = state.catalog, Charts(state.catalog)
+    """Each ranking's list for each target, and the half-life that earlier `validation` chose."""
+    catalog, popularity = state.catalog, Popularity(state.catalog)
     rankings = {"blend": state.blend, "content": ContentRanking(catalog)}
     recommenders = {name: Recommender(catalog, it) for name, it in rankings.items() if it}
     lists: dict[str, Lists] = {name: [] for name in (*recommenders, "popularity", "trending")}
-    scored, tried = {target.position for target in targets}, {t.position: t for t in trials}
-    merits = np.zeros(len(HALF_LIVES))
+    scored, validated = {target.position for target in targets}, {t.position: t for t in validation}
+    totals = np.zeros(len(HALF_LIVES))
     half_life = HALF_LIVES[len(HALF_LIVES) // 2]
 
     for position, event, _, liked in state.walk(events, progress):
         if not liked:
             continue
         profile = state.profiles.get(event.user_id, Profile())
-        if position in tried:
-            charted = charts.best(profile, k, catalog.allowed(Filters(), state.now), HALF_LIVES)
-            merits += gains([tried[position]] * len(charted), charted)
-            half_life = HALF_LIVES[merits.argmax()]
+        if position in validated:
+            by_half_life = popularity.best(
+                profile, k, catalog.allowed(Filters(), state.now), HALF_LIVES
+            )
+            totals += gains([validated[position]] * len(by_half_life), by_half_life)
+            half_life = HALF_LIVES[totals.argmax()]
         if position in scored:
             state.learn()
             for name, recommender in recommenders.items():
                 (listed,) = recommender.recommend([profile], k, Filters(), state.now).items
                 lists[name].append([place.item_id for place in listed])
             allowed = catalog.allowed(Filters(), state.now)
-            popular, trending = charts.best(profile, k, allowed, [None, half_life])
+            popular, trending = popularity.best(profile, k, allowed, [None, half_life])
             lists["popularity"].append(popular)
             lists["trending"].append(trending)
         if (key := key_of(event.item_id or "")) not in profile.met["key"]:
-            charts.count(key)
+            popularity.count(key)
     return lists, half_life

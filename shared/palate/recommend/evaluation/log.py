@@ -1,4 +1,4 @@
-"""A log of events as the worker would apply it, and the likes in it that a list should foresee."""
+"""A log of events as the worker would apply it, and the likes in it that a list should predict."""
 
 import random
 from collections import Counter, defaultdict, deque
@@ -19,7 +19,7 @@ Progress = Callable[[int, int], None]
 
 
 class LogTooSmall(ValueError):
-    """The log has too few likes that could have been foreseen."""
+    """The log has too few likes that could have been predicted."""
 
 
 class Step(NamedTuple):
@@ -76,8 +76,8 @@ def eligible_targets(
         if event.type == FORGET:
             met.pop(user_id, None)
         elif beta is not None:
-            foreseeable = available.get(item_id) and met[user_id] and item_id not in met[user_id]
-            if position >= start and liked and foreseeable:
+            predictable = available.get(item_id) and met[user_id] and item_id not in met[user_id]
+            if position >= start and liked and predictable:
                 cold = earlier_events[item_id] < COLD_EVENTS
                 targets.append(Target(position, user_id, item_id, cold))
             met[user_id].add(item_id)

@@ -1,4 +1,4 @@
-"""How well lists foresaw their targets."""
+"""How well lists predicted their targets."""
 
 from collections.abc import Sequence
 

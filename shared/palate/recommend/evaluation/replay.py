@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from palate.recommend.blend.options import BlendOptions
-from palate.recommend.blend.ranking import Blend, Like
+from palate.recommend.blend import Blend, Like
 from palate.recommend.catalog import Catalog
 from palate.recommend.evaluation.log import Progress, Step, steps
 from palate.recommend.keys import key_of
-from palate.recommend.options import ContentOptions
+from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.weighing import FORGET, MAX_MET_ITEMS, Weighing
 from palate.records import Event, Item
 
 MAX_DRIFT = 0.02
 PROGRESS_EVERY = 1_000
-# A long log is learned in about this many lessons, which bounds the cost of small batches.
-MAX_LESSONS = 100_000
+# A long log is learned in about this many training batches, which bounds the cost of small batches.
+MAX_BATCHES = 100_000
 EXPORT_BATCH = 16
 
 
@@ -35,7 +34,7 @@ class Replay:
         max_met_items: int = MAX_MET_ITEMS,
     ) -> None:
         self.catalog = Catalog(content_options, stop_words)
-        self.blend = None if blend_options is None else Blend(self.catalog, blend_options)
+        self.blend = blend_options and Blend(self.catalog, blend_options, max_met_items)
         self.profiles: dict[str, Profile] = {}
         self.now = 0.0
         self.max_met_items = max_met_items
@@ -49,7 +48,7 @@ class Replay:
         self, events: Sequence[Event], progress: Progress | None = None, batch: int | None = None
     ) -> Iterator[Step]:
         """Yield each event just before it applies. Likes are learned `batch` at a time."""
-        batch = batch or 1 + len(events) // MAX_LESSONS
+        batch = batch or 1 + len(events) // MAX_BATCHES
         first_time = next((e.timestamp for e in events if e.timestamp is not None), None)
         self.now = first_time or 0.0
         self.publish(float("inf") if first_time is None else first_time)
@@ -71,7 +70,7 @@ class Replay:
     def learn(self) -> None:
         """Learn the likes that are still waiting for their batch to fill."""
         if self.blend and self._likes:
-            self.blend.learn([self.blend.study(self._likes, self.now)])
+            self.blend.learn([self.blend.build_training_batch(self._likes, self.now)])
         self._likes = []
 
     def publish(self, until: float) -> None:
@@ -83,7 +82,7 @@ class Replay:
     def _add(self, item_ids: list[str]) -> None:
         waiting = self._unpublished
         if changes := [(name, waiting.pop(name)) for name in item_ids if name in waiting]:
-            self.catalog.apply(changes)
+            self.catalog.apply(changes, [self.now] * len(changes))
             if self.catalog.drift > MAX_DRIFT:
                 self.catalog.refit()
 

@@ -8,14 +8,13 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from palate.recommend.blend.options import BlendOptions
 from palate.recommend.content import ContentRanking
 from palate.recommend.evaluation import log, metrics
 from palate.recommend.evaluation.log import Progress, Target
 from palate.recommend.evaluation.metrics import Estimate, Quality
 from palate.recommend.evaluation.replay import Replay
 from palate.recommend.keys import key_of
-from palate.recommend.options import ContentOptions
+from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
 from palate.recommend.weighing import FORGET, MAX_MET_ITEMS, Weighing
@@ -56,20 +55,22 @@ def tune(
 ) -> Tuning:
     """The best weighing for the blend, or with no `blend_options` for the `content` ranking."""
     log.check_sizes(k, targets)
-    trials = log.select_targets(items, events, weighing, targets, seed, log.TUNING_SLICE)
+    validation = log.select_targets(items, events, weighing, targets, seed, log.TUNING_SLICE)
     tests = log.select_targets(items, events, weighing, targets, seed)
 
-    def run(stage: int, rivals: list[Weighing], scored: list[Target]) -> list[list[list[str]]]:
+    def run(stage: int, weighings: list[Weighing], scored: list[Target]) -> list[list[list[str]]]:
         def report(done: int, total: int) -> None:
             if progress:
                 progress(stage * len(events) + done * len(events) // total, 3 * len(events))
 
-        state = Replay(items, rivals[0], content_options, blend_options, stop_words, max_met_items)
-        return _lists(state, events[: scored[-1].position + 1], rivals, scored, k, report)
+        state = Replay(
+            items, weighings[0], content_options, blend_options, stop_words, max_met_items
+        )
+        return _lists(state, events[: scored[-1].position + 1], weighings, scored, k, report)
 
-    rivals = list(_rivals(weighing, events[: trials[-1].position]))
-    merits = [metrics.gains(trials, lists).sum() for lists in run(0, rivals, trials)]
-    best = rivals[np.argmax(merits)]
+    weighings = list(_alternatives(weighing, events[: validation[-1].position]))
+    totals = [metrics.gains(validation, lists).sum() for lists in run(0, weighings, validation)]
+    best = weighings[np.argmax(totals)]
     (before,) = run(1, [weighing], tests)
     (after,) = run(2, [best], tests)
     size = len({item.item_id for item in items})
@@ -79,11 +80,11 @@ def tune(
         best_quality=metrics.measure(tests, after, size),
         current_quality=metrics.measure(tests, before, size),
         gain=metrics.mean(change, metrics.resamples(tests), lowest=-1.0),
-        tried=len(rivals),
+        tried=len(weighings),
     )
 
 
-def _rivals(current: Weighing, events: Sequence[Event]) -> Iterator[Weighing]:
+def _alternatives(current: Weighing, events: Sequence[Event]) -> Iterator[Weighing]:
     """The current weighing, then the others that would give these events different profiles."""
     kinds = {(e.type, e.rating): e for e in events if current.beta(e)}.values()
     seen = set()
@@ -93,27 +94,27 @@ def _rivals(current: Weighing, events: Sequence[Event]) -> Iterator[Weighing]:
             for names, factor in zip(FACTORS, factors, strict=True)
             for name in names
         }
-        rival = replace(current, alpha=alpha, **betas)
-        effects = np.array([rival.beta(event) for event in kinds], float)
+        other = replace(current, alpha=alpha, **betas)
+        effects = np.array([other.beta(event) for event in kinds], float)
         if (effect := (alpha, *(effects / abs(effects).max(initial=1e-9)).round(6))) not in seen:
             seen.add(effect)
-            yield rival
+            yield other
 
 
 def _lists(
     state: Replay,
     events: Sequence[Event],
-    rivals: list[Weighing],
+    weighings: list[Weighing],
     targets: list[Target],
     k: int,
     progress: Progress,
 ) -> list[list[list[str]]]:
-    """Each rival's list for each target. They share one blend, whose lessons barely differ."""
+    """Each weighing's list for each target. They share one blend, as they teach much the same."""
     recommender = Recommender(state.catalog, state.blend or ContentRanking(state.catalog))
     last_target = {target.user_id: target.position for target in targets}
     scored = {target.position for target in targets}
-    profiles: dict[str, list[Profile]] = defaultdict(lambda: [Profile()] * len(rivals))
-    lists: list[list[list[str]]] = [[] for _ in rivals]
+    profiles: dict[str, list[Profile]] = defaultdict(lambda: [Profile()] * len(weighings))
+    lists: list[list[list[str]]] = [[] for _ in weighings]
     for position, event, beta, liked in state.walk(events, progress):
         user_id = event.user_id
         if position in scored:
@@ -127,8 +128,8 @@ def _lists(
             key = key_of(event.item_id or "")
             profiles[user_id] = [
                 profile.updated(
-                    key, rival.alpha, rival.beta(event) or 0.0, liked, state.max_met_items
+                    key, other.alpha, other.beta(event) or 0.0, liked, state.max_met_items
                 )
-                for profile, rival in zip(profiles[user_id], rivals, strict=True)
+                for profile, other in zip(profiles[user_id], weighings, strict=True)
             ]
     return lists

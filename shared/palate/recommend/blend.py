@@ -1,0 +1,172 @@
+"""The `blend` ranking: lists from every signal, weighed by a ranker that learns from likes."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from palate.kernels.arrays import Flags, Floats
+from palate.recommend import features, retrieval, rules
+from palate.recommend.catalog import Catalog
+from palate.recommend.features.base import compute_features
+from palate.recommend.keys import key_of
+from palate.recommend.options import BlendOptions, ContentOptions
+from palate.recommend.pipeline import Pipeline
+from palate.recommend.profile import Profile, Profiles
+from palate.recommend.query import SHORT_LIST, BlendQuery
+from palate.recommend.ranker.examples import Examples, build_examples
+from palate.recommend.ranker.model import Ranker
+from palate.recommend.ranker.network import score
+from palate.recommend.ranking import NO_ROW, Ranked
+from palate.recommend.reasons import explain_by_signal
+from palate.recommend.retrieval.candidates import retrieve
+from palate.recommend.rules.base import Scored
+from palate.recommend.rules.dislikes import demote
+from palate.recommend.statistics.items import ItemStatistics
+from palate.recommend.statistics.likes import MAX_MET, first_likes, user_weight
+from palate.recommend.storage import formats
+from palate.recommend.weighing import MAX_MET_ITEMS
+from palate.records import Filters, Item
+
+# Every like is an example for the ranker until there have been this many. Then ever fewer are.
+MATURE_LIKES = 50_000
+MIN_EXAMPLE_SHARE = 1 / 32
+
+Like = tuple[Profile, int]  # the profile just before a like, and the liked item's key
+
+
+class Blend:
+    """What it has learned depends only on the training batches given to `learn`, in order."""
+
+    def __init__(
+        self, catalog: Catalog, options: BlendOptions, max_met_items: int = MAX_MET_ITEMS
+    ) -> None:
+        self._catalog, self._options = catalog, options
+        self._max_met = min(MAX_MET, max_met_items)
+        self._statistics = ItemStatistics(options.max_learned_items)
+        pinned, groups = options.pinned_weights, features.GROUPS
+        ranker = self._ranker = Ranker([f for group in groups for f in group.features], pinned)
+        self._pipeline: Pipeline[BlendQuery] = Pipeline(
+            sources=[s for s in retrieval.SOURCES if pinned.get(s.signal or "", 1) > 0],
+            feature_groups=groups,
+            score=lambda _, features: score(ranker.network, features.values),
+            score_rules=rules.SCORE_RULES,
+            order_rules=rules.ORDER_RULES,
+            explain=partial(explain_by_signal, ranker),
+        )
+
+    @property
+    def likes_learned(self) -> int:
+        return self._statistics.likes
+
+    @property
+    def items_learned(self) -> int:
+        return len(self._statistics)
+
+    def rank(self, profiles: Profiles, k: int, allowed: Flags, now: float) -> Ranked:
+        """Each profile's best `k`. A score is the item's share of the odds among the candidates."""
+        return self._pipeline.run(self._query(profiles, k, allowed, now))
+
+    def build_training_batch(self, likes: Sequence[Like], now: float) -> bytes:
+        """What these likes teach, for `learn`. It is empty if they teach nothing."""
+        keys = np.array([key for _, key in likes], np.int64)
+        records, kept = first_likes(Profiles.of([like[0] for like in likes]), keys, self._max_met)
+        if not len(kept):
+            return b""
+        share = max(MIN_EXAMPLE_SHARE, (MATURE_LIKES / (1 + self.likes_learned)) ** 2)
+        sampled, fractions = [], []
+        for at, met in zip(kept.tolist(), records["met"].tolist(), strict=True):
+            # As good as two random numbers, and the same in a replay.
+            draw, fraction = divmod(
+                hash((likes[at][1], met, self.likes_learned)) % 65_521**2, 65_521
+            )
+            if draw / 65_521 < share * user_weight(met):
+                sampled.append(likes[at])
+                fractions.append(fraction / 65_521)
+        examples = self._examples(sampled, np.array(fractions), now) if sampled else None
+        stored = examples.dump(self._ranker.names) if examples else None
+        return formats.encode_batch(formats.TrainingBatch(records, stored))
+
+    def learn(self, batches: Sequence[bytes]) -> None:
+        """Take in training batches. ValueError, with nothing learned, if one cannot be read."""
+        try:
+            decoded = [formats.decode_batch(data) for data in batches if data]
+            examples = [
+                Examples.load(b.examples, self._ranker.names) for b in decoded if b.examples
+            ]
+        except ValueError as error:
+            raise ValueError(f"a training batch cannot be read: {error}") from None
+        for batch in decoded:
+            self._statistics.count(batch.likes.copy())
+        for some in examples:
+            self._ranker.learn(some)
+
+    def snapshot(self) -> bytes:
+        """Everything learned, for `restore`."""
+        return formats.encode_snapshot(self._statistics.dump(), self._ranker.dump())
+
+    def restore(self, data: bytes) -> None:
+        """Go back to a snapshot. ValueError, with nothing changed, if it cannot be read."""
+        try:
+            statistics, ranker = formats.decode_snapshot(data)
+        except ValueError as error:
+            raise ValueError(f"the snapshot cannot be read: {error}") from None
+        self._statistics.load(statistics)
+        self._ranker.load(ranker)
+
+    def weights(self) -> dict[str, float]:
+        """Each signal's weight, pinned or learned, on the scale of `pinned_weights`."""
+        return self._ranker.weights()
+
+    def explain(self, profile: Profile, item_id: str, now: float) -> dict[str, float]:
+        """Each signal's share in the item's score, with `dislike`. Their sizes add up to 1.
+
+        A negative share counts against the item. All are 0 for a met item, which has no score.
+        KeyError if the item is unknown.
+        """
+        (row,) = rows = self._catalog.rows_of(np.array([key_of(item_id)]))
+        if row == NO_ROW:
+            raise KeyError(item_id)
+        allowed = self._catalog.allowed(Filters(), now).copy()
+        allowed[row] = True
+        query = self._query(Profiles.of([profile]), SHORT_LIST, allowed, now)
+        query.requested = rows
+        candidates = retrieve(query, self._pipeline.sources)
+        found = compute_features(query, candidates, self._pipeline.feature_groups)
+        scored = Scored(candidates, found, self._pipeline.score(candidates, found))
+
+        parts = self._ranker.contributions(found.values)
+        parts["dislike"] = demote(query, scored) - scored.scores
+        sizes = np.array([part[candidates.rows == row].sum() for part in parts.values()], float)
+        shares = (sizes / (np.abs(sizes).sum() or 1)).round(4) + 0.0
+        return dict(zip(parts, shares.tolist(), strict=True))
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel on a throw-away blend, so that no live event waits."""
+        catalog = Catalog(ContentOptions())
+        items = [Item(name, "warm up", links=["b"], published_at=0) for name in "abc"]
+        catalog.apply([(item.item_id, item) for item in items])
+        catalog.refit()
+        blend = Blend(catalog, replace(self._options, max_learned_items=100))
+        profile = Profile().updated(key_of("a"), 1.0, 1.0, True)
+        blend.learn([blend.build_training_batch([(profile, key_of("b"))], 0.0)])
+        blend.restore(blend.snapshot())
+        blend.rank(Profiles.of([profile]), 2, catalog.allowed(Filters(), 0.0), 0.0)
+
+    def _query(self, profiles: Profiles, k: int, allowed: Flags, now: float) -> BlendQuery:
+        return BlendQuery(self._catalog, profiles, k, allowed, now, self._statistics, self._options)
+
+    def _examples(self, likes: Sequence[Like], fractions: Floats, now: float) -> Examples | None:
+        """A like is an example only if its item was a candidate, as the ranker sees no others."""
+        profiles, keys = Profiles.of([like[0] for like in likes]), [like[1] for like in likes]
+        query = self._query(profiles, SHORT_LIST, self._catalog.allowed(Filters(), now), now)
+        candidates = retrieve(query, self._pipeline.sources)
+        lists, sizes = candidates.lists, candidates.spans[:, 1] - candidates.spans[:, 0]
+        is_liked = self._catalog.keys[candidates.rows] == np.array(keys)[lists]
+        (liked,) = (is_liked & (sizes > 1)[lists]).nonzero()
+        if not len(liked):
+            return None
+        values = compute_features(query, candidates, self._pipeline.feature_groups).values
+        scores, lists = score(self._ranker.learned, values), lists[liked]
+        return build_examples(values, scores, candidates.spans[lists], liked, fractions[lists])

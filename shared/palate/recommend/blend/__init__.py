@@ -1,1 +1,0 @@
-"""The ranking that learns its own mix of content, novelty, proximity and trend."""

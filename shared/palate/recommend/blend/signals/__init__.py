@@ -1,1 +1,0 @@
-"""The kernels that describe candidates, one file for each kind of evidence."""

@@ -1,0 +1,7 @@
+"""What the ranker knows about a candidate. Features are stored by name, so the list may change."""
+
+from palate.recommend.features import freshness, proximity, text, titles, trend, user
+
+GROUPS = (text.GROUP, titles.GROUP, proximity.GROUP, trend.GROUP, freshness.GROUP, user.GROUP)
+
+SIGNALS = tuple(dict.fromkeys(f.signal for group in GROUPS for f in group.features if f.signal))

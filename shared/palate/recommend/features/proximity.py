@@ -1,0 +1,116 @@
+"""Proximity: how near a candidate is to the recent items, by co-visitation and by links.
+
+An edge counts as its weight over the root of both its items' degrees, which makes it a cosine.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Records, Rows, Singles, Spans, indices
+from palate.kernels.compiling import kernel, step
+from palate.recommend.features.base import Feature, FeatureGroup, log_scale
+from palate.recommend.query import LONG_DECAY, SHORT_DECAY, BlendQuery, History
+from palate.recommend.ranking import NO_ROW
+from palate.recommend.retrieval.candidates import Candidates
+from palate.recommend.retrieval.links import Linked, linked_items
+from palate.recommend.statistics.graph import EDGES, NO_SLOT, UNIT
+
+FEATURES = (
+    Feature("near", "proximity", weight=0.4),  # the next three together
+    Feature("linked", "proximity", weight=1.0),  # by declared links
+    Feature("after_recent", "proximity"),  # others liked it after the recent items
+    Feature("before_recent", "proximity"),  # or before them
+    Feature("near_long", "proximity"),  # either, with the recent items nearly alike in weight
+    Feature("neighbours", "proximity"),  # how many of them have an edge to it
+)
+# An edge's cosine is typically small. This brings it to where `log_scale` bends.
+STRETCH = 30
+# A link from the last item counts as much as an edge with this cosine.
+LINK_COSINE = 0.5
+
+
+def compute(query: BlendQuery, candidates: Candidates) -> Singles:
+    return _proximity(*_inputs(query), candidates.spans, candidates.rows)[0]
+
+
+GROUP = FeatureGroup(FEATURES, compute)
+
+
+def nearest_items(query: BlendQuery, spans: Spans, rows: Rows) -> Rows:
+    """For each of these lists' rows, the recent item that its proximity is owed to most."""
+    return _proximity(*_inputs(query), spans, rows)[1]
+
+
+def _inputs(query: BlendQuery) -> tuple[History, Linked, Records, Records, Rows]:
+    statistics = query.statistics
+    return query.recent, linked_items(query), statistics.items, statistics.edges, query.slots
+
+
+@kernel
+def _proximity(
+    recent: History,
+    linked: Linked,
+    items: Records,
+    edges: Records,
+    slots: Rows,
+    spans: Spans,
+    rows: Rows,
+) -> tuple[Singles, Rows]:
+    """The features (FEATURES, candidates), and each candidate's nearest recent row or NO_ROW."""
+    values, nearest = np.zeros((6, len(rows)), np.float32), np.full(len(rows), NO_ROW, np.int32)
+    near, link, after, before, near_long, neighbours = values
+    strongest, scales = np.zeros(len(rows), np.float32), np.empty(len(rows), np.float32)
+    by_slot = np.zeros(len(items), np.uint32)  # 1 + the candidate's index, or 0
+    hits = np.empty(EDGES + 1, np.uint32)
+    for list_ in range(len(spans)):
+        for at in indices(spans, list_):
+            by_slot[slots[rows[at]]], scales[at] = at + 1, STRETCH * _scale(items[slots[rows[at]]])
+        for position in indices(linked.spans, list_):
+            for at in indices(spans, list_):
+                if rows[at] == linked.rows[position]:
+                    link[at] = strongest[at] = STRETCH * LINK_COSINE * linked.closeness[position]
+                    nearest[at] = linked.origins[position]
+
+        for ago in range(recent.lengths[list_] if len(indices(spans, list_)) else 0):
+            item = recent.items[list_, ago]
+            slot, scale = item["slot"], _scale(items[item["slot"]])
+            short = SHORT_DECAY[ago] * scale
+            long = LONG_DECAY[ago] * scale * np.float32(1.0 if item["liked"] else 0.5)
+            for hit in range(_edges_to_candidates(edges, slot, by_slot, hits)):
+                edge = edges[slot, hits[hit]]
+                at = np.uint32(by_slot[edge["slot"]] - 1)
+                weight = np.float32(edge["after"] + edge["before"]) * scales[at]
+                after[at] += short * edge["after"] * scales[at]
+                before[at] += short * edge["before"] * scales[at]
+                near_long[at] += long * weight
+                neighbours[at] += LONG_DECAY[ago] ** 2 * (weight > 0)
+                nearest[at] = item["row"] if short * weight > strongest[at] else nearest[at]
+                strongest[at] = max(strongest[at], short * weight)
+        for at in indices(spans, list_):
+            by_slot[slots[rows[at]]], near[at] = 0, link[at] + after[at] + before[at]
+
+    for feature in range(len(values)):
+        for at in range(len(rows)):
+            values[feature, at] = log_scale(values[feature, at])
+    return values, nearest
+
+
+@step
+def _scale(item: np.void) -> np.float32:
+    """One over the root of the item's degree, smoothed by one edge's worth."""
+    return np.float32(1) / np.sqrt(np.float32(item["degree"] + UNIT))  # type: ignore[no-any-return]
+
+
+@step
+def _edges_to_candidates(
+    edges: Records, slot: int, by_slot: NDArray[np.uint32], hits: NDArray[np.uint32]
+) -> int:
+    """List in `hits` which of an item's edges lead to a candidate, and return how many do."""
+    count = 0
+    for at in range(EDGES):
+        other = edges[slot, at]["slot"]
+        if other == NO_SLOT:
+            break
+        hits[np.uint64(count)] = at
+        count += by_slot[other] != 0
+    return count

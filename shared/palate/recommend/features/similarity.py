@@ -1,0 +1,106 @@
+"""Compares candidates' vectors with several weighted sums of a user's items, in one pass."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Rows, Singles, Spans, indices
+from palate.kernels.compiling import kernel, step
+from palate.kernels.simd import LINE, load, prefetch, store, zeros
+from palate.recommend.vectors import Terms, Vectors, positions
+
+SUMS = 4  # computed side by side, one in each SIMD lane
+
+
+class Similarity(NamedTuple):
+    products: Singles  # (candidates, SUMS): the dot product with each sum
+    norms: Singles  # (lists, SUMS): the length of each sum
+    unseen: Singles  # (candidates,): the share of the IDF that is on terms absent from sum 0
+
+
+class _Sums(NamedTuple):
+    """One list's sums, by term. Entry 0 is all zeros, and stands for every term that they lack."""
+
+    entries: NDArray[np.uint16]  # by term
+    terms: Terms  # by entry
+    values: Singles  # (entries, SUMS): each sum, times the IDF
+
+
+@kernel
+def compare(
+    vectors: Vectors, items: Rows, weights: Singles, spans: Spans, rows: Rows
+) -> Similarity:
+    """Compare each list's candidates (`spans` of `rows`) with its sums of truncated vectors.
+
+    Sum `s` of list `i` adds up the rows `items[i]` by `weights[i, :, s]`, none of them negative.
+    """
+    capacity = 2 + min(len(vectors.idf), items.shape[1] * vectors.max_terms)
+    entries, terms = np.zeros(len(vectors.idf), np.uint16), np.empty(capacity, np.uint32)
+    sums = _Sums(entries, terms, np.empty((capacity, SUMS), np.float32))
+    products, norms = np.empty((len(rows), SUMS), np.float32), np.empty((len(spans), SUMS), "f4")
+    result = Similarity(products, norms, np.empty(len(rows), np.float32))
+    for list_ in range(len(spans)):
+        for at in indices(spans, list_):
+            _prefetch_row(vectors, rows[at])
+        end = _add_up(vectors, items[list_], weights[list_], sums, norms[list_])
+        _match(vectors, sums, rows, indices(spans, list_), result)
+        for entry in range(1, end):
+            entries[terms[entry]] = 0
+    return result
+
+
+@step
+def _prefetch_row(vectors: Vectors, row: int) -> None:
+    """Start to fetch a row's first terms, so that all the rows' cache misses overlap."""
+    start, end = vectors.spans[row, 0], vectors.spans[row, 1]
+    prefetch(vectors.scales, (row,))
+    for line in range(4):
+        prefetch(vectors.terms, (min(start + line * LINE, end),))
+
+
+@step
+def _add_up(vectors: Vectors, items: Rows, weights: Singles, sums: _Sums, norms: Singles) -> int:
+    """Fill in `sums` and their `norms` (SUMS,). Returns the end of the entries in use."""
+    (entries, terms, values), end = sums, 1
+    store(values, (0, 0), zeros(SUMS))
+    for item in range(len(items)):
+        total = 0.0
+        for sum_ in range(SUMS):
+            total += weights[item, sum_]
+        if total == 0:
+            continue
+        weight = load(weights, (item, 0), SUMS) * vectors.scales[items[item]]
+        for position in positions(vectors, items[item]):
+            # With no branch: every term starts an entry at the end, which only a new one keeps.
+            terms[np.uint64(end)] = term = vectors.terms[position]
+            store(values, (end, 0), zeros(SUMS))
+            is_new = entries[term] == 0
+            entries[term] = entry = entries[term] + end * is_new
+            end += is_new
+            store(values, (entry, 0), load(values, (entry, 0), SUMS) + weight)
+
+    squares = zeros(SUMS)
+    for entry in range(1, end):
+        idf = vectors.idf[terms[entry]]
+        value = load(values, (entry, 0), SUMS) * idf
+        squares += value * value
+        store(values, (entry, 0), value * idf)
+    store(norms, (0,), squares)
+    for sum_ in range(SUMS):
+        norms[sum_] = np.sqrt(norms[sum_] + 1e-30)
+    return end
+
+
+@step
+def _match(vectors: Vectors, sums: _Sums, rows: Rows, among: range, result: Similarity) -> None:
+    """Fill in the products and the unseen shares of one list's candidates."""
+    for at in among:
+        products, total, unseen = zeros(SUMS), 1e-30, 0.0
+        for position in positions(vectors, rows[at]):
+            term = vectors.terms[position]
+            entry, idf = sums.entries[term], vectors.idf[term]
+            products += load(sums.values, (entry, 0), SUMS)
+            total, unseen = total + idf, unseen + idf * (sums.values[entry, 0] == 0)
+        store(result.products, (at, 0), products * vectors.scales[rows[at]])
+        result.unseen[at] = unseen / total

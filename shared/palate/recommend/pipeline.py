@@ -1,0 +1,31 @@
+"""The one way from a query to its lists. Every stage takes a whole batch and returns one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+from palate.kernels.arrays import Singles
+from palate.recommend.features.base import FeatureGroup, Features, compute_features
+from palate.recommend.query import Q
+from palate.recommend.ranking import Ranked
+from palate.recommend.retrieval.candidates import Candidates, Source, retrieve
+from palate.recommend.rules.base import Order, OrderRule, Scored, ScoreRule, apply_rules
+
+
+@dataclass(frozen=True)
+class Pipeline(Generic[Q]):
+    """A ranking is a choice of these parts."""
+
+    sources: Sequence[Source[Q]]
+    feature_groups: Sequence[FeatureGroup[Q]]
+    score: Callable[[Candidates, Features], Singles]
+    score_rules: Sequence[ScoreRule[Q]]
+    order_rules: Sequence[OrderRule[Q]]
+    explain: Callable[[Q, Scored, Order], Ranked]
+
+    def run(self, query: Q) -> Ranked:
+        candidates = retrieve(query, self.sources)
+        features = compute_features(query, candidates, self.feature_groups)
+        scored = Scored(candidates, features, self.score(candidates, features))
+        scored, order = apply_rules(query, scored, self.score_rules, self.order_rules)
+        return self.explain(query, scored, order)

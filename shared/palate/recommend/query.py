@@ -1,0 +1,147 @@
+"""A batch of lists to make, with everything that the pipeline's stages may read."""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Flags, Floats, Records, Rows, Spans
+from palate.kernels.compiling import kernel
+from palate.kernels.table import Table, look_up
+from palate.recommend.catalog import Catalog
+from palate.recommend.options import BlendOptions
+from palate.recommend.profile import Profiles
+from palate.recommend.ranking import NO_ROW
+from palate.recommend.statistics.items import ItemStatistics
+
+# A history is this many items, found among the LOOK_BACK that the user met last.
+RECENT, LOOK_BACK = 16, 256
+# A dislike that has decayed below this share of the heaviest weight is ignored.
+FADED = 0.02
+# How much a recent item counts, by how many items ago it was met.
+SHORT_DECAY = (0.75 ** np.arange(RECENT)).astype(np.float32)
+LONG_DECAY = (0.95 ** np.arange(RECENT)).astype(np.float32)
+# One list in this many tries out items that too little is known about.
+EXPLORE_EVERY = 4
+# Lists up to this long draw on the same number of candidates.
+SHORT_LIST = 16
+
+RECENT_ITEM = np.dtype(
+    [("row", "i4"), ("slot", "i4"), ("weight", "f4"), ("liked", "?")], align=True
+)
+
+
+class MetItems(NamedTuple):
+    """For each list, the catalog's items that its profile has met, least recent first."""
+
+    spans: Spans
+    rows: Rows
+    weights: Floats
+
+    def of_lists(self, lists: slice) -> "MetItems":
+        return MetItems(self.spans[lists], self.rows, self.weights)
+
+
+class History(NamedTuple):
+    """A few met items for each list, latest first. Weights are relative to the heaviest."""
+
+    items: Records  # (lists, RECENT) of RECENT_ITEM, padded with zeros
+    lengths: NDArray[np.int64]
+
+
+class Query:
+    """One list for each profile: its best `k` among the rows that are `allowed`."""
+
+    def __init__(
+        self, catalog: Catalog, profiles: Profiles, k: int, allowed: Flags, now: float
+    ) -> None:
+        if len(allowed) != len(catalog.ids):
+            raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
+        self.catalog, self.profiles, self.allowed = catalog, profiles, allowed
+        self.k, self.now = k, float(now)
+        self.met, self.most_met = find_met(profiles, catalog.table)
+        self.excluded = self.met  # what each list may not hold, beside the rows that none may
+
+    def __len__(self) -> int:
+        return len(self.met.spans)
+
+
+class BlendQuery(Query):
+    """A query to the blend, which adds what likes have taught and each user's latest items.
+
+    requested  rows that must be candidates if they can be listed at all
+    slots      each row's slot in the statistics
+    recent     the latest items that were not disliked
+    disliked   the latest dislikes: apart, so that nothing learned can make one a reason to list
+    seeds      a number below 2**32 for each list: as good as random, but fixed by the profile
+    explores   whether each list is one of those that try out little-known items
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        profiles: Profiles,
+        k: int,
+        allowed: Flags,
+        now: float,
+        statistics: ItemStatistics,
+        options: BlendOptions,
+    ) -> None:
+        super().__init__(catalog, profiles, k, allowed, now)
+        self.statistics, self.options = statistics, options
+        self.requested: Rows = np.zeros(0, np.int32)
+        self.slots, self.rows_by_slot = statistics.join(catalog)
+        self.recent, self.disliked, self.seeds = _histories(profiles, catalog.table, self.slots)
+        self.explores = self.seeds % EXPLORE_EVERY == 1  # not 0, the seed of every new user
+        self._scale = max(1.0, min(k, len(allowed)) / SHORT_LIST)
+
+    def scaled(self, count: int) -> int:
+        """A number of candidates that suits a short list, raised in proportion for a long one."""
+        return int(count * self._scale)
+
+
+Q = TypeVar("Q", bound=Query)
+
+
+@kernel
+def find_met(profiles: Profiles, table: Table) -> tuple[MetItems, int]:
+    """The profiles' items as catalog rows, and the most that any one profile has."""
+    entries, starts = profiles
+    spans, used, most = np.empty((len(starts) - 1, 2), np.int64), 0, 0
+    rows, weights = np.empty(len(entries), np.int32), np.empty(len(entries))
+    for profile in range(len(spans)):
+        spans[profile, 0] = used
+        for at in range(starts[profile], starts[profile + 1]):
+            rows[used], weights[used] = look_up(table, entries[at]["key"]), entries[at]["weight"]
+            used += rows[used] != NO_ROW
+        spans[profile, 1] = used
+        most = max(most, used - spans[profile, 0])
+    return MetItems(spans, rows[:used], weights[:used]), most
+
+
+@kernel
+def _histories(
+    profiles: Profiles, table: Table, slots: Rows
+) -> tuple[History, History, NDArray[np.int64]]:
+    """Each profile's recent items, its recent dislikes, and its seed."""
+    (entries, starts), count = profiles, len(profiles.starts) - 1
+    items, lengths = np.zeros((2, count, RECENT), RECENT_ITEM), np.zeros((2, count), np.int64)
+    seeds = np.zeros(count, np.int64)
+    for profile in range(count):
+        end, heaviest = starts[profile + 1], 1e-30
+        start = max(starts[profile], end - LOOK_BACK)
+        for at in range(start, end):
+            heaviest = max(heaviest, abs(entries[at]["weight"]))
+            seeds[profile] ^= entries[at]["key"] & 0xFFFFFFFF
+        for at in range(end - 1, start - 1, -1):
+            weight, liked = entries[at]["weight"] / heaviest, entries[at]["liked"]
+            side = int(weight < 0)  # 1 for the dislikes
+            matters = weight < -FADED if side else weight > 0 or liked
+            if matters and lengths[side, profile] < RECENT:
+                row = look_up(table, entries[at]["key"])
+                if row != NO_ROW:
+                    item = items[side, profile, lengths[side, profile]]
+                    item["row"], item["slot"] = row, slots[row]
+                    item["weight"], item["liked"] = abs(weight), liked
+                    lengths[side, profile] += 1
+    return History(items[0], lengths[0]), History(items[1], lengths[1]), seeds

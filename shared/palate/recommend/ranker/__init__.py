@@ -1,0 +1,1 @@
+"""The model that scores candidates from their features, and the examples that it learns from."""

@@ -1,0 +1,168 @@
+"""The explain stage: the lists as they are shown, each item with its score and its reason."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Flags, Rows, Singles, Spans, indices, spans_of
+from palate.kernels.compiling import kernel, step
+from palate.recommend.features.proximity import nearest_items
+from palate.recommend.query import BlendQuery, History, MetItems, Query
+from palate.recommend.ranker.model import Ranker
+from palate.recommend.ranker.network import Network, score_one
+from palate.recommend.ranking import KINDS, NO_ROW, Ranked
+from palate.recommend.rules.base import EMPTY, Order, Scored
+from palate.recommend.vectors import (
+    Vectors,
+    add_to_index,
+    clear_index,
+    cosines_with_index,
+    new_index,
+    term_count,
+)
+
+CONTENT, PROXIMITY, TREND, NEW = range(len(KINDS))
+# For each of KINDS: its signal, and the feature that must be above a level for it to be a reason.
+EVIDENCE = (
+    ("content", "cosine", 0.0),
+    ("proximity", "near", 0.0),
+    ("trend", "has_trend", 0.0),
+    ("freshness", "fresh", 1 / 3),  # up to two days old
+)
+
+
+def explain_by_content(query: Query, scored: Scored, order: Order) -> Ranked:
+    """The reason is always the met item that adds most to the cosine."""
+    lengths, rows, scores = _listed(scored.candidates.rows, scored.scores, order)
+    causes = _most_similar(query.catalog.vectors, query.met, rows, rows != NO_ROW)
+    return Ranked(lengths, rows, scores, np.full(rows.shape, CONTENT, np.int8), causes)
+
+
+def explain_by_signal(ranker: Ranker, query: BlendQuery, scored: Scored, order: Order) -> Ranked:
+    """The reason is the signal that does most to lift an item above the average candidate."""
+    candidates, features = scored.candidates, scored.features
+    lengths, rows, scores = _listed(candidates.rows, scored.scores, order)
+    evidence = tuple([(ranker.without(s), features.names.index(f), at) for s, f, at in EVIDENCE])
+    kinds = _strongest_kinds(evidence, features.values, candidates.spans, order)
+
+    vectors = query.catalog.corpus.truncated
+    causes = _most_similar(vectors, _as_met(query.recent), rows, kinds == CONTENT)
+    is_near = kinds == PROXIMITY
+    if is_near.any():
+        causes[is_near] = nearest_items(query, spans_of(is_near.sum(axis=1)), rows[is_near])
+    shares = _shares_of_odds(candidates.spans, scored.scores, scores, lengths)
+    return Ranked(lengths, rows, shares, kinds, causes)
+
+
+@kernel
+def _listed(rows: Rows, scores: Singles, order: Order) -> tuple[Rows, Rows, Singles]:
+    """The lists' lengths (lists,), and their rows and scores (lists, k), padded."""
+    lengths, listed = np.zeros(len(order), np.int32), np.full(order.shape, NO_ROW, np.int32)
+    listed_scores = np.zeros(order.shape, np.float32)
+    for list_ in range(len(order)):
+        for candidate in order[list_]:
+            if candidate != EMPTY:
+                listed[list_, lengths[list_]] = rows[candidate]
+                listed_scores[list_, lengths[list_]] = scores[candidate]
+                lengths[list_] += 1
+    return lengths, listed, listed_scores
+
+
+@kernel
+def _shares_of_odds(spans: Spans, scores: Singles, listed: Singles, lengths: Rows) -> Singles:
+    """The softmax of `listed` (lists, k) among all the candidates, but never rising down a list."""
+    shares = np.zeros(listed.shape, np.float32)
+    for list_ in range(len(spans)):
+        best, total, share = np.float32(-np.inf), 0.0, 1.0
+        for at in indices(spans, list_):
+            best = max(best, scores[at])
+        for at in indices(spans, list_):
+            total += np.exp(scores[at] - best)
+        for place in range(lengths[list_]):
+            shares[list_, place] = share = min(share, np.exp(listed[list_, place] - best) / total)
+    return shares
+
+
+@kernel
+def _strongest_kinds(
+    evidence: tuple[tuple[Network, int, float], ...], features: Singles, spans: Spans, order: Order
+) -> NDArray[np.int8]:
+    """(lists, k): the kind without whose signal an item would lead the average candidate least.
+
+    `evidence` has each kind's network without its signal, feature and level. With none, it is NEW.
+    """
+    kinds, means = np.full(order.shape, NEW, np.int8), np.empty((len(features), 1), np.float32)
+    leads = np.empty(order.shape[1], np.float32)
+    for list_ in range(len(order)):
+        _average(features, indices(spans, list_), means)
+        leads[:] = np.inf
+        for kind in range(len(evidence) - 1, -1, -1):
+            network, feature, level = evidence[kind]
+            average = score_one(network, means, 0)
+            for place in range(order.shape[1]):
+                candidate = order[list_, place]
+                if candidate != EMPTY and features[feature, candidate] > level:
+                    lead = score_one(network, features, candidate) - average
+                    if lead < leads[place]:
+                        kinds[list_, place], leads[place] = kind, lead
+    return kinds
+
+
+@step
+def _average(features: Singles, candidates: range, means: Singles) -> None:
+    """Write the mean of these columns of `features` into `means` (features, 1)."""
+    for feature in range(len(features)):
+        total = np.float32(0)
+        for at in candidates:
+            total += features[feature, at]
+        means[feature, 0] = total / len(candidates)
+
+
+@kernel
+def _as_met(recent: History) -> MetItems:
+    """The same items, least recent first."""
+    spans, used = np.empty((len(recent.lengths), 2), np.int64), 0
+    rows, weights = np.empty(recent.items.size, np.int32), np.empty(recent.items.size)
+    for list_, length in enumerate(recent.lengths):
+        spans[list_, 0], spans[list_, 1] = used, used + length
+        for ago in range(length - 1, -1, -1):
+            item = recent.items[list_, ago]
+            rows[used], weights[used] = item["row"], item["weight"]
+            used += 1
+    return MetItems(spans, rows, weights)
+
+
+@kernel
+def _most_similar(vectors: Vectors, met: MetItems, rows: Rows, wanted: Flags) -> Rows:
+    """For each wanted one of `rows` (lists, k), the met row with the highest weight times cosine.
+
+    The latest wins a tie. The others get NO_ROW.
+    """
+    capacity = 0
+    for list_ in range(len(rows)):
+        terms = 0
+        for place in range(rows.shape[1]):
+            terms += term_count(vectors, rows[list_, place]) if wanted[list_, place] else 0
+        capacity = max(capacity, terms)
+    index, causes = new_index(vectors, capacity), np.full(rows.shape, NO_ROW, np.int32)
+    places = np.empty(rows.shape[1], np.int64)
+    cosines, best = np.empty(rows.shape[1]), np.empty(rows.shape[1])
+
+    for list_ in range(len(rows)):
+        count = 0
+        for place in range(rows.shape[1]):
+            if wanted[list_, place]:
+                add_to_index(index, vectors, rows[list_, place])
+                places[count], best[count] = place, 0
+                count += 1
+        to_beat = 0.0 if count else np.inf
+        for at in range(met.spans[list_, 1] - 1, met.spans[list_, 0] - 1, -1):
+            if met.weights[at] > to_beat:  # or else not even a cosine of 1 would do
+                cosines_with_index(index, vectors, met.rows[at], cosines)
+                to_beat = np.inf
+                for item in range(count):
+                    if met.weights[at] * cosines[item] > best[item]:
+                        best[item] = met.weights[at] * cosines[item]
+                        causes[list_, places[item]] = met.rows[at]
+                    to_beat = min(to_beat, best[item])
+        clear_index(index)
+    return causes

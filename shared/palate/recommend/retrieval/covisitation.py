@@ -1,0 +1,59 @@
+"""The neighbours of a user's recent items in the co-visitation graph."""
+
+import numpy as np
+
+from palate.kernels.arrays import Records, Rows, Singles, Spans, roughly_sorted
+from palate.kernels.compiling import kernel, step
+from palate.recommend.query import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
+from palate.recommend.retrieval.candidates import Retrieved, Source
+from palate.recommend.statistics.graph import EDGES, NO_SLOT
+
+LIMIT = 48
+
+
+def retrieve(query: BlendQuery) -> Retrieved:
+    statistics = query.statistics
+    spans, rows = _neighbours(query.recent, statistics.items, statistics.edges, query.rows_by_slot)
+    return Retrieved(spans, rows, query.scaled(LIMIT))
+
+
+SOURCE = Source("covisitation", retrieve, signal="proximity")
+
+
+@kernel
+def _neighbours(
+    recent: History, items: Records, edges: Records, rows_by_slot: Rows
+) -> tuple[Spans, Rows]:
+    """Each list's neighbours, by the sum of their edges from its recent items."""
+    count, most, used = len(recent.lengths), RECENT * EDGES, 0
+    spans, rows = np.empty((count, 2), np.int64), np.empty(count * most, np.int32)
+    sums = np.zeros(len(rows_by_slot), np.float32)
+    slots, found = np.empty(most + 1, np.uint32), np.empty(most, np.int32)
+    weights = np.empty(most, np.float32)
+    for list_ in range(count):
+        size = _add_edges(recent.items[list_, : recent.lengths[list_]], items, edges, sums, slots)
+        for at in range(size):
+            found[at], weights[at], sums[slots[at]] = rows_by_slot[slots[at]], sums[slots[at]], 0
+        spans[list_, 0] = used
+        used += roughly_sorted(found[:size], weights, rows[used:])
+        spans[list_, 1] = used
+    return spans, rows
+
+
+@step
+def _add_edges(recent: Records, items: Records, edges: Records, sums: Singles, slots: Rows) -> int:
+    """Add these items' edges to `sums` (slots,). Lists the slots reached, and returns how many."""
+    size = 0
+    for ago in range(len(recent)):
+        slot, decay = recent[ago]["slot"], SHORT_DECAY[ago] + 0.3 * LONG_DECAY[ago]
+        factor = np.float32(decay / np.sqrt(items[slot]["degree"] + 1))
+        for at in range(EDGES):
+            edge = edges[slot, at]
+            other = edge["slot"]
+            if other == NO_SLOT:
+                break
+            before = sums[other]
+            sums[other] = before + factor * np.float32(edge["after"] + edge["before"] + 1)
+            slots[np.uint64(size)] = other
+            size += before == 0
+    return size

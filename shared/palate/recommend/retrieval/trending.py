@@ -1,0 +1,65 @@
+"""The items that are most liked lately, at every half-life.
+
+An item needs a second user's like to trend. A list that explores also tries one that has only one.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Flags, Records, Rows, Spans
+from palate.kernels.compiling import kernel
+from palate.recommend.query import BlendQuery
+from palate.recommend.ranking import NO_ROW
+from palate.recommend.retrieval.candidates import Retrieved, Source
+from palate.recommend.statistics.graph import NO_SLOT
+from palate.recommend.statistics.items import has_trend
+
+LIMIT = 44
+# An item with one like is tried only if it is this high at some half-life.
+TRIAL_RANKS = 12
+
+
+def retrieve(query: BlendQuery) -> Retrieved:
+    items, top, limit = query.statistics.items, query.statistics.top, query.scaled(LIMIT)
+    depth = limit + query.most_met
+    spans, rows = _interleave(items, top, query.rows_by_slot, query.allowed, depth, query.explores)
+    return Retrieved(spans, rows, limit)
+
+
+SOURCE = Source("trending", retrieve, signal="trend")
+
+
+@kernel
+def _interleave(
+    items: Records,
+    top: NDArray[np.uint32],
+    rows_by_slot: Rows,
+    allowed: Flags,
+    depth: int,
+    explores: Flags,
+) -> tuple[Spans, Rows]:
+    """Up to `depth` allowed rows, taken from the half-lives' rankings in turn.
+
+    The row to try, or NO_ROW, comes before them, and only the spans of exploring lists include it.
+    """
+    rows, count = np.full(1 + depth, NO_ROW, np.int32), 1
+    taken, cursors = np.zeros(len(rows_by_slot), np.bool_), np.zeros(len(top), np.int64)
+    for rank in range(depth):
+        for scale in range(len(top)):
+            while count <= depth and cursors[scale] < top.shape[1]:
+                slot = top[scale, cursors[scale]]
+                cursors[scale] += 1
+                row = rows_by_slot[slot]
+                if slot == NO_SLOT:
+                    cursors[scale] = top.shape[1]
+                elif row != NO_ROW and allowed[row]:
+                    if has_trend(items[slot]):
+                        rows[count] = row
+                        count, taken[slot] = count + (not taken[slot]), True
+                        break
+                    if rows[0] == NO_ROW and rank < TRIAL_RANKS:
+                        rows[0] = row
+    spans = np.empty((len(explores), 2), np.int64)
+    for list_ in range(len(explores)):
+        spans[list_, 0], spans[list_, 1] = not explores[list_], count
+    return spans, rows

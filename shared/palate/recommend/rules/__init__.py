@@ -1,0 +1,7 @@
+"""Rules: what holds of a list whatever the ranker has learned."""
+
+from palate.recommend.rules import dislikes, diversity, exploration
+
+# The blend's rules, in the order that they apply. `base.py` says what each kind may do.
+SCORE_RULES = (dislikes.demote,)
+ORDER_RULES = (diversity.defer_duplicates, exploration.reserve_last_place)

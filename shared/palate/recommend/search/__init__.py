@@ -1,1 +1,0 @@
-"""Exact top-k search: bound every item's cosine cheaply, then score only the best bounds."""

@@ -1,0 +1,1 @@
+"""What likes have taught about items: their popularity, and the co-visitation graph."""

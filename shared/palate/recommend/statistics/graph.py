@@ -1,0 +1,77 @@
+"""The co-visitation graph: each item's strongest neighbours, in a fixed number of edges."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Records
+from palate.kernels.compiling import kernel, step
+
+EDGES = 128
+# The weight of an edge between consecutive items. At distance d it is this over d.
+UNIT = 32
+# An item's edges are halved at this total, so that old habits fade and a weight fits in 16 bits.
+MAX_DEGREE = 64_000
+# Slot 0 stands for every item without statistics. An item's edges end at the first that names it.
+NO_SLOT = 0
+
+# The neighbour, and the weights of its having come after and before the item.
+EDGE = np.dtype([("slot", "<u4"), ("after", "<u2"), ("before", "<u2")])
+
+
+@step
+def connect(item: np.void, edges: Records, other: int, after: int, before: int) -> None:
+    """Strengthen one of an item's `edges` (EDGES,). A new one must wear down the weakest first."""
+    weight = after + before
+    if item["degree"] + weight > MAX_DEGREE:
+        item["degree"] /= 2
+        for edge in edges:
+            edge["after"] //= 2
+            edge["before"] //= 2
+    item["degree"] += weight
+
+    for edge in edges:
+        if edge["slot"] == other or edge["slot"] == NO_SLOT:
+            edge["slot"] = other
+            edge["after"] += after
+            edge["before"] += before
+            return
+    weakest, least = 0, np.int64(MAX_DEGREE)
+    for at in range(EDGES):
+        held = np.int64(edges[at]["after"]) + edges[at]["before"]
+        if held < least:
+            weakest, least = at, held
+    edge = edges[weakest]
+    if least <= weight:
+        edge["slot"], edge["after"], edge["before"] = other, after, before
+    else:
+        edge["after"] = edge["after"] * (least - weight) // least
+        edge["before"] = least - weight - edge["after"]
+
+
+@kernel
+def pack(edges: Records) -> Records:
+    """The edges in use of `edges` (slots, EDGES), end to end. A NO_SLOT ends any but a full row."""
+    packed, count = np.empty(edges.size, EDGE), 0
+    for slot in range(len(edges)):
+        for at in range(EDGES):
+            packed[count] = edges[slot, at]
+            count += 1
+            if edges[slot, at]["slot"] == NO_SLOT:
+                break
+    return packed[:count]
+
+
+@kernel
+def unpack(packed: Records, new_slots: NDArray[np.uint32], edges: Records) -> None:
+    """Undo `pack` into zeroed `edges`, renumbering. Items whose new slot is NO_SLOT are dropped."""
+    position = 0
+    for slot in new_slots:
+        count = 0
+        for edge in packed[position : position + EDGES]:
+            position += 1
+            if edge["slot"] == NO_SLOT:
+                break
+            if slot != NO_SLOT and new_slots[edge["slot"]] != NO_SLOT:
+                edges[slot, count] = edge
+                edges[slot, count]["slot"] = new_slots[edge["slot"]]
+                count += 1

@@ -1,0 +1,1 @@
+"""Training batches and snapshots as bytes."""
