@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from palate.kernels.compiling import kernel
+from palate.kernels.compiling import kernel, step
 
 T = TypeVar("T", bound=np.generic)
 Rows = NDArray[np.int32]
@@ -94,7 +94,7 @@ def joined(spans: Spans, values: NDArray[T], capacity: int) -> NDArray[T]:
     return result
 
 
-@kernel
+@step
 def indices(spans: Spans, owner: int) -> range:
     """The indices in a span. Unsigned, which spares each access a test for a negative index."""
     return range(np.uint64(spans[owner, 0]), np.uint64(spans[owner, 1]))

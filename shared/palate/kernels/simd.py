@@ -119,19 +119,6 @@ def convert(_: Any, vector: Any, number_type: Any) -> Any:
     return Vector(number_type.dtype, vector.width)(vector, number_type), build
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def sum_of(_: Any, vector: Any) -> Any:
-    """The sum of a float32 vector's lanes."""
-
-    def build(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        name, single = f"llvm.vector.reduce.fadd.v{vector.width}f32", ir.FloatType()
-        total = _call(builder, name, single, [single(0), *arguments])
-        total.fastmath.add("reassoc")
-        return total
-
-    return types.float32(vector), build
-
-
 def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from palate.kernels.arrays import Floats, Ragged, Rows, Singles, grown, joined
+from palate.kernels.arrays import Floats, Ragged, Rows, Singles, Spans, grown, joined
 from palate.recommend.options import ContentOptions
-from palate.recommend.vectors import Vectors, rescale
+from palate.recommend.vectors import Terms, Vectors, rescale
 from palate.recommend.vocabulary import Integers, Vocabulary
 from palate.text.terms import Tokeniser
 
@@ -69,9 +69,13 @@ def idf(options: ContentOptions, size: int, frequencies: Integers) -> Floats:
     return np.log(max(size, 1) / np.maximum(frequencies, 1))
 
 
+def _blank_vectors(spans: Spans, terms: Terms, idf: Floats, max_terms: int) -> Vectors:
+    return Vectors(spans, terms, idf, np.zeros(len(spans)), np.zeros(len(spans), "f4"), max_terms)
+
+
 def _rescale(whole: Vectors, truncated: Vectors, rows: Rows) -> None:
     rescale(whole, rows)
-    truncated.scales[rows] = whole.scales[rows]
+    truncated.scales[rows], truncated.idf_sums[rows] = whole.scales[rows], whole.idf_sums[rows]
     rescale(truncated, rows[np.diff(whole.spans[rows])[:, 0] > MAX_TERMS])
 
 
@@ -79,6 +83,9 @@ class Corpus:
     """Between fits a known term keeps its IDF, and a new one gets the IDF that it has on arrival.
 
     Rows hold terms, not weights, so a new IDF changes one number per term and one scale per row.
+
+    vectors    each row's whole text
+    truncated  its first MAX_TERMS terms
     """
 
     def __init__(self, options: ContentOptions, stop_words: Collection[str]) -> None:
@@ -89,28 +96,21 @@ class Corpus:
         self._options = options
         self._tokeniser = Tokeniser(stop_words, options.ngrams)
         self._terms = Ragged(np.dtype(np.uint32))
-        self._idf = self._scales = self._truncated_scales = np.zeros(0)
+        self._idf = np.zeros(0)
+        self.vectors = _blank_vectors(self._terms.spans, self._terms.values, self._idf, UNLIMITED)
+        self.truncated = _blank_vectors(self._terms.spans, self._terms.values, self._idf, MAX_TERMS)
         self._digests = self._row_revisions = self._term_revisions = np.zeros(0, np.int64)
         self._size = 0
         # Each `put` is a revision. A fit leaves alone the rows and terms that are newer than it.
         self._revision = self._fitted_revision = 0
 
-    @property
-    def vectors(self) -> Vectors:
-        return Vectors(*self._terms.arrays, self._idf, self._scales, UNLIMITED)
-
-    @property
-    def truncated(self) -> Vectors:
-        """Unit vectors of each row's first MAX_TERMS terms."""
-        return Vectors(*self._terms.arrays, self._idf, self._truncated_scales, MAX_TERMS)
-
     def put(self, rows: Rows, texts: Sequence[str | None]) -> None:
         """Set the texts of these rows, which must differ from each other. None empties a row."""
         self._terms.reserve(rows)
         capacity = len(self._terms.spans)
-        self._scales, self._digests = grown(self._scales, capacity), grown(self._digests, capacity)
-        self._truncated_scales = grown(self._truncated_scales, capacity)
+        self._digests = grown(self._digests, capacity)
         self._row_revisions = grown(self._row_revisions, capacity)
+        self._follow_arrays()
 
         digests = np.array([NO_TEXT if t is None else hash(t) | 1 for t in texts], np.int64)
         changed = np.flatnonzero(digests != self._digests[rows])
@@ -126,15 +126,14 @@ class Corpus:
         for end, text in enumerate(new_texts, 1):
             characters += len(text)
             if characters >= CHARACTERS_AT_ONCE or end == len(new_texts):
-                self._replace(rows[start:end], new_texts[start:end])
+                self._set_texts(rows[start:end], new_texts[start:end])
                 start, characters = end, 0
 
     def begin_fit(self, keys: Integers | None = None) -> Fit:
         """With each row's key, the fit also builds postings."""
         frequencies, spans = self.vocabulary.frequencies.copy(), self._terms.spans.copy()
-        scales, truncated_scales = np.zeros((2, len(spans)))
-        whole = self.vectors._replace(spans=spans, idf=np.zeros(len(frequencies)), scales=scales)
-        truncated = whole._replace(scales=truncated_scales, max_terms=MAX_TERMS)
+        arrays = spans, self._terms.values, np.zeros(len(frequencies))
+        whole, truncated = _blank_vectors(*arrays, UNLIMITED), _blank_vectors(*arrays, MAX_TERMS)
         rows = np.flatnonzero([] if keys is None else self._digests).astype(np.int32)
         keys = np.zeros(0, np.int64) if keys is None else keys[rows]
         return Fit(
@@ -147,15 +146,21 @@ class Corpus:
         terms, rows = len(fit.vectors.idf), len(fit.vectors.scales)
         older = self._term_revisions[:terms] <= fit.revision
         np.copyto(self._idf[:terms], fit.vectors.idf, where=older)
-        self._scales[:rows], self._truncated_scales[:rows] = (
-            fit.vectors.scales,
-            fit.truncated.scales,
-        )
+        for own, fitted in ((self.vectors, fit.vectors), (self.truncated, fit.truncated)):
+            own.scales[:rows], own.idf_sums[:rows] = fitted.scales, fitted.idf_sums
         self.unfitted = np.flatnonzero(self._row_revisions > fit.revision).astype(np.int32)
         _rescale(self.vectors, self.truncated, self.unfitted)
         self.postings, self.indexed, self._fitted_revision = fit.postings, fit.rows, fit.revision
 
-    def _replace(self, rows: Rows, texts: Sequence[str]) -> None:
+    def _follow_arrays(self) -> None:
+        """Point the vectors at the current terms and IDF, which move when they grow."""
+        spans, terms = self._terms.arrays
+        self.vectors, self.truncated = (
+            Vectors(spans, terms, self._idf, grown(scales, len(spans)), grown(sums, len(spans)), most)
+            for *_, scales, sums, most in (self.vectors, self.truncated)
+        )
+
+    def _set_texts(self, rows: Rows, texts: Sequence[str]) -> None:
         found = self._tokeniser.terms(texts)
         # Adding comes before removing, so that kept terms keep their IDF.
         terms, new = self.vocabulary.add(found)
@@ -167,4 +172,5 @@ class Corpus:
         self._term_revisions = grown(self._term_revisions, len(frequencies))
         self._idf[new] = idf(self._options, self._size, frequencies[new])
         self._term_revisions[new] = self._revision
+        self._follow_arrays()
         _rescale(self.vectors, self.truncated, rows)

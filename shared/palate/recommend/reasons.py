@@ -8,7 +8,7 @@ from palate.kernels.compiling import kernel, step
 from palate.recommend.features.proximity import nearest_items
 from palate.recommend.query import BlendQuery, History, MetItems, Query
 from palate.recommend.ranker.model import Ranker
-from palate.recommend.ranker.network import Network, score_one
+from palate.recommend.ranker.network import Network, score
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked
 from palate.recommend.rules.base import EMPTY, Order, Scored
 from palate.recommend.vectors import (
@@ -90,31 +90,34 @@ def _strongest_kinds(
 
     `evidence` has each kind's network without its signal, feature and level. With none, it is NEW.
     """
-    kinds, means = np.full(order.shape, NEW, np.int8), np.empty((len(features), 1), np.float32)
-    leads = np.empty(order.shape[1], np.float32)
-    for list_ in range(len(order)):
-        _average(features, indices(spans, list_), means)
-        leads[:] = np.inf
-        for kind in range(len(evidence) - 1, -1, -1):
-            network, feature, level = evidence[kind]
-            average = score_one(network, means, 0)
-            for place in range(order.shape[1]):
-                candidate = order[list_, place]
-                if candidate != EMPTY and features[feature, candidate] > level:
-                    lead = score_one(network, features, candidate) - average
-                    if lead < leads[place]:
-                        kinds[list_, place], leads[place] = kind, lead
+    count, k = order.shape
+    columns = np.zeros((len(features), count, k + 1), np.float32)  # each list, then its average
+    for feature in range(len(features)):
+        for list_ in range(count):
+            for place in range(k):
+                if order[list_, place] != EMPTY:
+                    columns[feature, list_, place] = features[feature, order[list_, place]]
+            columns[feature, list_, k] = _mean(features, feature, spans[list_, 0], spans[list_, 1])
+
+    kinds, least = np.full((count, k), NEW, np.int8), np.full((count, k), np.inf, np.float32)
+    for kind in range(len(evidence) - 1, -1, -1):
+        network, feature, level = evidence[kind]
+        scores = score(network, columns.reshape(len(features), count * (k + 1)))
+        for list_ in range(count):
+            for place in range(k):
+                lead = scores[list_ * (k + 1) + place] - scores[list_ * (k + 1) + k]
+                if columns[feature, list_, place] > level and lead < least[list_, place]:
+                    kinds[list_, place], least[list_, place] = kind, lead
     return kinds
 
 
 @step
-def _average(features: Singles, candidates: range, means: Singles) -> None:
-    """Write the mean of these columns of `features` into `means` (features, 1)."""
-    for feature in range(len(features)):
-        total = np.float32(0)
-        for at in candidates:
-            total += features[feature, at]
-        means[feature, 0] = total / len(candidates)
+def _mean(features: Singles, feature: int, start: int, end: int) -> float:
+    """The mean of one feature over these candidates."""
+    total = np.float32(0)
+    for at in range(np.uint64(start), np.uint64(end)):
+        total += features[feature, at]
+    return float(total / max(1, end - start))
 
 
 @kernel

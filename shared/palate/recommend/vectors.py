@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Floats, Rows, Spans
+from palate.kernels.arrays import Floats, Rows, Singles, Spans
 from palate.kernels.compiling import kernel, step
+from palate.kernels.simd import LINE, prefetch
 
 Terms = NDArray[np.uint32]
 
@@ -21,6 +22,7 @@ class Vectors(NamedTuple):
     terms: Terms
     idf: Floats
     scales: Floats
+    idf_sums: Singles  # by row, over its occurrences
     max_terms: int  # a longer row is truncated to this many
 
 
@@ -38,6 +40,16 @@ def positions(vectors: Vectors, row: int) -> range:
 
 
 @step
+def prefetch_row(vectors: Vectors, row: int) -> None:
+    """Start to fetch a row's first terms, so that several rows' cache misses overlap."""
+    start, end = vectors.spans[row, 0], vectors.spans[row, 1]
+    prefetch(vectors.scales, (row,))
+    prefetch(vectors.idf_sums, (row,))
+    for line in range(4):
+        prefetch(vectors.terms, (min(start + line * LINE, end),))
+
+
+@step
 def dot(vectors: Vectors, row: int, dense: Floats) -> float:
     """The dot product of a row's unit vector with P, where `dense` is `idf * P` by term."""
     total = 0.0
@@ -48,15 +60,15 @@ def dot(vectors: Vectors, row: int, dense: Floats) -> float:
 
 @kernel
 def rescale(vectors: Vectors, rows: Rows) -> None:
-    """Set the scales that give these rows unit length. A row with no weight gets the scale 0."""
+    """Set these rows' IDF sums, and the scales that give them unit length, or 0 if none does."""
     for row in rows:
-        square, previous, repeats = 0.0, -1, 0
+        square, total, previous, repeats = 0.0, 0.0, -1, 0
         for position in positions(vectors, row):
             term = vectors.terms[position]
             repeats = repeats + 1 if term == previous else 0
             square += (2 * repeats + 1) * vectors.idf[term] ** 2  # odd numbers sum to count squared
-            previous = term
-        vectors.scales[row] = 1 / np.sqrt(square) if square else 0.0
+            previous, total = term, total + vectors.idf[term]
+        vectors.scales[row], vectors.idf_sums[row] = 1 / np.sqrt(square) if square else 0.0, total
 
 
 # One term of one indexed item. `next` links the postings of a term, and 0 ends the chain.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from palate.kernels.arrays import Floats, Records, Rows, Singles
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import lean_kernel, step
 from palate.recommend.features.base import Feature, FeatureGroup
 from palate.recommend.query import BlendQuery
 from palate.recommend.retrieval.candidates import Candidates
@@ -30,7 +30,9 @@ def compute(query: BlendQuery, candidates: Candidates) -> Singles:
     import_ended_at = catalog.new_items(query.now).import_ended_at
     dates = catalog.published_at, catalog.arrived_at, import_ended_at, query.now
     head_start = min(1.0, statistics.likes / ESTABLISHED_LIKES) ** 2
-    return _features(*dates, head_start, statistics.items, query.slots, candidates.rows)
+    values = np.zeros((len(FEATURES), len(candidates.rows)), np.float32)
+    _fill(*dates, head_start, statistics.items, query.slots, candidates.rows, values)
+    return values
 
 
 GROUP = FeatureGroup(FEATURES, compute)
@@ -43,8 +45,8 @@ def obscurity(item: np.void) -> float:
     return min(1.0, max(0.0, lacking / (KNOWN_AUDIENCE - OBSCURE_AUDIENCE)))
 
 
-@kernel
-def _features(
+@lean_kernel
+def _fill(
     published_at: Floats,
     arrived_at: Floats,
     import_ended_at: float,
@@ -53,9 +55,9 @@ def _features(
     items: Records,
     slots: Rows,
     rows: Rows,
-) -> Singles:
-    """(FEATURES, candidates). An item's date is `published_at`, or else an arrival that is news."""
-    values = np.zeros((3, len(rows)), np.float32)
+    values: Singles,
+) -> None:
+    """Fill in `values` (FEATURES, candidates), dating items by publication or else by arrival."""
     obscure, fresh, young = values
     for at, row in enumerate(rows):
         is_published = published_at[row] <= now

@@ -13,7 +13,7 @@ from palate.recommend.query import LONG_DECAY, SHORT_DECAY, BlendQuery, History
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.retrieval.links import Linked, linked_items
-from palate.recommend.statistics.graph import EDGES, NO_SLOT, UNIT
+from palate.recommend.statistics.graph import EDGES, NO_SLOT, UNIT, prefetch_edges
 
 FEATURES = (
     Feature("near", "proximity", weight=0.4),  # the next three together
@@ -63,6 +63,7 @@ def _proximity(
     by_slot = np.zeros(len(items), np.uint32)  # 1 + the candidate's index, or 0
     hits = np.empty(EDGES + 1, np.uint32)
     for list_ in range(len(spans)):
+        prefetch_edges(edges, recent.items[list_])
         for at in indices(spans, list_):
             by_slot[slots[rows[at]]], scales[at] = at + 1, STRETCH * _scale(items[slots[rows[at]]])
         for position in indices(linked.spans, list_):
@@ -80,10 +81,10 @@ def _proximity(
                 edge = edges[slot, hits[hit]]
                 at = np.uint32(by_slot[edge["slot"]] - 1)
                 weight = np.float32(edge["after"] + edge["before"]) * scales[at]
-                after[at] += short * edge["after"] * scales[at]
-                before[at] += short * edge["before"] * scales[at]
+                after[at] += short * np.float32(edge["after"]) * scales[at]
+                before[at] += short * np.float32(edge["before"]) * scales[at]
                 near_long[at] += long * weight
-                neighbours[at] += LONG_DECAY[ago] ** 2 * (weight > 0)
+                neighbours[at] += LONG_DECAY[ago] * LONG_DECAY[ago]
                 nearest[at] = item["row"] if short * weight > strongest[at] else nearest[at]
                 strongest[at] = max(strongest[at], short * weight)
         for at in indices(spans, list_):

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Rows, Singles, Spans, indices
 from palate.kernels.compiling import kernel, step
-from palate.kernels.simd import LINE, load, prefetch, store, zeros
-from palate.recommend.vectors import Terms, Vectors, positions
+from palate.kernels.simd import load, store, zeros
+from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 
 SUMS = 4  # computed side by side, one in each SIMD lane
 
@@ -25,6 +25,7 @@ class _Sums(NamedTuple):
     entries: NDArray[np.uint16]  # by term
     terms: Terms  # by entry
     values: Singles  # (entries, SUMS): each sum, times the IDF
+    seen: Singles  # by entry: the IDF if sum 0 has the term, or else 0
 
 
 @kernel
@@ -37,12 +38,14 @@ def compare(
     """
     capacity = 2 + min(len(vectors.idf), items.shape[1] * vectors.max_terms)
     entries, terms = np.zeros(len(vectors.idf), np.uint16), np.empty(capacity, np.uint32)
-    sums = _Sums(entries, terms, np.empty((capacity, SUMS), np.float32))
+    sums = _Sums(entries, terms, np.empty((capacity, SUMS), np.float32), np.empty(capacity, "f4"))
     products, norms = np.empty((len(rows), SUMS), np.float32), np.empty((len(spans), SUMS), "f4")
     result = Similarity(products, norms, np.empty(len(rows), np.float32))
     for list_ in range(len(spans)):
+        for row in items[list_]:
+            prefetch_row(vectors, row)
         for at in indices(spans, list_):
-            _prefetch_row(vectors, rows[at])
+            prefetch_row(vectors, rows[at])
         end = _add_up(vectors, items[list_], weights[list_], sums, norms[list_])
         _match(vectors, sums, rows, indices(spans, list_), result)
         for entry in range(1, end):
@@ -51,18 +54,10 @@ def compare(
 
 
 @step
-def _prefetch_row(vectors: Vectors, row: int) -> None:
-    """Start to fetch a row's first terms, so that all the rows' cache misses overlap."""
-    start, end = vectors.spans[row, 0], vectors.spans[row, 1]
-    prefetch(vectors.scales, (row,))
-    for line in range(4):
-        prefetch(vectors.terms, (min(start + line * LINE, end),))
-
-
-@step
 def _add_up(vectors: Vectors, items: Rows, weights: Singles, sums: _Sums, norms: Singles) -> int:
     """Fill in `sums` and their `norms` (SUMS,). Returns the end of the entries in use."""
-    (entries, terms, values), end = sums, 1
+    (entries, terms, values, seen), end = sums, 1
+    seen[0] = 0
     store(values, (0, 0), zeros(SUMS))
     for item in range(len(items)):
         total = 0.0
@@ -82,7 +77,8 @@ def _add_up(vectors: Vectors, items: Rows, weights: Singles, sums: _Sums, norms:
 
     squares = zeros(SUMS)
     for entry in range(1, end):
-        idf = vectors.idf[terms[entry]]
+        idf = np.float32(vectors.idf[terms[entry]])
+        seen[entry] = idf * (values[entry, 0] > 0)
         value = load(values, (entry, 0), SUMS) * idf
         squares += value * value
         store(values, (entry, 0), value * idf)
@@ -96,11 +92,10 @@ def _add_up(vectors: Vectors, items: Rows, weights: Singles, sums: _Sums, norms:
 def _match(vectors: Vectors, sums: _Sums, rows: Rows, among: range, result: Similarity) -> None:
     """Fill in the products and the unseen shares of one list's candidates."""
     for at in among:
-        products, total, unseen = zeros(SUMS), 1e-30, 0.0
-        for position in positions(vectors, rows[at]):
-            term = vectors.terms[position]
-            entry, idf = sums.entries[term], vectors.idf[term]
+        row, products, seen = rows[at], zeros(SUMS), np.float32(0)
+        for position in positions(vectors, row):
+            entry = sums.entries[vectors.terms[position]]
             products += load(sums.values, (entry, 0), SUMS)
-            total, unseen = total + idf, unseen + idf * (sums.values[entry, 0] == 0)
-        store(result.products, (at, 0), products * vectors.scales[rows[at]])
-        result.unseen[at] = unseen / total
+            seen += sums.seen[entry]
+        store(result.products, (at, 0), products * vectors.scales[row])
+        result.unseen[at] = 1 - seen / vectors.idf_sums[row] if vectors.idf_sums[row] else 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from palate.kernels.arrays import Records, Rows, Singles, Spans, indices
-from palate.kernels.compiling import kernel
+from palate.kernels.compiling import kernel, lean_kernel
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.features.freshness import obscurity
 from palate.recommend.features.similarity import SUMS, Similarity, compare
@@ -28,7 +28,9 @@ STRETCH = np.float32(20)
 def compute(query: BlendQuery, candidates: Candidates) -> Singles:
     spans, rows, vectors = candidates.spans, candidates.rows, query.catalog.corpus.truncated
     similarity = compare(vectors, *_weighted_items(query.recent, query.disliked), spans, rows)
-    return _features(similarity, query.recent, query.statistics.items, query.slots, spans, rows)
+    values = np.empty((len(FEATURES), len(rows)), np.float32)
+    _fill(similarity, query.recent, query.statistics.items, query.slots, spans, rows, values)
+    return values
 
 
 GROUP = FeatureGroup(FEATURES, compute)
@@ -51,13 +53,10 @@ def _weighted_items(recent: History, disliked: History) -> tuple[Rows, Singles]:
     return rows, weights
 
 
-@kernel
-def _features(
-    similarity: Similarity, recent: History, items: Records, slots: Rows, spans: Spans, rows: Rows
-) -> Singles:
-    """(FEATURES, candidates)."""
+@lean_kernel
+def _fill(similarity: Similarity, recent: History, items: Records, slots: Rows, spans: Spans, rows: Rows, values: Singles) -> None:
+    """Fill in `values` (FEATURES, candidates)."""
     products, norms, unseen = similarity
-    values = np.empty((6, len(rows)), np.float32)
     cosine, cosine_last, cosine_long, obscure_match, novelty, dislike_cosine = values
     for list_ in range(len(spans)):
         to_profile, to_long = STRETCH / norms[list_, PROFILE], STRETCH / norms[list_, LONG]
@@ -69,4 +68,3 @@ def _features(
             obscure_match[at] = obscurity(items[slots[rows[at]]]) * min(1.0, 1.5 * cosine[at])
             novelty[at] = unseen[at] * (recent.lengths[list_] > 0)
             dislike_cosine[at] = products[at, DISLIKED] * to_disliked
-    return values

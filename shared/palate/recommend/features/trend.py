@@ -3,7 +3,7 @@
 import numpy as np
 
 from palate.kernels.arrays import Flags, Records, Rows, Singles, Spans, indices
-from palate.kernels.compiling import kernel
+from palate.kernels.compiling import lean_kernel
 from palate.recommend.features.base import Feature, FeatureGroup
 from palate.recommend.features.user import audience_age_idle, recent_means
 from palate.recommend.query import BlendQuery, History
@@ -30,14 +30,16 @@ HALVINGS = 4
 def compute(query: BlendQuery, candidates: Candidates) -> Singles:
     items, clock, slots = query.statistics.items, query.statistics.clock, query.slots
     tried = candidates.came_from("trending")
-    return _features(items, clock, slots, query.recent, candidates.spans, candidates.rows, tried)
+    values = np.zeros((len(FEATURES), len(tried)), np.float32)
+    _fill(items, clock, slots, query.recent, candidates.spans, candidates.rows, tried, values)
+    return values
 
 
 GROUP = FeatureGroup(FEATURES, compute)
 
 
-@kernel
-def _features(
+@lean_kernel
+def _fill(
     items: Records,
     clock: float,
     slots: Rows,
@@ -45,9 +47,9 @@ def _features(
     spans: Spans,
     rows: Rows,
     tried: Flags,
-) -> Singles:
-    """(FEATURES, candidates). The constants only bring each feature near the range -1 to 1."""
-    values = np.zeros((9 + len(HALF_LIVES), len(rows)), np.float32)
+    values: Singles,
+) -> None:
+    """Fill in `values` (FEATURES, candidates). The constants bring each near the range -1 to 1."""
     trending, known, audiences, ages, idles = values[:5]
     audience_gap, audience_gap_last, age_gap, age_gap_last = values[5:9]
     counts = values[9:]

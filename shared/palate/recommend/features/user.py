@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.arrays import Records, Singles, Spans, indices
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import lean_kernel, step
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.query import SHORT_DECAY, BlendQuery, History
 from palate.recommend.retrieval.candidates import Candidates
@@ -23,8 +23,10 @@ FEATURES = (
 
 
 def compute(query: BlendQuery, candidates: Candidates) -> Singles:
-    items, clock, spans = query.statistics.items, query.statistics.clock, candidates.spans
-    return _features(items, clock, query.recent, query.profiles.starts, spans, len(candidates.rows))
+    items, clock = query.statistics.items, query.statistics.clock
+    values = np.empty((len(FEATURES), len(candidates.rows)), np.float32)
+    _fill(items, clock, query.recent, query.profiles.starts, candidates.spans, values)
+    return values
 
 
 GROUP = FeatureGroup(FEATURES, compute)
@@ -57,17 +59,16 @@ def recent_means(
     return audience / total, age / total, idle / total, liked / total
 
 
-@kernel
-def _features(
+@lean_kernel
+def _fill(
     items: Records,
     clock: float,
     recent: History,
     profile_starts: NDArray[np.int64],
     spans: Spans,
-    count: int,
-) -> Singles:
-    """(FEATURES, count). The constants only bring each feature near the range -1 to 1."""
-    values = np.empty((8, count), np.float32)
+    values: Singles,
+) -> None:
+    """Fill in `values` (FEATURES, candidates). The constants bring each near the range -1 to 1."""
     for list_ in range(len(spans)):
         audience, age, idle, liked_share = recent_means(items, clock, recent, list_)
         last_audience, _, last_idle = audience_age_idle(

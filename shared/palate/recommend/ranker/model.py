@@ -78,7 +78,7 @@ class Ranker:
     def without(self, signal: str) -> Network:
         """`network` with one signal left out."""
         if signal not in self._without:
-            self._without[signal] = self.network.masked(self._others[signal])
+            self._without[signal] = Network(self.network.weights * self._others[signal], self._outputs)
         return self._without[signal]
 
     def contributions(self, features: Singles) -> dict[str, Singles]:
@@ -155,8 +155,9 @@ class Ranker:
 
     def _build_networks(self) -> None:
         weights = self._weights * self._free
-        self.learned = Network(weights[0], weights[1:].T.copy(), self._outputs[1:].copy())
-        self.network = self.learned._replace(linear=weights[0] + self._fixed)
+        self.learned = Network(weights.copy(), self._outputs)
+        weights[0] += self._fixed
+        self.network = Network(weights, self._outputs)
         self._without: dict[str, Network] = {}
 
     def _step(self) -> None:

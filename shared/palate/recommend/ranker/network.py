@@ -6,36 +6,49 @@ import numpy as np
 
 from palate.kernels.arrays import Singles
 from palate.kernels.compiling import kernel, step
-from palate.kernels.simd import add_product, larger, load, sum_of, zeros
+from palate.kernels.simd import add_product, larger, load, store, zeros
 
 HIDDEN = 16
+BLOCK = 32  # candidates are scored this many at a time, one in each SIMD lane
 
 
 class Network(NamedTuple):
-    linear: Singles  # (features,)
-    hidden: Singles  # (features, HIDDEN)
-    outputs: Singles  # (HIDDEN,)
-
-    def masked(self, kept: Singles) -> "Network":
-        """The network with each feature multiplied by its 0 or 1 in `kept`."""
-        return Network(self.linear * kept, self.hidden * kept[:, None], self.outputs)
-
-
-@step
-def score_one(network: Network, features: Singles, candidate: int) -> np.float32:
-    """The score of one column of `features`. Unlike BLAS, it rounds alike in any batch."""
-    total, units = np.float32(0), zeros(HIDDEN)
-    for feature in range(len(features)):
-        value = features[feature, np.uint64(candidate)]
-        total += value * network.linear[feature]
-        units = add_product(units, load(network.hidden, (feature, 0), HIDDEN), value)
-    return np.float32(total + sum_of(larger(units, 0) * load(network.outputs, (0,), HIDDEN)))
+    weights: Singles  # (1 + HIDDEN, features): the weighted sum, and then each hidden unit
+    outputs: Singles  # (1 + HIDDEN,): the weight of each of those in the score
 
 
 @kernel
 def score(network: Network, features: Singles) -> Singles:
-    """The scores (candidates,) of `features` (features, candidates)."""
-    scores = np.empty(features.shape[1], np.float32)
-    for candidate in range(len(scores)):
-        scores[candidate] = score_one(network, features, candidate)
-    return scores
+    """The scores (candidates,) of `features` (features, candidates).
+
+    Unlike BLAS, it rounds a candidate's score alike in any batch, so that workers agree.
+    """
+    count = features.shape[1]
+    scores, whole = np.empty(count + BLOCK, np.float32), count - count % BLOCK
+    rest = np.zeros((len(features), BLOCK), np.float32)
+    for feature in range(len(features)):
+        for at in range(whole, count):
+            rest[feature, at - whole] = features[feature, at]
+    for first in range(0, whole, BLOCK):
+        _score_block(network, features, first, scores, first)
+    _score_block(network, rest, 0, scores, whole)
+    return scores[:count]
+
+
+@step
+def _score_block(network: Network, features: Singles, first: int, scores: Singles, at: int) -> None:
+    """Score BLOCK columns from `first` into `scores` from `at`."""
+    (weights, outputs), total = network, zeros(BLOCK)
+    for feature in range(len(features)):
+        total = add_product(total, load(features, (feature, first), BLOCK), weights[0, feature])
+    for unit in range(1, 1 + HIDDEN, 4):  # four side by side, so that no sum waits for its last step
+        a = b = c = d = zeros(BLOCK)
+        for feature in range(len(features)):
+            values = load(features, (feature, first), BLOCK)
+            a = add_product(a, values, weights[unit, feature])
+            b = add_product(b, values, weights[unit + 1, feature])
+            c = add_product(c, values, weights[unit + 2, feature])
+            d = add_product(d, values, weights[unit + 3, feature])
+        total += larger(a, 0) * outputs[unit] + larger(b, 0) * outputs[unit + 1]
+        total += larger(c, 0) * outputs[unit + 2] + larger(d, 0) * outputs[unit + 3]
+    store(scores, (at,), total)

@@ -6,7 +6,7 @@ from palate.kernels.arrays import Records, Rows, Singles, Spans, roughly_sorted
 from palate.kernels.compiling import kernel, step
 from palate.recommend.query import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
 from palate.recommend.retrieval.candidates import Retrieved, Source
-from palate.recommend.statistics.graph import EDGES, NO_SLOT
+from palate.recommend.statistics.graph import EDGES, NO_SLOT, prefetch_edges
 
 LIMIT = 48
 
@@ -44,6 +44,7 @@ def _neighbours(
 def _add_edges(recent: Records, items: Records, edges: Records, sums: Singles, slots: Rows) -> int:
     """Add these items' edges to `sums` (slots,). Lists the slots reached, and returns how many."""
     size = 0
+    prefetch_edges(edges, recent)
     for ago in range(len(recent)):
         slot, decay = recent[ago]["slot"], SHORT_DECAY[ago] + 0.3 * LONG_DECAY[ago]
         factor = np.float32(decay / np.sqrt(items[slot]["degree"] + 1))

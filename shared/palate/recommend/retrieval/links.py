@@ -10,7 +10,7 @@ from palate.kernels.compiling import kernel, step
 from palate.kernels.table import Table, look_up
 from palate.recommend.query import SHORT_DECAY, BlendQuery, History
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.retrieval.candidates import Retrieved, Source
+from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 
 # Closeness is multiplied by PER_LINK at each further link, and is followed down to the minimum.
 PER_LINK, MIN_CLOSENESS = 0.4, 0.1
@@ -30,6 +30,8 @@ class Linked(NamedTuple):
 
 
 def linked_items(query: BlendQuery) -> Linked:
+    if not query.catalog.links.used:
+        return Linked(np.zeros((len(query), 2), np.int64), NOTHING.rows, NOTHING.scores, NOTHING.rows)
     return _follow_all(query.catalog.table, query.catalog.links.arrays, query.recent)
 
 

@@ -8,9 +8,9 @@ from palate.kernels.compiling import kernel, step
 from palate.recommend.corpus import MAX_TERMS, Postings
 from palate.recommend.query import BlendQuery, History
 from palate.recommend.retrieval.candidates import Retrieved, Source
-from palate.recommend.vectors import Terms, Vectors, positions
+from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 
-LIMIT = 40
+LIMIT = 36
 # The search is for this many recent items, less as many dislikes.
 SEARCHED_ITEMS = 8
 # It reads this many postings, and slowly more as a catalog grows.
@@ -77,6 +77,8 @@ def _add_terms(
     vectors: Vectors, items: Records, sign: int, by_term: Singles, terms: Terms, size: int
 ) -> int:
     """Add the items' `idf * F` to `by_term`, and new terms to `terms[:size]`. Returns the size."""
+    for item in items:
+        prefetch_row(vectors, item["row"])
     for item in items:
         factor = sign * item["weight"] * vectors.scales[item["row"]]
         for position in positions(vectors, item["row"]):

@@ -14,7 +14,7 @@ from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import has_trend
 
-LIMIT = 44
+LIMIT = 36
 # An item with one like is tried only if it is this high at some half-life.
 TRIAL_RANKS = 12
 

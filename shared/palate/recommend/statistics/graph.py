@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Records
 from palate.kernels.compiling import kernel, step
+from palate.kernels.simd import LINE_BYTES, prefetch
 
 EDGES = 128
 # The weight of an edge between consecutive items. At distance d it is this over d.
@@ -16,6 +17,7 @@ NO_SLOT = 0
 
 # The neighbour, and the weights of its having come after and before the item.
 EDGE = np.dtype([("slot", "<u4"), ("after", "<u2"), ("before", "<u2")])
+EDGES_PER_LINE = LINE_BYTES // EDGE.itemsize
 
 
 @step
@@ -46,6 +48,14 @@ def connect(item: np.void, edges: Records, other: int, after: int, before: int) 
     else:
         edge["after"] = edge["after"] * (least - weight) // least
         edge["before"] = least - weight - edge["after"]
+
+
+@step
+def prefetch_edges(edges: Records, items: Records) -> None:
+    """Start to fetch the edges of these items, which have a `slot`, so that cache misses overlap."""
+    for item in items:
+        for at in range(0, EDGES, EDGES_PER_LINE):
+            prefetch(edges, (item["slot"], at))
 
 
 @kernel

@@ -94,7 +94,7 @@ def bound_rows(
     """Fill `bounds` (rows, LANES) with values that no cosine exceeds. 0 rules a row out."""
     lines, weights = quantised.lines, quantised.weights.ravel()
     gains = load(quantised.gains, (0,), LANES)
-    spans, terms, _, scales, _ = vectors
+    spans, terms, scales = vectors.spans, vectors.terms, vectors.scales
     for row in range(len(allowed)):
         total, start, end = zeros(LANES), spans[row, 0], spans[row, 1]
         prefetch(bounds, (row + ROWS_AHEAD, 0))
