@@ -156,7 +156,9 @@ class Corpus:
         """Point the vectors at the current terms and IDF, which move when they grow."""
         spans, terms = self._terms.arrays
         self.vectors, self.truncated = (
-            Vectors(spans, terms, self._idf, grown(scales, len(spans)), grown(sums, len(spans)), most)
+            Vectors(
+                spans, terms, self._idf, grown(scales, len(spans)), grown(sums, len(spans)), most
+            )
             for *_, scales, sums, most in (self.vectors, self.truncated)
         )
 

@@ -2,13 +2,16 @@
 
 import random
 
-from palate.recommend.blend.options import BlendOptions
-from palate.recommend.blend.ranking import Blend
+from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
+from palate.recommend.features import GROUPS
+from palate.recommend.features.base import compute_features
 from palate.recommend.keys import key_of
-from palate.recommend.options import ContentOptions
-from palate.recommend.profile import Profile
+from palate.recommend.options import BlendOptions, ContentOptions
+from palate.recommend.profile import Profile, Profiles
 from palate.recommend.recommender import Recommender
+from palate.recommend.retrieval import SOURCES
+from palate.recommend.retrieval.candidates import retrieve
 from palate.recommend.weighing import Weighing
 from palate.records import Event, Filters, Item
 
@@ -53,12 +56,13 @@ def reads(habit, users=150, each=8):
 
 
 class Site:
-    def __init__(self, items=None, **options):
+    def __init__(self, items=None, max_met_items=10_000, **options):
         self.catalog = Catalog(ContentOptions())
         self.add(*(library() if items is None else items))
         self.catalog.refit()
-        self.blend = Blend(self.catalog, BlendOptions(**options))
-        self.profiles, self.lessons = {}, []
+        self.blend = Blend(self.catalog, BlendOptions(**options), max_met_items)
+        self.max_met_items = max_met_items
+        self.profiles, self.batches = {}, []
 
     def add(self, *items, arrived_at=None):
         times = arrived_at and [arrived_at] * len(items)
@@ -73,10 +77,10 @@ class Site:
             before, key = self.profile(event.user_id), key_of(event.item_id)
             liked = weighing.liked(event)
             if liked:
-                self.lessons.append(self.blend.study([(before, key)], NOW))
-                self.blend.learn(self.lessons[-1:])
+                self.batches.append(self.blend.build_training_batch([(before, key)], NOW))
+                self.blend.learn(self.batches[-1:])
             self.profiles[event.user_id] = before.updated(
-                key, weighing.alpha, weighing.beta(event), liked
+                key, weighing.alpha, weighing.beta(event), liked, self.max_met_items
             )
         return self
 
@@ -89,3 +93,11 @@ class Site:
 
     def ids(self, user, k=10, **arguments):
         return [place.item_id for place in self.list(user, k, **arguments)]
+
+    def features(self, user, now=NOW):
+        """The user's candidates' ids, and their features."""
+        profiles, allowed = Profiles.of([self.profile(user)]), self.catalog.allowed(Filters(), now)
+        query = self.blend._query(profiles, 10, allowed, now)
+        candidates = retrieve(query, SOURCES)
+        ids = [self.catalog.ids[row] for row in candidates.rows]
+        return ids, compute_features(query, candidates, GROUPS)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.kernels.arrays import keys_of
 from palate.recommend.catalog import Catalog
-from palate.recommend.openings import OPENING_WORDS
+from palate.recommend.corpus import MAX_TERMS
+from palate.recommend.filters import keys_of
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
 from palate.records import Filters, Item
@@ -42,7 +42,6 @@ def test_items_are_added_edited_and_erased_by_id():
     assert (catalog.ids[b], catalog.keys[b], catalog.published_at[b]) == ("b", *keys_of("b"), 5)
     assert np.isnan(catalog.published_at[a])
     assert catalog.links[b].tolist() == keys_of("az").tolist()
-    assert catalog.arrived[a] < catalog.arrived[b]
     assert [catalog.ids[row] for row in catalog.changed_since(revision)] == ["a", ""]
     assert not len(catalog.changed_since(catalog.revision))
 
@@ -145,19 +144,18 @@ def test_stop_words_come_from_the_option_unless_they_are_given():
         Catalog(ContentOptions(stop_words="mine.txt"))
 
 
-def test_openings_stay_the_first_words_at_unit_length_while_items_change():
+def test_truncated_vectors_stay_the_first_words_at_unit_length_while_items_change():
     catalog, random = Catalog(ContentOptions()), np.random.default_rng(4)
     for turn in range(60):
-        words = random.integers(9_000, size=random.choice([0, 30, 2 * OPENING_WORDS]))
+        words = random.integers(9_000, size=random.choice([0, 30, 2 * MAX_TERMS]))
         name = str(random.integers(12))
         item = Item(name, text=" ".join(f"w{word}" for word in words)) if turn % 7 else None
         catalog.apply([(name, item)])
         if turn % 25 == 0:
             catalog.refit()
-        spans, terms, idf, scales = catalog.corpus.openings
+        spans, terms, idf, scales, idf_sums, max_terms = catalog.corpus.truncated
         for row in range(len(catalog.ids)):
-            opening = terms[slice(*spans[row])]
-            whole = catalog.vectors.terms[slice(*catalog.vectors.spans[row])]
-            assert opening.tolist() == whole[:OPENING_WORDS].tolist()
-            length = np.linalg.norm(np.bincount(opening, minlength=len(idf)) * idf) * scales[row]
-            assert length == pytest.approx(1 if len(opening) else 0)
+            first = terms[slice(*spans[row])][:max_terms]
+            assert idf_sums[row] == pytest.approx(idf[first].sum())
+            length = np.linalg.norm(np.bincount(first, minlength=len(idf)) * idf) * scales[row]
+            assert length == pytest.approx(1 if len(first) else 0)

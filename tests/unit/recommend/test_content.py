@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile, Profiles
-from palate.recommend.search.by_term import TermSearch
+from palate.recommend.retrieval.exact import by_term
 from palate.records import Filters, Item
 from tests.unit.recommend.oracle import Oracle, profile_of, put, recommender_of
 
@@ -18,7 +18,7 @@ ANY = Filters()
 def search(request):
     """Every test runs through each search, whichever would have been cheaper."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TermSearch, "is_cheaper", lambda *_: request.param == "by term")
+        patch.setattr(by_term, "is_cheaper", lambda *_: request.param == "by term")
         yield
 
 
@@ -105,7 +105,6 @@ def test_a_long_profile_gets_the_causes_that_add_most():
     parts = vectors[[int(place.item_id) for place in places]] @ vectors[:250].T * betas
     assert len(places) == 140
     assert [int(place.because.item_id) for place in places] == parts.argmax(axis=1).tolist()
-    assert not recommender.catalog.scratch().any()
 
 
 def test_a_mask_from_before_the_catalog_grew_is_refused():
@@ -150,14 +149,12 @@ def test_real_catalogs_rank_as_the_formula_says_after_live_edits(data, name):
     items = [msgspec.json.decode(line, type=Item) for line in lines if line.isascii()]
     random = np.random.default_rng(1)
     recommender = recommender_of(items[10:])
-    # So few changes leave the postings as they are, and out of date.
     edited = [
         Item(a.item_id, b.title, b.text) for a, b in zip(items[20:30], items[99:109], strict=True)
     ]
     put(recommender.catalog, *items[:10], *edited)
     recommender.catalog.apply([(item.item_id, None) for item in items[30:40]])
     recommender.catalog.refit()
-    assert len(recommender.catalog.corpus.unposted) == 30
     oracle = Oracle([*items[:20], *edited, *items[40:]])
 
     narrow = Filters(exclude_ids=tuple(i for n, i in enumerate(oracle.ids) if n % 50))

@@ -54,7 +54,15 @@ def _weighted_items(recent: History, disliked: History) -> tuple[Rows, Singles]:
 
 
 @lean_kernel
-def _fill(similarity: Similarity, recent: History, items: Records, slots: Rows, spans: Spans, rows: Rows, values: Singles) -> None:
+def _fill(
+    similarity: Similarity,
+    recent: History,
+    items: Records,
+    slots: Rows,
+    spans: Spans,
+    rows: Rows,
+    values: Singles,
+) -> None:
     """Fill in `values` (FEATURES, candidates)."""
     products, norms, unseen = similarity
     cosine, cosine_last, cosine_long, obscure_match, novelty, dislike_cosine = values

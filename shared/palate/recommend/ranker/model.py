@@ -20,6 +20,9 @@ RATE, DAMPING, INVERT_EVERY = 0.8, 25.0, 8
 OUTPUT_RATE, MAX_CHANGE = 0.1, 0.2
 # Steps reach their full size after this many examples, so that a handful cannot undo the prior.
 WARM_UP = 256
+# A like that the ranker gives less than this probability counts for less, in proportion. Otherwise
+# one user could turn the ranker round by liking whatever it ranks last.
+IMPLAUSIBLE = 0.003
 # Adagrad's sums decay by this at each step, so that the ranker never stops adapting.
 DECAY = 0.9995
 # The weights that are shown are worked out from at most this many examples.
@@ -78,7 +81,9 @@ class Ranker:
     def without(self, signal: str) -> Network:
         """`network` with one signal left out."""
         if signal not in self._without:
-            self._without[signal] = Network(self.network.weights * self._others[signal], self._outputs)
+            self._without[signal] = Network(
+                self.network.weights * self._others[signal], self._outputs
+            )
         return self._without[signal]
 
     def contributions(self, features: Singles) -> dict[str, Singles]:
@@ -171,7 +176,9 @@ class Ranker:
         scores = self._outputs @ units + self._buffer.corrections[chosen]
         errors = np.exp(scores - scores.max(axis=1, keepdims=True))
         errors /= errors.sum(axis=1, keepdims=True)
+        plausibility = np.minimum(1, errors[:, :1] / IMPLAUSIBLE)
         errors[:, 0] -= 1
+        errors *= plausibility
 
         slopes = (units > 0) * self._outputs[:, None]
         slopes[:, 0] = 1

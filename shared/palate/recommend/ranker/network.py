@@ -41,7 +41,9 @@ def _score_block(network: Network, features: Singles, first: int, scores: Single
     (weights, outputs), total = network, zeros(BLOCK)
     for feature in range(len(features)):
         total = add_product(total, load(features, (feature, first), BLOCK), weights[0, feature])
-    for unit in range(1, 1 + HIDDEN, 4):  # four side by side, so that no sum waits for its last step
+    for unit in range(
+        1, 1 + HIDDEN, 4
+    ):  # four side by side, so that no sum waits for its last step
         a = b = c = d = zeros(BLOCK)
         for feature in range(len(features)):
             values = load(features, (feature, first), BLOCK)

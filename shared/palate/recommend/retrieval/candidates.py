@@ -19,7 +19,7 @@ class Retrieved(NamedTuple):
     """The rows that one source proposes for each list, best first.
 
     They may include NO_ROW, repeats, and items that are met or filtered out. The first `limit`
-    that can be listed become candidates.
+    that can be listed, and that no earlier source proposed, become candidates.
     """
 
     spans: Spans  # of `rows`: one for each list, or a single one for them all
@@ -104,10 +104,10 @@ def _merge(
                     break
                 if row == NO_ROW or not allowed[row] or seen[row] == EXCLUDED:
                     continue
-                wanted -= seen[row] == UNSEEN or not tops_up
                 if seen[row] == UNSEEN:
                     rows[used], scores[used] = row, their_scores[at] if len(their_scores) else 0
-                    seen[row] = used = used + 1
+                    used, wanted = used + 1, wanted - 1
+                    seen[row] = used
                 source_bits[seen[row] - 1] |= 1 << source
         spans[list_, 0], spans[list_, 1] = first, used
         for at in indices(spans, list_):

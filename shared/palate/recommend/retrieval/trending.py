@@ -14,14 +14,16 @@ from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import has_trend
 
-LIMIT = 36
+LIMIT = 28
+# Earlier sources may have proposed the same items, so it proposes this many times the limit.
+DEPTH = 4
 # An item with one like is tried only if it is this high at some half-life.
 TRIAL_RANKS = 12
 
 
 def retrieve(query: BlendQuery) -> Retrieved:
     items, top, limit = query.statistics.items, query.statistics.top, query.scaled(LIMIT)
-    depth = limit + query.most_met
+    depth = DEPTH * limit + query.most_met
     spans, rows = _interleave(items, top, query.rows_by_slot, query.allowed, depth, query.explores)
     return Retrieved(spans, rows, limit)
 

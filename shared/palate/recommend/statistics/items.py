@@ -175,7 +175,7 @@ def _count(
         _add_like(items, top, liked, total["clock"], trend_weight)
         for ago in range(min(like["count"], PRECEDING)):
             earlier = _slot_for(total, slots, items, like["preceding"][ago])
-            items[earlier]["neutral"] += ago < like["neutral"]
+            items[earlier]["neutral"] += weight * (ago < like["neutral"])
             strength = round(weight * UNIT / (ago + 1))
             room = DEGREE_PER_USER * max(1, audience_of(items[earlier])) - items[earlier]["degree"]
             if strength and room >= 0:

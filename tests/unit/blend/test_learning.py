@@ -1,13 +1,17 @@
-import struct
-
 import pytest
 
-from palate.recommend.blend import ranking
-from palate.recommend.blend.lessons import Lesson
+from palate.recommend import blend
 from palate.recommend.keys import key_of
+from palate.recommend.ranker.examples import Examples
+from palate.recommend.storage.formats import decode_batch
 from tests.unit.blend.world import NOW, Site, library, reads
 
 USERS = [f"user{number}" for number in range(40)]
+
+
+def sizes(data):
+    likes, stored = decode_batch(data)
+    return len(likes), len(Examples.load(stored, stored.names).features)
 
 
 @pytest.fixture(scope="module")
@@ -18,19 +22,19 @@ def author():
 @pytest.mark.parametrize(
     ("habit", "signal"), [("topic", "content"), ("path", "proximity"), ("fashion", "trend")]
 )
-def test_the_signal_that_foresees_likes_gains_weight(habit, signal):
-    pinned = {"proximity": 0} if habit == "fashion" else {}  # the graph foresees a fashion too
+def test_the_signal_that_predicts_likes_gains_weight(habit, signal):
+    pinned = {"proximity": 0} if habit == "fashion" else {}  # the graph predicts a fashion too
     learned = Site(pinned_weights=pinned).play(reads(habit)).blend.weights()
     from_noise = Site(pinned_weights=pinned).play(reads("random")).blend.weights()
     assert learned[signal] > from_noise[signal] + 1
 
 
-def test_lessons_teach_the_same_in_any_batches_and_to_any_catalog(author):
+def test_training_batches_teach_the_same_in_any_groups_and_to_any_catalog(author):
     for items, size in [([], 1), (library()[::-1], 7), (library(), 5_000)]:
-        pupil = Site(items).blend
-        for start in range(0, len(author.lessons), size):
-            pupil.learn(author.lessons[start : start + size])
-        assert pupil.snapshot() == author.blend.snapshot()
+        learner = Site(items).blend
+        for start in range(0, len(author.batches), size):
+            learner.learn(author.batches[start : start + size])
+        assert learner.snapshot() == author.blend.snapshot()
 
 
 def test_an_item_that_arrives_after_its_likes_has_their_trend():
@@ -41,29 +45,28 @@ def test_an_item_that_arrives_after_its_likes_has_their_trend():
     assert site.ids("newcomer")[0] == "7-20"
 
 
-def test_studying_and_ranking_change_nothing(author):
+def test_building_a_batch_and_ranking_change_nothing(author):
     before = author.blend.snapshot()
-    assert author.blend.study([(author.profile("user0"), key_of("0-0"))], NOW)
+    assert author.blend.build_training_batch([(author.profile("user0"), key_of("0-0"))], NOW)
     author.list("user0")
     assert author.blend.snapshot() == before
 
 
-def test_a_lesson_of_500_likes_fits_a_record(author):
+def test_a_batch_of_500_likes_fits_a_record(author):
     likes = [(author.profile(user), key_of(i)) for user in USERS for i in author.ids(user, 16)]
     del likes[500:]
-    lesson = author.blend.study(likes, NOW)
-    assert len(Lesson.decode([lesson]).likes) == 500
-    assert len(Lesson.decode([lesson]).examples) == 500
-    assert len(lesson) < 500_000
-    assert author.blend.study([], NOW) == b""
+    batch = author.blend.build_training_batch(likes, NOW)
+    assert sizes(batch) == (500, 500)
+    assert len(batch) < 500_000
+    assert author.blend.build_training_batch([], NOW) == b""
 
 
-def test_a_mature_mix_studies_few_likes_and_counts_them_all(author, monkeypatch):
-    monkeypatch.setattr(ranking, "MATURE_LIKES", 10)
+def test_a_mature_ranker_samples_few_likes_and_counts_them_all(author, monkeypatch):
+    monkeypatch.setattr(blend, "MATURE_LIKES", 10)
     likes = [(author.profile(user), key_of(i)) for user in USERS for i in author.ids(user)]
-    lesson = Lesson.decode([author.blend.study(likes, NOW)])
-    assert len(lesson.likes) == 400
-    assert 0 < len(lesson.examples) < 30
+    counted, examples = sizes(author.blend.build_training_batch(likes, NOW))
+    assert counted == 400
+    assert 0 < examples < 30
 
 
 @pytest.mark.parametrize("kinds", [["read"], ["read", "delete"]])
@@ -90,16 +93,16 @@ def test_one_user_cannot_tie_an_item_to_all_that_they_read():
 @pytest.mark.parametrize("max_items", [100, 40_000])
 def test_a_restored_blend_ranks_and_learns_as_if_it_never_stopped(author, max_items):
     steady, restored = Site(max_learned_items=max_items), Site(max_learned_items=max_items)
-    steady.blend.learn(author.lessons[:701])
+    steady.blend.learn(author.batches[:701])
     restored.blend.restore(steady.blend.snapshot())
     for site in (steady, restored):
-        site.blend.learn(author.lessons[701:])
+        site.blend.learn(author.batches[701:])
         site.profiles = author.profiles
     assert restored.blend.snapshot() == steady.blend.snapshot()
     assert [restored.list(user) for user in USERS] == [steady.list(user) for user in USERS]
 
 
-def test_a_full_memory_forgets_the_least_liked():
+def test_full_statistics_forget_the_least_liked():
     site = Site(max_learned_items=100)
     for user in "abcde":
         site.do(user, "read", "1-1", "8-8")
@@ -110,41 +113,9 @@ def test_a_full_memory_forgets_the_least_liked():
     assert site.blend.explain(site.profile("ann"), "8-8", NOW)["proximity"] > 0
 
 
-def test_a_snapshot_can_be_restored_into_a_smaller_memory(author):
+def test_a_snapshot_can_be_restored_into_less_room(author):
     small = Site(max_learned_items=100)
     small.blend.restore(author.blend.snapshot())
     assert small.blend.weights() == author.blend.weights()
     assert len(small.blend.snapshot()) < len(author.blend.snapshot())
     assert len(small.do("ann", "read", "0-0", "1-1").list("ann")) == 10
-
-
-@pytest.mark.parametrize(
-    ("spoil", "reason"),
-    [
-        (lambda data: data[:8] + struct.pack("<Q", 9) + data[16:], "format 9 .* upgrade"),
-        (lambda data: data[:-1], "damaged"),
-        (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "damaged"),
-        (lambda data: b"", "not a snapshot"),
-    ],
-)
-def test_a_bad_snapshot_is_refused_and_changes_nothing(author, spoil, reason):
-    blend = Site().blend
-    with pytest.raises(ValueError, match=reason):
-        blend.restore(spoil(author.blend.snapshot()))
-    assert blend.snapshot() == Site().blend.snapshot()
-
-
-@pytest.mark.parametrize(
-    ("spoil", "reason"),
-    [
-        (lambda data: struct.pack("<I", 2) + data[4:], "format 2 .* upgrade"),
-        (lambda data: data[:-1], "damaged"),
-        (lambda data: data[:3], "damaged"),
-        (lambda data: data[:-2] + struct.pack("<e", float("nan")), "not finite"),
-    ],
-)
-def test_a_bad_lesson_is_refused_with_its_batch(author, spoil, reason):
-    blend, lesson = Site().blend, max(author.lessons, key=len)
-    with pytest.raises(ValueError, match=reason):
-        blend.learn([lesson, spoil(lesson)])
-    assert blend.snapshot() == Site().blend.snapshot()

@@ -3,13 +3,12 @@ import random
 import msgspec
 import pytest
 
-from palate.recommend.blend.options import BlendOptions
 from palate.recommend.evaluation.evaluate import evaluate, lists_before
 from palate.recommend.evaluation.log import LogTooSmall, Target, eligible_targets, select_targets
 from palate.recommend.evaluation.metrics import measure
 from palate.recommend.evaluation.replay import Replay, replay
 from palate.recommend.evaluation.tune import tune
-from palate.recommend.options import ContentOptions
+from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.weighing import Weighing
 from palate.records import Event, InvalidRecord, Item
 from tests.unit.blend.world import NOW, Site, library, reads, text_on
@@ -70,7 +69,7 @@ def test_the_blend_keeps_up_with_the_ranking_that_suits_the_log(habit, expert):
     assert ndcg["blend"] > 0.8 * ndcg[expert]
 
 
-def test_nothing_foresees_a_random_log():
+def test_nothing_predicts_a_random_log():
     report = evaluate(library(), reads("random", users=250), *SETTINGS)
     assert max(quality.hit_rate.value for quality in report.rankings.values()) < 0.07
 

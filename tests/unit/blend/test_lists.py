@@ -1,14 +1,14 @@
 import random
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palate.recommend.blend.candidates import LAST_STAMP
-from palate.recommend.blend.options import SIGNALS, BlendOptions
-from palate.recommend.blend.pipeline import make_lists
 from palate.recommend.content import ContentRanking
+from palate.recommend.features import SIGNALS
+from palate.recommend.options import BlendOptions
 from palate.recommend.profile import Profiles
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.recommender import Recommender
@@ -60,9 +60,9 @@ def test_a_list_does_not_depend_on_the_rest_of_its_batch(busy):
     ]
 
 
-def test_met_items_stay_out_of_ever_so_many_lists():
+def test_met_items_stay_out_of_their_own_lists_only():
     site = Site([Item(name) for name in "abc"]).do("ann", "read", "a").do("bob", "read", "b")
-    profiles = Profiles.of([site.profile("ann"), site.profile("bob")] * LAST_STAMP)
+    profiles = Profiles.of([site.profile("ann"), site.profile("bob")] * 500)
     ranked = site.blend.rank(profiles, 3, site.catalog.allowed(Filters(), NOW), NOW)
     assert (np.sort(ranked.rows).reshape(-1, 6) == [NO_ROW, 1, 2, NO_ROW, 0, 2]).all()
 
@@ -73,11 +73,19 @@ def test_an_empty_catalog_gives_an_empty_list():
     assert site.do("ann", "read", "a", "b").list("ann") == []
 
 
-def test_one_compilation_serves_every_call(busy):
+def test_warming_up_compiles_all_that_is_needed(busy):
+    def compiled():
+        modules = [m for name, m in sys.modules.items() if name.startswith("palate.")]
+        kernels = [k for m in modules for k in vars(m).values() if hasattr(k, "py_func")]
+        return {(kernel, signature) for kernel in kernels for signature in kernel.signatures}
+
     busy.blend.warm_up()
+    before = compiled()
     busy.list("user0", 300, now=int(NOW), require_tags=("shelf1",), exclude_ids=("1-1",))
-    Site([], pinned_weights={"trend": 0}, diversity=0).list("ann")
-    assert len(make_lists.signatures) == 1
+    busy.blend.explain(busy.profile("user0"), "1-1", NOW)
+    Site([], diversity=0).do("ann", "read", "a").list("ann", 0)
+    Site(max_learned_items=100).play(reads("random", users=20)).blend.weights()
+    assert compiled() == before
 
 
 def test_a_new_user_gets_what_is_being_read():
@@ -118,7 +126,7 @@ def test_only_the_first_hundred_links_are_followed(dead, followed):
     assert ("b" in site.do("ann", "read", "a").ids("ann")) == followed
 
 
-def test_a_long_item_is_judged_by_its_opening():
+def test_a_long_item_is_judged_by_its_first_terms():
     opening = " ".join(f"word{number}" for number in range(2_000))
     items = [Item("long", text=opening + " ending" * 9_000), Item("short", text=opening)]
     items += [Item("end", text="ending"), Item("read", text="word1 ending")]
@@ -190,7 +198,7 @@ def test_a_new_item_reaches_its_audience_at_once():
 
 def test_a_new_item_like_no_other_gets_a_chance_for_a_while():
     site = Site().play(reads("topic"))
-    site.add(Item("new", text="unheard"))
+    site.add(Item("new", text="unheard"), arrived_at=NOW)
 
     def showings(now):
         lists = [site.list(f"user{number}", now=now) for number in range(150)]

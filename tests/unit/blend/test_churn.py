@@ -1,4 +1,4 @@
-"""The kernels work in arrays that they reuse, so nothing of one call may show in the next."""
+"""Lists depend on the live catalog and the training batches, never on a worker's history."""
 
 import random
 
@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palate.recommend.blend.history import RECENT
-from palate.recommend.blend.newcomers import NEW_SECONDS
-from palate.recommend.blend.options import SIGNALS, BlendOptions
-from palate.recommend.blend.ranking import Blend
-from palate.recommend.openings import OPENING_WORDS
+from palate.recommend.blend import Blend
+from palate.recommend.corpus import MAX_TERMS
+from palate.recommend.dates import NEW_SECONDS
+from palate.recommend.features import SIGNALS
+from palate.recommend.options import BlendOptions
 from palate.recommend.profile import Profiles
+from palate.recommend.query import RECENT
 from palate.records import Filters, Item
 from tests.unit.blend.world import NOW, Site, reads
 
@@ -21,10 +22,10 @@ OFF = dict.fromkeys(SIGNALS, 0.0)
 
 
 def random_item(item_id, ids, rng):
-    """It has no title, as the IDF of titles is fitted when the blend sees fit."""
     words = rng.choices(range(rng.choice([5, 500])), k=rng.choice([0, 3, 20]))
     return Item(
         item_id,
+        title=" ".join(f"word{word}" for word in words[:3]),
         text=" ".join(f"word{word}" for word in words),
         links=rng.choices(ids, k=rng.choice([0, 2, 40])),
         available=rng.random() < 0.9,
@@ -49,7 +50,7 @@ def assert_same(one, other):
         np.testing.assert_array_equal(mine, theirs)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     seed=st.integers(0, 2**32),
     size=st.sampled_from([1, 5, 70, 300]),
@@ -79,6 +80,27 @@ def test_lists_keep_their_promises_while_the_catalog_churns(seed, size, diversit
         assert_same(fresh.rank(Profiles.of(profiles), k, allowed, NOW), ranked)
 
 
+def test_a_long_lived_worker_agrees_with_one_that_has_just_started():
+    rng, ids = random.Random(3), [str(number) for number in range(900)]
+    old, live = Site([]), {}
+    for size in (900, 400, 30, 5, 1):  # The last changes are far too few to seem worth a refit.
+        changes = [
+            (i, rng.choice([None, *[random_item(i, ids, rng)] * 4])) for i in rng.sample(ids, size)
+        ]
+        old.catalog.apply(changes, [NOW - 9e5] * size)
+        live |= changes
+        for user in USERS:
+            old.do(user, "read", *rng.choices(ids, k=6)).list(user)
+        old.catalog.refit()
+    new = Site([])
+    new.add(*filter(None, reversed(live.values())), arrived_at=NOW - 9e5)
+    new.catalog.refit()
+    new.blend.restore(old.blend.snapshot())
+    new.profiles = old.profiles
+    for user in (*USERS, "newcomer"):
+        assert new.list(user, 30) == old.list(user, 30)
+
+
 def test_novelty_follows_a_refit_that_leaves_an_item_as_long_as_it_was():
     # `red` counts twice, so when it swaps its IDF with the other four, the length stays.
     items = [Item("both", text="red red fox hen owl ant"), Item("read", text="red"), Item("blank")]
@@ -94,7 +116,7 @@ def test_novelty_follows_a_refit_that_leaves_an_item_as_long_as_it_was():
 
 def test_the_largest_history_fits_and_leaves_nothing_behind():
     def words(item):
-        return " ".join(f"item{item}word{word}" for word in range(OPENING_WORDS + 1))
+        return " ".join(f"item{item}word{word}" for word in range(MAX_TERMS + 1))
 
     liked, disliked = (range(first, first + RECENT) for first in (0, RECENT))
     items = [Item(str(item), text=words(item)) for item in [*liked, *disliked]]

@@ -1,9 +1,5 @@
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from palate.recommend.blend.timeline import Timeline
 from palate.recommend.recommender import Recommender
 from palate.records import Filters, Item
 from tests.unit.blend.world import NOW, Site, library, reads
@@ -98,24 +94,13 @@ def test_one_user_cannot_put_items_in_every_list(arrived_at):
     assert max(places) == 1
     assert sum(places) < 0.35 * len(USERS)
     assert not set(spam) & set(site.ids("newcomer"))
-    assert share_with(site.do("bob", "read", spam[-1]), spam[-1]) > 0.5
+    site.do("bob", "read", spam[-1]).do("cat", "read", spam[-1])
+    assert share_with(site, spam[-1]) > 0.5
 
 
-@given(st.lists(st.dictionaries(st.integers(0, 5), st.sampled_from([np.nan, 0, 1, 2, 3]))))
-def test_a_timeline_holds_each_late_enough_row_once_and_in_order(changes):
-    timeline, times = Timeline(), {}
-    for change in changes:
-        timeline.put(np.array([*change], np.int32), np.array([*change.values()], float), after=0)
-        times |= change
-        entries = list(zip(*timeline.entries, strict=True))
-        assert list(timeline.entries.times) == sorted(timeline.entries.times)
-        assert sorted(row for time, row in entries if time == times[row]) == sorted(
-            row for row, time in times.items() if time > 0
-        )
-
-
-def test_a_timeline_does_not_grow_with_churn():
-    timeline = Timeline()
-    for time in range(1, 1_000):
-        timeline.put(np.array([time % 10], np.int32), np.array([time], float), after=0)
-    assert len(timeline.entries.rows) <= 20
+def test_a_new_duplicate_of_a_listed_item_gets_no_free_place(author):
+    site = started(author, (NOW - 9 * DAY, library()))
+    twin = library()[0]
+    site.add(Item("new", text=twin.text, tags=twin.tags), arrived_at=NOW)
+    assert share_with(site, "new") > 0.15
+    assert not any({"new", twin.item_id} <= set(listed) for listed in lists_of(site))

@@ -1,0 +1,90 @@
+"""Stored formats. The golden files were written by the first release, from `world.py`'s data."""
+
+import gzip
+import json
+import struct
+from pathlib import Path
+
+import pytest
+
+from palate.recommend.storage import formats
+from tests.unit.blend.world import Site, reads
+
+GOLDEN = Path(__file__).parents[2] / "golden" / "blend"
+SNAPSHOT_1 = gzip.decompress((GOLDEN / "snapshot-1.bin.gz").read_bytes())
+BATCH_1 = (GOLDEN / "lesson-1.bin").read_bytes()
+EXPECTED = json.loads((GOLDEN / "expected-1.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def author():
+    """It has seen the events that the golden snapshot was made from."""
+    return Site().play(reads("path", users=40))
+
+
+def test_a_snapshot_of_format_1_opens_whole(author):
+    site = Site()
+    site.blend.restore(SNAPSHOT_1)
+    site.profiles = author.profiles
+    assert site.blend.likes_learned == EXPECTED["likes"]
+    assert site.blend.items_learned == EXPECTED["items"]
+    statistics = [formats.decode_snapshot(s.blend.snapshot())[0] for s in (site, author)]
+    assert statistics[0].items == statistics[1].items
+    assert statistics[0].edges == statistics[1].edges
+    assert site.blend.weights() == pytest.approx(EXPECTED["weights"], abs=0.1)
+    kept = [len({*site.ids(user)} & {*listed}) for user, listed in EXPECTED["lists"].items()]
+    assert sum(kept) >= 0.85 * 10 * len(kept)
+
+
+def test_a_training_batch_of_format_1_is_learned():
+    blend = Site().blend
+    blend.restore(SNAPSHOT_1)
+    blend.learn([BATCH_1])
+    assert blend.likes_learned == EXPECTED["likes"] + 8
+    assert blend.weights() == pytest.approx(EXPECTED["weights_after_lesson"], abs=0.15)
+    restored = Site().blend
+    restored.restore(blend.snapshot())
+    assert restored.snapshot() == blend.snapshot()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda data: data[:8] + struct.pack("<Q", 9) + data[16:], "format 9 .* upgrade"),
+        (lambda data: data[:-1], "damaged"),
+        (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "damaged"),
+        (lambda data: b"", "not a snapshot"),
+    ],
+)
+def test_a_bad_snapshot_is_refused_and_changes_nothing(author, spoil, reason):
+    blend = Site().blend
+    for snapshot in (SNAPSHOT_1, author.blend.snapshot()):
+        with pytest.raises(ValueError, match=reason):
+            blend.restore(spoil(snapshot))
+    assert blend.snapshot() == Site().blend.snapshot()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda data: struct.pack("<I", 9) + data[4:], "format 9 .* upgrade"),
+        (lambda data: data[:-1], "damaged"),
+        (lambda data: data[:3], "damaged"),
+        (lambda data: data[:-2] + struct.pack("<e", float("nan")), "not finite"),
+    ],
+)
+def test_a_bad_training_batch_is_refused_with_those_beside_it(author, spoil, reason):
+    blend = Site().blend
+    for batch in (BATCH_1, max(author.batches, key=len)):
+        with pytest.raises(ValueError, match=reason):
+            blend.learn([batch, spoil(batch)])
+    assert blend.snapshot() == Site().blend.snapshot()
+
+
+@pytest.mark.parametrize("part", ["statistics", "ranker"])
+def test_a_newer_version_of_either_part_is_named(author, part, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(formats, f"{part.upper()}_VERSION", 7)
+        snapshot = author.blend.snapshot()
+    with pytest.raises(ValueError, match=f"its {part} ha.* version 7 .* upgrade"):
+        Site().blend.restore(snapshot)
