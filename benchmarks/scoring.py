@@ -35,7 +35,7 @@ from palate.text.stop_words import BUILT_IN
 from palate.text.terms import Tokeniser
 
 K = 10
-BATCHES = (256, 64, 8, 1)
+BATCHES = (64, 8, 1)
 LOADED_AT_ONCE = 2_000
 TIE = 0.001
 CHECKED_LISTS = 500

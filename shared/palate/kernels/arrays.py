@@ -1,5 +1,6 @@
 """Arrays that grow one item at a time and are read by kernels, and a quick rough sort."""
 
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -83,6 +84,12 @@ def spans_of(lengths: ArrayLike) -> Spans:
     return np.column_stack([ends - np.asarray(lengths, np.int64), ends])
 
 
+@lru_cache
+def matrix_spans(rows: int, columns: int) -> Spans:
+    """The spans of a flattened matrix's rows. They are cached, so do not change them."""
+    return spans_of([columns] * rows)
+
+
 @kernel
 def joined(spans: Spans, values: NDArray[T], capacity: int) -> NDArray[T]:
     """The values of these spans end to end, at the start of a new array of length `capacity`."""
@@ -108,7 +115,7 @@ def roughly_sorted(values: NDArray[T], weights: Singles, into: NDArray[T]) -> in
     """
     buckets, starts = np.empty(len(values), np.uint8), np.zeros(BUCKETS + 2, np.uint32)
     for at in range(len(values)):
-        bits = np.float32(weights[at]).view(np.int32)
+        bits = int(np.int32(np.float32(weights[at]).view(np.int32)))
         height = min(max((bits >> BUCKET_SHIFT) - LOWEST_BUCKET, 0), BUCKETS - 1)
         buckets[at] = BUCKETS - 1 - height if bits > 0 else BUCKETS
     for bucket in buckets:

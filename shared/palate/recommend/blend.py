@@ -125,13 +125,13 @@ class Blend:
         A negative share counts against the item. All are 0 for a met item, which has no score.
         KeyError if the item is unknown.
         """
-        (row,) = rows = self._catalog.rows_of(np.array([key_of(item_id)]))
+        (row,) = self._catalog.rows_of(np.array([key_of(item_id)]))
         if row == NO_ROW:
             raise KeyError(item_id)
         allowed = self._catalog.allowed(Filters(), now).copy()
         allowed[row] = True
         query = self._query(Profiles.of([profile]), SHORT_LIST, allowed, now)
-        query.requested = rows
+        query.requested = [row]
         candidates = retrieve(query, self._pipeline.sources)
         found = compute_features(query, candidates, self._pipeline.feature_groups)
         scored = Scored(candidates, found, self._pipeline.score(candidates, found))
@@ -155,7 +155,8 @@ class Blend:
         blend.rank(Profiles.of([profile]), 2, catalog.allowed(Filters(), 0.0), 0.0)
 
     def _query(self, profiles: Profiles, k: int, allowed: Flags, now: float) -> BlendQuery:
-        return BlendQuery(self._catalog, profiles, k, allowed, now, self._statistics, self._options)
+        statistics, now = self._statistics.join(self._catalog), float(now)
+        return BlendQuery(self._catalog, profiles, k, allowed, now, statistics, self._options)
 
     def _examples(self, likes: Sequence[Like], fractions: Floats, now: float) -> Examples | None:
         """A like is an example only if its item was a candidate, as the ranker sees no others."""

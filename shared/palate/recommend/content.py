@@ -12,7 +12,7 @@ from palate.recommend.retrieval.exact import ExactSearch
 
 
 class ContentRanking:
-    """Exact at every size. One pass over the catalog serves up to 64 profiles, so batch them."""
+    """Exact at every size. One pass over the catalog serves a batch of up to BATCH_SIZE."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog

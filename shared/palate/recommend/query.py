@@ -1,18 +1,20 @@
 """A batch of lists to make, with everything that the pipeline's stages may read."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags, Floats, Records, Rows, Spans
+from palate.kernels.arrays import Flags, Records, Rows, Singles, Spans
 from palate.kernels.compiling import kernel
 from palate.kernels.table import Table, look_up
 from palate.recommend.catalog import Catalog
 from palate.recommend.options import BlendOptions
 from palate.recommend.profile import Profiles
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.statistics.items import ItemStatistics
+from palate.recommend.statistics.items import Statistics
 
 # A history is this many items, found among the LOOK_BACK that the user met last.
 RECENT, LOOK_BACK = 16, 256
@@ -36,10 +38,7 @@ class MetItems(NamedTuple):
 
     spans: Spans
     rows: Rows
-    weights: Floats
-
-    def of_lists(self, lists: slice) -> "MetItems":
-        return MetItems(self.spans[lists], self.rows, self.weights)
+    weights: Singles
 
 
 class History(NamedTuple):
@@ -47,53 +46,49 @@ class History(NamedTuple):
 
     items: Records  # (lists, RECENT) of RECENT_ITEM, padded with zeros
     lengths: NDArray[np.int64]
+    met_counts: NDArray[np.int64]  # the size of each whole profile
 
 
+@dataclass
 class Query:
     """One list for each profile: its best `k` among the rows that are `allowed`."""
 
-    def __init__(
-        self, catalog: Catalog, profiles: Profiles, k: int, allowed: Flags, now: float
-    ) -> None:
-        if len(allowed) != len(catalog.ids):
+    catalog: Catalog
+    profiles: Profiles
+    k: int
+    allowed: Flags
+    now: float
+
+    def __post_init__(self) -> None:
+        if len(self.allowed) != len(self.catalog.ids):
             raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
-        self.catalog, self.profiles, self.allowed = catalog, profiles, allowed
-        self.k, self.now = k, float(now)
-        self.met, self.most_met = find_met(profiles, catalog.table)
+        self.met, self.most_met = find_met(self.profiles, self.catalog.table)
         self.excluded = self.met  # what each list may not hold, beside the rows that none may
 
     def __len__(self) -> int:
         return len(self.met.spans)
 
 
+@dataclass
 class BlendQuery(Query):
     """A query to the blend, which adds what likes have taught and each user's latest items.
 
-    requested  rows that must be candidates if they can be listed at all
-    slots      each row's slot in the statistics
-    recent     the latest items that were not disliked
-    disliked   the latest dislikes: apart, so that nothing learned can make one a reason to list
-    seeds      a number below 2**32 for each list: as good as random, but fixed by the profile
-    explores   whether each list is one of those that try out little-known items
+    recent    the latest items that were not disliked
+    disliked  the latest dislikes: apart, so that nothing learned can make one a reason to list
+    seeds     a number below 2**32 for each list: as good as random, but fixed by the profile
+    explores  whether each list is one of those that try out little-known items
     """
 
-    def __init__(
-        self,
-        catalog: Catalog,
-        profiles: Profiles,
-        k: int,
-        allowed: Flags,
-        now: float,
-        statistics: ItemStatistics,
-        options: BlendOptions,
-    ) -> None:
-        super().__init__(catalog, profiles, k, allowed, now)
-        self.statistics, self.options = statistics, options
-        self.requested: Rows = np.zeros(0, np.int32)
-        self.slots, self.rows_by_slot = statistics.join(catalog)
-        self.recent, self.disliked, self.seeds = _histories(profiles, catalog.table, self.slots)
+    statistics: Statistics
+    options: BlendOptions
+    requested: Sequence[int] = ()  # rows that must be candidates, if they can be listed at all
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        table, slots = self.catalog.table, self.statistics.slots
+        self.recent, self.disliked, self.seeds = _histories(self.profiles, table, slots)
         self.explores = self.seeds % EXPLORE_EVERY == 1  # not 0, the seed of every new user
-        self._scale = max(1.0, min(k, len(allowed)) / SHORT_LIST)
+        self._scale = max(1.0, min(self.k, len(self.allowed)) / SHORT_LIST)
 
     def scaled(self, count: int) -> int:
         """A number of candidates that suits a short list, raised in proportion for a long one."""
@@ -108,7 +103,7 @@ def find_met(profiles: Profiles, table: Table) -> tuple[MetItems, int]:
     """The profiles' items as catalog rows, and the most that any one profile has."""
     entries, starts = profiles
     spans, used, most = np.empty((len(starts) - 1, 2), np.int64), 0, 0
-    rows, weights = np.empty(len(entries), np.int32), np.empty(len(entries))
+    rows, weights = np.empty(len(entries), np.int32), np.empty(len(entries), np.float32)
     for profile in range(len(spans)):
         spans[profile, 0] = used
         for at in range(starts[profile], starts[profile + 1]):
@@ -126,7 +121,7 @@ def _histories(
     """Each profile's recent items, its recent dislikes, and its seed."""
     (entries, starts), count = profiles, len(profiles.starts) - 1
     items, lengths = np.zeros((2, count, RECENT), RECENT_ITEM), np.zeros((2, count), np.int64)
-    seeds = np.zeros(count, np.int64)
+    seeds, sizes = np.zeros(count, np.int64), starts[1:] - starts[:-1]
     for profile in range(count):
         end, heaviest = starts[profile + 1], 1e-30
         start = max(starts[profile], end - LOOK_BACK)
@@ -144,4 +139,4 @@ def _histories(
                     item["row"], item["slot"] = row, slots[row]
                     item["weight"], item["liked"] = abs(weight), liked
                     lengths[side, profile] += 1
-    return History(items[0], lengths[0]), History(items[1], lengths[1]), seeds
+    return History(items[0], lengths[0], sizes), History(items[1], lengths[1], sizes), seeds

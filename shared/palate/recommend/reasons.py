@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags, Rows, Singles, Spans, indices, spans_of
+from palate.kernels.arrays import Flags, Rows, Singles, Spans, indices, matrix_spans, spans_of
 from palate.kernels.compiling import kernel, step
 from palate.recommend.features.proximity import nearest_items
-from palate.recommend.query import BlendQuery, History, MetItems, Query
+from palate.recommend.query import BlendQuery, MetItems, Query
 from palate.recommend.ranker.model import Ranker
 from palate.recommend.ranker.network import Network, score
 from palate.recommend.ranking import KINDS, NO_ROW, Ranked
@@ -44,8 +44,9 @@ def explain_by_signal(ranker: Ranker, query: BlendQuery, scored: Scored, order: 
     evidence = tuple([(ranker.without(s), features.names.index(f), at) for s, f, at in EVIDENCE])
     kinds = _strongest_kinds(evidence, features.values, candidates.spans, order)
 
-    vectors = query.catalog.corpus.truncated
-    causes = _most_similar(vectors, _as_met(query.recent), rows, kinds == CONTENT)
+    recent = query.recent.items[:, ::-1]
+    met = MetItems(matrix_spans(*recent.shape), recent["row"].flatten(), recent["weight"].flatten())
+    causes = _most_similar(query.catalog.corpus.truncated, met, rows, kinds == CONTENT)
     is_near = kinds == PROXIMITY
     if is_near.any():
         causes[is_near] = nearest_items(query, spans_of(is_near.sum(axis=1)), rows[is_near])
@@ -118,20 +119,6 @@ def _mean(features: Singles, feature: int, start: int, end: int) -> float:
     for at in range(np.uint64(start), np.uint64(end)):
         total += features[feature, at]
     return float(total / max(1, end - start))
-
-
-@kernel
-def _as_met(recent: History) -> MetItems:
-    """The same items, least recent first."""
-    spans, used = np.empty((len(recent.lengths), 2), np.int64), 0
-    rows, weights = np.empty(recent.items.size, np.int32), np.empty(recent.items.size)
-    for list_, length in enumerate(recent.lengths):
-        spans[list_, 0], spans[list_, 1] = used, used + length
-        for ago in range(length - 1, -1, -1):
-            item = recent.items[list_, ago]
-            rows[used], weights[used] = item["row"], item["weight"]
-            used += 1
-    return MetItems(spans, rows, weights)
 
 
 @kernel

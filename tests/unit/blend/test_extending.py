@@ -38,8 +38,9 @@ def author():
 
 def test_a_new_signal_is_learned_explained_pinned_and_stored(monkeypatch):
     add_luck(monkeypatch)
-    lucky = [item.item_id for item in library() if item.item_id.endswith("7")]
-    site, rng = Site(pinned_weights={"trend": 0, "proximity": 0}), random.Random(0)
+    items = library()[30:90]
+    lucky = [item.item_id for item in items if item.item_id.endswith("7")]
+    site, rng = Site(items, pinned_weights={"trend": 0, "proximity": 0}), random.Random(0)
     site.play(Event(f"user{n // 3}", "read", rng.choice(lucky)) for n in range(600))
     assert site.blend.weights()["luck"] > 1
     assert site.blend.explain(site.profile("ann"), "3-7", NOW)["luck"] > 0.3

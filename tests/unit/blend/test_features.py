@@ -96,13 +96,14 @@ def text(ids, counts):
         "cosine": by_profile,
         "cosine_last": cosine(np.array([1, 0, 0])),
         "cosine_long": cosine(LONG * (1 + LIKED)),
+        **titles(ids),
         "obscure_match": obscurity(ids, counts) * np.minimum(1, 1.5 * by_profile),
         "novelty": idf @ ~recent.any(axis=0) / idf.sum(axis=1),
         "dislike_cosine": own @ vectors[ROWS[DELETED]],
     }
 
 
-def titles(ids, _):
+def titles(ids):
     vectors = TfidfVectorizer().fit_transform(item.title for item in ITEMS).toarray()
     cosines = vectors[[ROWS[i] for i in ids]] @ vectors[[ROWS[i] for i in RECENT]].T
     return {
@@ -154,7 +155,7 @@ def trend(ids, counts):
         **{f"likes_{half_life}": (log + 4).clip(0) / 4 for half_life, log in logs.items()},
     }
     confirmed = np.array([len(counts.liked_at[i]) > 1 for i in ids])
-    return {name: values * confirmed for name, values in features.items()}
+    return user(ids, counts) | {name: values * confirmed for name, values in features.items()}
 
 
 def obscurity(ids, counts):
@@ -187,7 +188,7 @@ def user(ids, counts):
     return {name: np.full(len(ids), value) for name, value in features.items()}
 
 
-@pytest.mark.parametrize("plain", [text, titles, proximity, trend, freshness, user])
+@pytest.mark.parametrize("plain", [text, proximity, trend, freshness])
 def test_a_group_matches_its_plain_calculation(case, plain):
     ids, features, counts = case
     expected = plain(ids, counts)

@@ -59,9 +59,9 @@ def test_a_tournament_gives_each_row_once_highest_first(rows):
     tree = aligned(nodes, LANES, np.uint8)
     bounds = np.random.default_rng(rows).integers(0, 256, (rows, LANES))
     tree[first_leaf : first_leaf + rows] = bounds
-    build_tree(tree, first_leaf)
+    build_tree(tree)
     for lane in (0, LANES - 1):
-        popped = [pop(tree, first_leaf, lane) for _ in np.flatnonzero(bounds[:, lane])]
+        popped = [pop(tree, lane) for _ in np.flatnonzero(bounds[:, lane])]
         assert sorted(popped) == np.flatnonzero(bounds[:, lane]).tolist()
         assert (np.diff(bounds[popped, lane]) <= 0).all()
         assert tree[0, lane] == 0

@@ -1,7 +1,7 @@
 """What the ranker knows about a candidate. Features are stored by name, so the list may change."""
 
-from palate.recommend.features import freshness, proximity, text, titles, trend, user
+from palate.recommend.features import freshness, proximity, text, trend
 
-GROUPS = (text.GROUP, titles.GROUP, proximity.GROUP, trend.GROUP, freshness.GROUP, user.GROUP)
+GROUPS = (text.GROUP, proximity.GROUP, trend.GROUP, freshness.GROUP)
 
 SIGNALS = tuple(dict.fromkeys(f.signal for group in GROUPS for f in group.features if f.signal))

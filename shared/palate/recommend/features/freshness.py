@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Floats, Records, Rows, Singles
+from palate.kernels.arrays import Floats, Rows, Singles
 from palate.kernels.compiling import lean_kernel, step
 from palate.recommend.features.base import Feature, FeatureGroup
 from palate.recommend.query import BlendQuery
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.graph import NO_SLOT
-from palate.recommend.statistics.items import audience_of
+from palate.recommend.statistics.items import Statistics, audience_of
 
 FEATURES = (
     # A bonus for a hardly read item, larger if it is new, since likes alone would bury it.
@@ -24,14 +24,14 @@ ESTABLISHED_LIKES = 10_000
 # What being wholly unread adds: enough that one reader cannot decide a tie for everybody.
 TIE_BREAK = 0.001
 
+Dates = tuple[Floats, Floats, float]  # publications and arrivals by row, and the end of the import
+
 
 def compute(query: BlendQuery, candidates: Candidates) -> Singles:
-    catalog, statistics = query.catalog, query.statistics
-    import_ended_at = catalog.new_items(query.now).import_ended_at
-    dates = catalog.published_at, catalog.arrived_at, import_ended_at, query.now
-    head_start = min(1.0, statistics.likes / ESTABLISHED_LIKES) ** 2
-    values = np.zeros((len(FEATURES), len(candidates.rows)), np.float32)
-    _fill(*dates, head_start, statistics.items, query.slots, candidates.rows, values)
+    catalog, now, rows = query.catalog, query.now, candidates.rows
+    dates = catalog.published_at, catalog.arrived_at, catalog.new_items(now).import_ended_at
+    values = np.zeros((len(FEATURES), len(rows)), np.float32)
+    _fill(dates, now, query.statistics, rows, values)
     return values
 
 
@@ -46,24 +46,15 @@ def obscurity(item: np.void) -> float:
 
 
 @lean_kernel
-def _fill(
-    published_at: Floats,
-    arrived_at: Floats,
-    import_ended_at: float,
-    now: float,
-    head_start: float,
-    items: Records,
-    slots: Rows,
-    rows: Rows,
-    values: Singles,
-) -> None:
+def _fill(dates: Dates, now: float, statistics: Statistics, rows: Rows, values: Singles) -> None:
     """Fill in `values` (FEATURES, candidates), dating items by publication or else by arrival."""
+    (published_at, arrived_at, import_ended_at), slots = dates, statistics.slots
+    head_start = min(1.0, statistics.likes / ESTABLISHED_LIKES) ** 2
     obscure, fresh, young = values
     for at, row in enumerate(rows):
         is_published = published_at[row] <= now
         if is_published or arrived_at[row] > import_ended_at:
             days = max(0.0, now - (published_at[row] if is_published else arrived_at[row])) / DAY
             fresh[at], young[at] = 1 / (1 + days), 1 / (1 + days / 60)
-        bonus = obscurity(items[slots[row]]) * (head_start + fresh[at] / 2)
+        bonus = obscurity(statistics.items[slots[row]]) * (head_start + fresh[at] / 2)
         obscure[at] = bonus + TIE_BREAK * (slots[row] == NO_SLOT)
-    return values

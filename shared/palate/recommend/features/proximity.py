@@ -14,6 +14,7 @@ from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.retrieval.links import Linked, linked_items
 from palate.recommend.statistics.graph import EDGES, NO_SLOT, UNIT, prefetch_edges
+from palate.recommend.statistics.items import Statistics
 
 FEATURES = (
     Feature("near", "proximity", weight=0.4),  # the next three together
@@ -30,7 +31,8 @@ LINK_COSINE = 0.5
 
 
 def compute(query: BlendQuery, candidates: Candidates) -> Singles:
-    return _proximity(*_inputs(query), candidates.spans, candidates.rows)[0]
+    spans, rows = candidates.spans, candidates.rows
+    return _proximity(query.statistics, query.recent, linked_items(query), spans, rows)[0]
 
 
 GROUP = FeatureGroup(FEATURES, compute)
@@ -38,31 +40,23 @@ GROUP = FeatureGroup(FEATURES, compute)
 
 def nearest_items(query: BlendQuery, spans: Spans, rows: Rows) -> Rows:
     """For each of these lists' rows, the recent item that its proximity is owed to most."""
-    return _proximity(*_inputs(query), spans, rows)[1]
-
-
-def _inputs(query: BlendQuery) -> tuple[History, Linked, Records, Records, Rows]:
-    statistics = query.statistics
-    return query.recent, linked_items(query), statistics.items, statistics.edges, query.slots
+    return _proximity(query.statistics, query.recent, linked_items(query), spans, rows)[1]
 
 
 @kernel
 def _proximity(
-    recent: History,
-    linked: Linked,
-    items: Records,
-    edges: Records,
-    slots: Rows,
-    spans: Spans,
-    rows: Rows,
+    statistics: Statistics, recent: History, linked: Linked, spans: Spans, rows: Rows
 ) -> tuple[Singles, Rows]:
     """The features (FEATURES, candidates), and each candidate's nearest recent row or NO_ROW."""
+    items, edges, slots = statistics.items, statistics.edges, statistics.slots
     values, nearest = np.zeros((6, len(rows)), np.float32), np.full(len(rows), NO_ROW, np.int32)
     near, link, after, before, near_long, neighbours = values
     strongest, scales = np.zeros(len(rows), np.float32), np.empty(len(rows), np.float32)
-    by_slot = np.zeros(len(items), np.uint32)  # 1 + the candidate's index, or 0
+    by_slot = np.zeros(len(items), np.uint32)  # 1 + the index of its candidate, or 0
     hits = np.empty(EDGES + 1, np.uint32)
     for list_ in range(len(spans)):
+        if spans[list_, 0] == spans[list_, 1]:
+            continue
         prefetch_edges(edges, recent.items[list_])
         for at in indices(spans, list_):
             by_slot[slots[rows[at]]], scales[at] = at + 1, STRETCH * _scale(items[slots[rows[at]]])
@@ -72,14 +66,14 @@ def _proximity(
                     link[at] = strongest[at] = STRETCH * LINK_COSINE * linked.closeness[position]
                     nearest[at] = linked.origins[position]
 
-        for ago in range(recent.lengths[list_] if len(indices(spans, list_)) else 0):
+        for ago in range(recent.lengths[list_]):
             item = recent.items[list_, ago]
             slot, scale = item["slot"], _scale(items[item["slot"]])
             short = SHORT_DECAY[ago] * scale
             long = LONG_DECAY[ago] * scale * np.float32(1.0 if item["liked"] else 0.5)
             for hit in range(_edges_to_candidates(edges, slot, by_slot, hits)):
                 edge = edges[slot, hits[hit]]
-                at = np.uint32(by_slot[edge["slot"]] - 1)
+                at = by_slot[edge["slot"]] - 1
                 weight = np.float32(edge["after"] + edge["before"]) * scales[at]
                 after[at] += short * np.float32(edge["after"]) * scales[at]
                 before[at] += short * np.float32(edge["before"]) * scales[at]

@@ -3,18 +3,26 @@
 import numpy as np
 
 from palate.kernels.arrays import Flags, Records, Rows, Singles, Spans, indices
-from palate.kernels.compiling import lean_kernel
-from palate.recommend.features.base import Feature, FeatureGroup
-from palate.recommend.features.user import audience_age_idle, recent_means
-from palate.recommend.query import BlendQuery, History
+from palate.kernels.compiling import lean_kernel, step
+from palate.recommend.features.base import Feature, FeatureGroup, log_scale
+from palate.recommend.query import SHORT_DECAY, BlendQuery, History
 from palate.recommend.retrieval.candidates import Candidates
-from palate.recommend.statistics.items import HALF_LIVES, has_trend
+from palate.recommend.statistics.items import HALF_LIVES, Statistics, audience_of, has_trend
 
-# All are 0 until a second user likes the item, unless the trending source is trying it out.
 FEATURES = (
+    # These describe the user, and so have no signal. They change how much the others count.
+    Feature("bias"),  # always 1
+    Feature("history"),  # how many items they have met
+    Feature("liked_share"),  # of their recent items
+    Feature("recent_audience"),  # these three are means over those items: see `_audience_age_idle`
+    Feature("recent_age"),
+    Feature("recent_idle"),
+    Feature("last_audience"),  # the same of the last item alone
+    Feature("last_idle"),
+    # These are 0 until a second user likes the item, unless the trending source is trying it out.
     Feature("trending", "trend", weight=1.0),  # its log count of likes, over all the half-lives
     Feature("has_trend", "trend"),
-    Feature("audience", "trend"),  # for these three, see `audience_age_idle`
+    Feature("audience", "trend"),
     Feature("age", "trend"),
     Feature("idle", "trend"),
     Feature("audience_gap", "trend"),  # how far that is from the mean of the user's recent items
@@ -28,10 +36,9 @@ HALVINGS = 4
 
 
 def compute(query: BlendQuery, candidates: Candidates) -> Singles:
-    items, clock, slots = query.statistics.items, query.statistics.clock, query.slots
-    tried = candidates.came_from("trending")
-    values = np.zeros((len(FEATURES), len(tried)), np.float32)
-    _fill(items, clock, slots, query.recent, candidates.spans, candidates.rows, tried, values)
+    spans, rows, tried = candidates.spans, candidates.rows, candidates.came_from("trending")
+    values = np.zeros((len(FEATURES), len(rows)), np.float32)
+    _fill(query.statistics, query.recent, spans, rows, tried, values)
     return values
 
 
@@ -40,24 +47,34 @@ GROUP = FeatureGroup(FEATURES, compute)
 
 @lean_kernel
 def _fill(
-    items: Records,
-    clock: float,
-    slots: Rows,
-    recent: History,
-    spans: Spans,
-    rows: Rows,
-    tried: Flags,
-    values: Singles,
+    statistics: Statistics, recent: History, spans: Spans, rows: Rows, tried: Flags, values: Singles
 ) -> None:
     """Fill in `values` (FEATURES, candidates). The constants bring each near the range -1 to 1."""
-    trending, known, audiences, ages, idles = values[:5]
-    audience_gap, audience_gap_last, age_gap, age_gap_last = values[5:9]
-    counts = values[9:]
+    items, clock = statistics.items, statistics.clock
+    trending, known, audiences, ages, idles = values[8:13]
+    audience_gap, audience_gap_last, age_gap, age_gap_last = values[13:17]
+    counts = values[17:]
     for list_ in range(len(spans)):
-        mean_audience, mean_age, _, _ = recent_means(items, clock, recent, list_)
-        last_audience, last_age, _ = audience_age_idle(items[recent.items[list_, 0]["slot"]], clock)
+        own = recent.items[list_, : recent.lengths[list_]]
+        mean_audience, mean_age, mean_idle, liked_share = _means(items, clock, own)
+        last = items[recent.items[list_, 0]["slot"]]
+        last_audience, last_age, last_idle = _audience_age_idle(last, clock)
+        of_user = (
+            1.0,
+            log_scale(recent.met_counts[list_]) * 0.7 - 2,
+            liked_share,
+            mean_audience * 0.7 - 1,
+            mean_age * 0.5 - 2,
+            mean_idle * 0.5 - 2,
+            last_audience * 0.7 - 1,
+            last_idle * 0.5 - 1.5,
+        )
+        for feature, value in enumerate(of_user):
+            for at in indices(spans, list_):
+                values[feature, at] = value
+
         for at in indices(spans, list_):
-            item = items[slots[rows[at]]]
+            item = items[statistics.slots[rows[at]]]
             if not (has_trend(item) or tried[at]):
                 continue
             total = 0.0
@@ -65,10 +82,29 @@ def _fill(
                 log_likes = item["popularity"][scale] - clock * (1 / HALF_LIVES[scale])
                 counts[scale, at] = max(0.0, log_likes + HALVINGS) / 4
                 total += max(0.0, log_likes)
-            audience, age, idle = audience_age_idle(item, clock)
+            audience, age, idle = _audience_age_idle(item, clock)
             trending[at], known[at] = total * (0.5 / len(HALF_LIVES)), 1
             audiences[at], ages[at], idles[at] = audience * 0.7, age * 0.5 - 2, idle * 0.5 - 2
             audience_gap[at] = abs(audience - mean_audience) * 1.4
             audience_gap_last[at] = abs(audience - last_audience) * 1.4
             age_gap[at], age_gap_last[at] = abs(age - mean_age) * 0.7, abs(age - last_age) * 0.7
-    return values
+
+
+@step
+def _audience_age_idle(item: np.void, clock: float) -> tuple[float, float, float]:
+    """On a log scale: the item's audience, and the time since it was first seen and last liked."""
+    seen = item["first_seen"] > 0
+    age, idle = seen * (clock - item["first_seen"]), seen * (clock - item["last_liked"])
+    return log_scale(audience_of(item)), log_scale(age), log_scale(idle)
+
+
+@step
+def _means(items: Records, clock: float, recent: Records) -> tuple[float, float, float, float]:
+    """These recent items' means of `_audience_age_idle` and of being liked, by SHORT_DECAY."""
+    total, audience, age, idle, liked = 1e-9, 0.0, 0.0, 0.0, 0.0
+    for ago, item in enumerate(recent):
+        weight, own = SHORT_DECAY[ago], _audience_age_idle(items[item["slot"]], clock)
+        total, liked = total + weight, liked + weight * item["liked"]
+        audience, age = audience + weight * own[0], age + weight * own[1]
+        idle += weight * own[2]
+    return audience / total, age / total, idle / total, liked / total

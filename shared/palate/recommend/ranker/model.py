@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from palate.kernels.arrays import Singles
 from palate.recommend.features.base import Feature
@@ -68,7 +69,7 @@ class Ranker:
         # Hidden units start in pairs that cancel, so that the prior is all there is.
         self._weights = np.vstack([self._prior, scatter.repeat(2, axis=0)], dtype=np.float32)
         self._outputs = np.array([1, *0.1 * (-1) ** np.arange(HIDDEN)], np.float32)
-        self._squares = np.zeros((len(features), len(features)))  # Adagrad's sums of gradients
+        self._squares: NDArray[np.floating] = np.zeros((len(features),) * 2)  # Adagrad's sums
         self._rates = np.zeros(self._squares.shape, np.float32)  # their inverse root
         self._output_squares = np.zeros(1 + HIDDEN, np.float32)
         self._seen = 0

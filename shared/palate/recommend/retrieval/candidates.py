@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from palate.kernels.arrays import Flags, Rows, Singles, Spans, indices
+from palate.kernels.arrays import Flags, Rows, Singles, Spans, indices, matrix_spans
 from palate.kernels.compiling import kernel
 from palate.recommend.query import MetItems, Q
 from palate.recommend.ranking import NO_ROW
@@ -37,9 +37,8 @@ class Retrieved(NamedTuple):
     @classmethod
     def of_matrix(cls, rows: NDArray[np.integer], limit: int, scores: ArrayLike = ()) -> Self:
         """From arrays of the shape (lists, any width)."""
-        count, width = rows.shape
-        spans = (np.arange(count)[:, None] + (0, 1)) * width
-        return cls(spans, rows.astype(np.int32).ravel(), limit, np.float32(scores).ravel())  # type: ignore[arg-type]
+        spans, scores = matrix_spans(*rows.shape), np.asarray(scores, np.float32)
+        return cls(spans, rows.astype(np.int32).ravel(), limit, scores.ravel())
 
 
 NOTHING = Retrieved.for_all([], 0)

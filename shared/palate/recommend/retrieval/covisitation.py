@@ -7,31 +7,29 @@ from palate.kernels.compiling import kernel, step
 from palate.recommend.query import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
 from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import EDGES, NO_SLOT, prefetch_edges
+from palate.recommend.statistics.items import Slots, Statistics
 
 LIMIT = 48
 
 
 def retrieve(query: BlendQuery) -> Retrieved:
-    statistics = query.statistics
-    spans, rows = _neighbours(query.recent, statistics.items, statistics.edges, query.rows_by_slot)
-    return Retrieved(spans, rows, query.scaled(LIMIT))
+    return Retrieved(*_neighbours(query.statistics, query.recent), query.scaled(LIMIT))
 
 
 SOURCE = Source("covisitation", retrieve, signal="proximity")
 
 
 @kernel
-def _neighbours(
-    recent: History, items: Records, edges: Records, rows_by_slot: Rows
-) -> tuple[Spans, Rows]:
+def _neighbours(statistics: Statistics, recent: History) -> tuple[Spans, Rows]:
     """Each list's neighbours, by the sum of their edges from its recent items."""
+    rows_by_slot = statistics.rows
     count, most, used = len(recent.lengths), RECENT * EDGES, 0
     spans, rows = np.empty((count, 2), np.int64), np.empty(count * most, np.int32)
     sums = np.zeros(len(rows_by_slot), np.float32)
     slots, found = np.empty(most + 1, np.uint32), np.empty(most, np.int32)
     weights = np.empty(most, np.float32)
     for list_ in range(count):
-        size = _add_edges(recent.items[list_, : recent.lengths[list_]], items, edges, sums, slots)
+        size = _add_edges(statistics, recent.items[list_, : recent.lengths[list_]], sums, slots)
         for at in range(size):
             found[at], weights[at], sums[slots[at]] = rows_by_slot[slots[at]], sums[slots[at]], 0
         spans[list_, 0] = used
@@ -41,9 +39,9 @@ def _neighbours(
 
 
 @step
-def _add_edges(recent: Records, items: Records, edges: Records, sums: Singles, slots: Rows) -> int:
+def _add_edges(statistics: Statistics, recent: Records, sums: Singles, slots: Slots) -> int:
     """Add these items' edges to `sums` (slots,). Lists the slots reached, and returns how many."""
-    size = 0
+    items, edges, size = statistics.items, statistics.edges, 0
     prefetch_edges(edges, recent)
     for ago in range(len(recent)):
         slot, decay = recent[ago]["slot"], SHORT_DECAY[ago] + 0.3 * LONG_DECAY[ago]

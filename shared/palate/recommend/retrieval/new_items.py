@@ -1,7 +1,6 @@
 """New items that nobody has read, which no other user's like can bring up yet."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Floats, Rows
 from palate.kernels.compiling import kernel
@@ -10,7 +9,7 @@ from palate.recommend.query import EXPLORE_EVERY, BlendQuery
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
 
-# A list gets a few of the LATEST new items, in rotation, and then the very latest few.
+# A list gets a few of the LATEST new items, from a point that its seed picks, and the latest few.
 LATEST, FEW = 256, 4
 
 
@@ -18,17 +17,15 @@ def retrieve(query: BlendQuery) -> Retrieved:
     new = query.catalog.new_items(query.now)
     if not len(new.rows):
         return NOTHING
-    latest = _unread(new.rows, new.times, query.now - NEW_SECONDS, query.allowed, query.slots)
-    return Retrieved.of_matrix(_rotate(latest, query.seeds), 2 * FEW) if len(latest) else NOTHING
+    since, slots = query.now - NEW_SECONDS, query.statistics.slots
+    latest = _unread(new.rows, new.times, since, query.allowed, slots)
+    if not len(latest):
+        return NOTHING
+    starts = np.outer(query.seeds // EXPLORE_EVERY, [1, 0]).repeat(FEW, axis=1)
+    return Retrieved.of_matrix(latest[(starts + np.arange(2 * FEW) % FEW) % len(latest)], 2 * FEW)
 
 
 SOURCE = Source("new_items", retrieve, signal="freshness")
-
-
-def _rotate(latest: Rows, seeds: NDArray[np.int64]) -> Rows:
-    """(lists, 2 * FEW) of these rows. Over many seeds, each row comes first equally often."""
-    offsets = np.outer(seeds // EXPLORE_EVERY, [1, 0]).repeat(FEW, axis=1)
-    return latest[(offsets + np.arange(2 * FEW) % FEW) % len(latest)]  # type: ignore[no-any-return]
 
 
 @kernel

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Records, Rows, Singles, Spans, roughly_sorted
 from palate.kernels.compiling import kernel, step
+from palate.kernels.simd import prefetch
 from palate.recommend.corpus import MAX_TERMS, Postings
 from palate.recommend.query import BlendQuery, History
 from palate.recommend.retrieval.candidates import Retrieved, Source
@@ -19,13 +20,18 @@ POSTINGS, SMALL_CATALOG = 1_500, 10_000
 MAX_TERM_SHARE = 1 / 8
 # Rows that changed since the last fit are scored directly, one for each so many postings.
 POSTINGS_PER_ROW = 16
+PREFETCHED_TERMS = 48
+
+
+Index = tuple[Vectors, Postings, Rows]  # with the rows that changed since the postings were made
+Sought = tuple[Terms, Singles]  # the terms to read, heaviest first, and every term's weight
 
 
 def retrieve(query: BlendQuery) -> Retrieved:
     corpus = query.catalog.corpus
     budget = int(query.scaled(POSTINGS) * max(1.0, len(query.catalog) / SMALL_CATALOG) ** 0.4)
     index = corpus.truncated, corpus.postings, corpus.unfitted
-    spans, rows = _search(*index, query.recent, query.disliked, query.seeds, budget)
+    spans, rows = _search(index, query.recent, query.disliked, query.seeds, budget)
     return Retrieved(spans, rows, query.scaled(LIMIT))
 
 
@@ -34,22 +40,20 @@ SOURCE = Source("similar_text", retrieve, signal="content")
 
 @kernel
 def _search(
-    vectors: Vectors,
-    postings: Postings,
-    unfitted: Rows,
-    recent: History,
-    disliked: History,
-    seeds: NDArray[np.int64],
-    budget: int,
+    index: Index, recent: History, disliked: History, seeds: NDArray[np.int64], budget: int
 ) -> tuple[Spans, Rows]:
     """Each list's rows, by their dot products with the heaviest terms of its latest items."""
-    most_terms, most_rows = 2 * SEARCHED_ITEMS * MAX_TERMS + 1, 2 * budget
+    vectors, most_terms, most_rows, used = (
+        index[0],
+        2 * SEARCHED_ITEMS * MAX_TERMS + 1,
+        2 * budget,
+        0,
+    )
     spans, rows = np.empty((len(seeds), 2), np.int64), np.empty(len(seeds) * most_rows, np.int32)
     by_term, by_row = np.zeros(len(vectors.idf), np.float32), np.zeros(len(vectors.scales), "f4")
-    terms, heaviest = np.empty(most_terms, np.uint32), np.empty(most_terms, np.uint32)
+    terms, heaviest = np.empty((2, most_terms), np.uint32)
     found, weights = np.empty(most_rows, np.int32), np.empty(most_terms + most_rows, np.float32)
-    used = 0
-    for list_ in range(len(seeds)):
+    for list_, seed in enumerate(seeds):
         size = 0
         for history, sign in ((recent, 1), (disliked, -1)):
             latest = history.items[list_, : min(SEARCHED_ITEMS, history.lengths[list_])]
@@ -58,9 +62,7 @@ def _search(
             weights[at] = by_term[terms[at]]
         positive = heaviest[: roughly_sorted(terms[:size], weights, heaviest)]
 
-        fraction = seeds[list_] / 2**32
-        count = _add_unfitted(vectors, unfitted, by_term, budget, fraction, by_row, found)
-        count = _add_postings(postings, positive, by_term, budget, fraction, by_row, found, count)
+        count = _add_rows(index, (positive, by_term), budget, seed / 2**32, by_row, found)
         for at in range(size):
             by_term[terms[at]] = 0
         for at in range(count):  # A row that was found twice has no weight the second time.
@@ -89,55 +91,37 @@ def _add_terms(
 
 
 @step
-def _add_unfitted(
-    vectors: Vectors,
-    unfitted: Rows,
-    by_term: Singles,
-    budget: int,
-    fraction: float,
-    by_row: Singles,
-    found: Rows,
+def _add_rows(
+    index: Index, sought: Sought, budget: int, offset: float, sums: Singles, found: Rows
 ) -> int:
-    """Write some unfitted rows to `found`, and their sums to `by_row`. Returns their number."""
-    start, end = _window(0, len(unfitted), budget // POSTINGS_PER_ROW, fraction)
-    for at in range(end - start):
-        found[at] = row = unfitted[start + at]
-        for position in positions(vectors, row):
-            by_row[row] += by_term[vectors.terms[position]]
-    return end - start
+    """Read about `budget` postings of the `sought` terms, in order, and some unfitted rows.
 
-
-@step
-def _add_postings(
-    postings: Postings,
-    terms: Terms,
-    by_term: Singles,
-    budget: int,
-    fraction: float,
-    by_row: Singles,
-    found: Rows,
-    count: int,
-) -> int:
-    """Add about `budget` postings to `by_row`, and append their rows to `found[:count]`.
-
-    Returns the new count.
+    Adds their dot products to `sums` (rows,), lists them in `found`, and returns their number.
     """
-    enough, most = count + budget, int(budget * MAX_TERM_SHARE)
+    (vectors, postings, unfitted), (terms, by_term), count = index, sought, 0
+    for term in terms[:PREFETCHED_TERMS]:
+        start = postings.starts[min(term, len(postings.starts) - 1)]
+        prefetch(postings.rows, (start,))
+        prefetch(postings.counts, (start,))
+    for at in _window(0, len(unfitted), budget // POSTINGS_PER_ROW, offset):
+        found[count] = row = unfitted[at]
+        for position in positions(vectors, row):
+            sums[row] += by_term[vectors.terms[position]]
+        count += 1
     for term in terms:
-        if count >= enough:
+        if count >= budget:
             break
         if term + 1 < len(postings.starts):
-            start, end = _window(postings.starts[term], postings.starts[term + 1], most, fraction)
-            value = by_term[term]
-            for position in range(np.uint64(start), np.uint64(end)):
-                found[np.uint64(count)] = row = postings.rows[position]
-                by_row[row] += value * postings.counts[position]
+            start, end, value = postings.starts[term], postings.starts[term + 1], by_term[term]
+            for at in _window(start, end, int(budget * MAX_TERM_SHARE), offset):
+                found[np.uint64(count)] = posted = postings.rows[at]
+                sums[posted] += value * postings.counts[at]
                 count += 1
     return count
 
 
 @step
-def _window(start: int, end: int, most: int, fraction: float) -> tuple[int, int]:
-    """At most `most` of a range, from `fraction` of the way along, so that users see all of it."""
-    start += int(fraction * max(0, end - start - most + 1))
-    return start, min(end, start + most)
+def _window(start: int, end: int, most: int, offset: float) -> range:
+    """At most `most` of a range, from `offset` (0 to 1) of the way along, so that all get read."""
+    start += int(offset * max(0, end - start - most + 1))
+    return range(np.uint64(start), np.uint64(min(end, start + most)))

@@ -4,15 +4,14 @@ An item needs a second user's like to trend. A list that explores also tries one
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags, Records, Rows, Spans
+from palate.kernels.arrays import Flags, Rows, Spans
 from palate.kernels.compiling import kernel
 from palate.recommend.query import BlendQuery
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
-from palate.recommend.statistics.items import has_trend
+from palate.recommend.statistics.items import Statistics, has_trend
 
 LIMIT = 28
 # Earlier sources may have proposed the same items, so it proposes this many times the limit.
@@ -22,10 +21,9 @@ TRIAL_RANKS = 12
 
 
 def retrieve(query: BlendQuery) -> Retrieved:
-    items, top, limit = query.statistics.items, query.statistics.top, query.scaled(LIMIT)
+    limit = query.scaled(LIMIT)
     depth = DEPTH * limit + query.most_met
-    spans, rows = _interleave(items, top, query.rows_by_slot, query.allowed, depth, query.explores)
-    return Retrieved(spans, rows, limit)
+    return Retrieved(*_interleave(query.statistics, query.allowed, depth, query.explores), limit)
 
 
 SOURCE = Source("trending", retrieve, signal="trend")
@@ -33,17 +31,13 @@ SOURCE = Source("trending", retrieve, signal="trend")
 
 @kernel
 def _interleave(
-    items: Records,
-    top: NDArray[np.uint32],
-    rows_by_slot: Rows,
-    allowed: Flags,
-    depth: int,
-    explores: Flags,
+    statistics: Statistics, allowed: Flags, depth: int, explores: Flags
 ) -> tuple[Spans, Rows]:
     """Up to `depth` allowed rows, taken from the half-lives' rankings in turn.
 
     The row to try, or NO_ROW, comes before them, and only the spans of exploring lists include it.
     """
+    items, top, rows_by_slot = statistics.items, statistics.top, statistics.rows
     rows, count = np.full(1 + depth, NO_ROW, np.int32), 1
     taken, cursors = np.zeros(len(rows_by_slot), np.bool_), np.zeros(len(top), np.int64)
     for rank in range(depth):

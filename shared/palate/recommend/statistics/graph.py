@@ -52,7 +52,7 @@ def connect(item: np.void, edges: Records, other: int, after: int, before: int) 
 
 @step
 def prefetch_edges(edges: Records, items: Records) -> None:
-    """Start to fetch the edges of these items, which have a `slot`, so that cache misses overlap."""
+    """Start to fetch these recent items' edges, so that their cache misses overlap."""
     for item in items:
         for at in range(0, EDGES, EDGES_PER_LINE):
             prefetch(edges, (item["slot"], at))

@@ -4,6 +4,8 @@ Items are known by key, so none of this depends on the catalog. Time is counted 
 alike on every worker, in a replay and on a quiet site.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from palate.kernels import table
 from palate.kernels.arrays import Records, Rows
 from palate.kernels.compiling import kernel, step
+from palate.kernels.table import Table
 from palate.recommend.catalog import Catalog
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.statistics.graph import EDGE, EDGES, NO_SLOT, UNIT, connect, pack, unpack
@@ -45,6 +48,19 @@ TOTALS = np.dtype(
         ("slots", "<i8"),  # in use, NO_SLOT among them
     ]
 )
+Slots = NDArray[np.uint32]
+
+
+class Statistics(NamedTuple):
+    """What has been counted, joined with a catalog, for the pipeline to read."""
+
+    items: Records  # (slots,) of ITEM
+    edges: Records  # (slots, EDGES) of EDGE
+    top: Slots  # (half-lives, TOP) slots, most liked first, padded with NO_SLOT
+    slots: Rows  # by row, or NO_SLOT
+    rows: Rows  # by slot, or NO_ROW
+    clock: float
+    likes: int
 
 
 class StoredStatistics(Struct):
@@ -54,16 +70,12 @@ class StoredStatistics(Struct):
 
 
 class ItemStatistics:
-    """When it is full, the least liked items are forgotten.
-
-    items  (slots,) of ITEM
-    edges  (slots, EDGES) of EDGE
-    top    (half-lives, TOP) slots, most liked first, padded with NO_SLOT
-    """
+    """Counts likes. When it is full, the least liked items are forgotten."""
 
     def __init__(self, max_items: int) -> None:
         self._capacity = 1 + max_items
         self._totals = np.zeros(1, TOTALS)
+        self._joined_revision = -1
         blank = np.zeros(1, ITEM)
         blank["popularity"] = NEVER_LIKED
         self._refill(blank, np.zeros(1, EDGE), 0)
@@ -75,10 +87,6 @@ class ItemStatistics:
     def likes(self) -> int:
         return int(self._totals["likes"][0])
 
-    @property
-    def clock(self) -> float:
-        return float(self._totals["clock"][0])
-
     def count(self, likes: Records) -> None:
         """Take in these LIKE records, in order."""
         while True:
@@ -88,17 +96,24 @@ class ItemStatistics:
             likes, end = likes[done:], 1 + len(self)
             self._refill(self.items[:end], pack(self.edges[:end]), int(KEPT_WHEN_FULL * end))
 
-    def join(self, catalog: Catalog) -> tuple[Rows, Rows]:
-        """Each catalog row's slot, or NO_SLOT, and each slot's row, or NO_ROW."""
+    def join(self, catalog: Catalog) -> Statistics:
+        """Only new slots are looked up, unless the catalog has changed."""
+        likes, clock, _, _, end = self._totals.item()
         if self._joined_revision != catalog.revision:
             self._slots_by_row: Rows = np.zeros(len(catalog.ids), np.int32)
             self._joined_revision, self._joined_slots = catalog.revision, 1
-        start, end = self._joined_slots, 1 + len(self)
-        if start < end:
+        if (start := self._joined_slots) < end:
             rows = self._rows_by_slot[start:end] = catalog.rows_of(self.items["key"][start:end])
             (known,) = (rows != NO_ROW).nonzero()
             self._slots_by_row[rows[known]], self._joined_slots = start + known, end
-        return self._slots_by_row, self._rows_by_slot[:end]
+        arrays = (
+            self.items[:end],
+            self.edges,
+            self.top,
+            self._slots_by_row,
+            self._rows_by_slot[:end],
+        )
+        return Statistics(*arrays, clock, likes)
 
     def dump(self) -> StoredStatistics:
         end = 1 + len(self)
@@ -152,12 +167,7 @@ def audience_of(item: np.void) -> float:
 
 @kernel
 def _count(
-    totals: Records,
-    slots: table.Table,
-    items: Records,
-    edges: Records,
-    top: NDArray[np.uint32],
-    likes: Records,
+    totals: Records, slots: Table, items: Records, edges: Records, top: Slots, likes: Records
 ) -> int:
     """Count likes until they end or the slots might run out. Returns how many were counted."""
     total = totals[0]
@@ -185,7 +195,7 @@ def _count(
 
 
 @step
-def _slot_for(total: np.void, slots: table.Table, items: Records, key: int) -> int:
+def _slot_for(total: np.void, slots: Table, items: Records, key: int) -> int:
     """The key's slot, which is the next free one if the key is new."""
     at = table.position_of(slots, key)
     if slots[at, 1] == table.ABSENT:
@@ -199,9 +209,7 @@ def _slot_for(total: np.void, slots: table.Table, items: Records, key: int) -> i
 
 
 @step
-def _add_like(
-    items: Records, top: NDArray[np.uint32], slot: int, clock: float, weight: float
-) -> None:
+def _add_like(items: Records, top: Slots, slot: int, clock: float, weight: float) -> None:
     """Count one like. Decay never reorders items, so moving this one up keeps `top` exact."""
     item = items[slot]
     item["likes"] += 1

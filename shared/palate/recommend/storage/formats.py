@@ -55,7 +55,7 @@ def decode_batch(data: bytes) -> TrainingBatch:
         raise ValueError("it is damaged: it is too short")
     if _is_format_1(*_BATCH_HEADER.unpack_from(data)):
         return TrainingBatch(*format_1.read_batch(data))
-    likes, examples = _decode_parts(data[_BATCH_HEADER.size :], bytes, StoredExamples | None)  # type: ignore[arg-type, var-annotated]
+    likes, examples = _decode_parts(data[_BATCH_HEADER.size :], bytes, StoredExamples | None)  # type: ignore[arg-type]
     return TrainingBatch(np.frombuffer(likes, LIKE), examples)
 
 

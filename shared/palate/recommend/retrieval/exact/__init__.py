@@ -8,24 +8,23 @@ from palate.recommend.retrieval.candidates import Retrieved
 from palate.recommend.retrieval.exact import by_term
 from palate.recommend.retrieval.exact.by_row import RowSearch
 from palate.recommend.retrieval.exact.profile_vectors import LANES, profile_vectors
+from palate.recommend.retrieval.exact.top import Top
 
 
 class ExactSearch:
-    """Each group of profiles takes the cheaper of two searches, which give the same lists."""
+    """Takes the cheaper of two searches, which give the same lists.
+
+    Both skip the rows that the pipeline would drop, or their best k would not fill a list.
+    """
 
     def __init__(self) -> None:
         self._by_row = RowSearch()
 
     def __call__(self, query: Query) -> Retrieved:
-        catalog, met, k = query.catalog, query.met, query.k
-        rows, scores = np.full((len(query), k), NO_ROW, np.int32), np.zeros((len(query), k))
-        for start in range(0, len(query) if k else 0, LANES):
-            group = slice(start, start + LANES)
-            profiles = profile_vectors(catalog.vectors, met.of_lists(group))
-            search = (
-                by_term.search if by_term.is_cheaper(catalog, profiles) else self._by_row.search
-            )
-            # It must skip what the pipeline would drop, or its best k would not fill the list.
-            excluded = query.excluded.of_lists(group)
-            search(catalog, profiles, query.allowed, excluded, rows[group], scores[group])
-        return Retrieved.of_matrix(rows, k, scores)
+        catalog, shape = query.catalog, (len(query), query.k)
+        top = Top(np.full(shape, NO_ROW, np.int32), np.zeros(shape), catalog.encoded_ids.arrays)
+        if query.k:
+            profiles = profile_vectors(catalog.vectors, query.met)
+            by_rows = len(query) <= LANES and not by_term.is_cheaper(catalog, profiles)
+            (self._by_row.search if by_rows else by_term.search)(query, profiles, top)
+        return Retrieved.of_matrix(top.rows, query.k, top.scores)

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Flags, Floats, Rows, indices
+from palate.kernels.arrays import Floats, indices
 from palate.kernels.compiling import kernel
 from palate.kernels.simd import aligned
-from palate.recommend.catalog import Catalog
-from palate.recommend.query import MetItems
+from palate.recommend.query import MetItems, Query
 from palate.recommend.retrieval.exact.bounds import MARGIN, QuantisedProfiles, bound_rows, quantise
 from palate.recommend.retrieval.exact.profile_vectors import LANES, ProfileVectors, scatter
-from palate.recommend.retrieval.exact.top import Ids, cosine_needed, insert
+from palate.recommend.retrieval.exact.top import Top, cosine_needed, insert
 from palate.recommend.retrieval.exact.tournament import Tree, build_tree, pop, tree_shape
 from palate.recommend.vectors import Vectors, dot
 
@@ -20,31 +19,23 @@ class RowSearch:
     def __init__(self) -> None:
         self._quantised, self._tree = QuantisedProfiles.empty(0), aligned(0, LANES, np.uint8)
 
-    def search(
-        self,
-        catalog: Catalog,
-        profiles: ProfileVectors,
-        allowed: Flags,
-        excluded: MetItems,
-        rows: Rows,
-        scores: Floats,
-    ) -> None:
-        """Fill in `rows` and `scores` (profiles, k), for up to LANES profiles."""
-        vectors, ids = catalog.vectors, catalog.encoded_ids.arrays
+    def search(self, query: Query, profiles: ProfileVectors, top: Top) -> None:
+        """Fill in the lists of up to LANES profiles."""
+        vectors, allowed = query.catalog.vectors, query.allowed
         first_leaf, nodes = tree_shape(len(allowed))
         if len(self._quantised.lines) < len(vectors.idf):
             self._quantised = QuantisedProfiles.empty(len(vectors.idf))
         if len(self._tree) < nodes:
             self._tree = aligned(nodes + nodes // 8, LANES, np.uint8)
-        quantised, tree, bounds = self._quantised, self._tree, self._tree[first_leaf:nodes]
+        quantised, tree, bounds = self._quantised, self._tree[:nodes], self._tree[first_leaf:nodes]
 
         used = quantise(quantised, profiles, vectors.idf)
         bound_rows(quantised, vectors, allowed, bounds)
         quantised.clear(used)
         bounds[len(allowed) :] = 0
-        _rule_out(excluded, bounds)
-        build_tree(tree, first_leaf)
-        _score_best(vectors, profiles, ids, tree, first_leaf, quantised.units, rows, scores)
+        _rule_out(query.excluded, bounds)
+        build_tree(tree)
+        _score_best(vectors, profiles, tree, quantised.units, top)
 
 
 @kernel
@@ -57,25 +48,17 @@ def _rule_out(excluded: MetItems, bounds: Tree) -> None:
 
 @kernel
 def _score_best(
-    vectors: Vectors,
-    profiles: ProfileVectors,
-    ids: Ids,
-    tree: Tree,
-    first_leaf: int,
-    units: Floats,
-    rows: Rows,
-    scores: Floats,
+    vectors: Vectors, profiles: ProfileVectors, tree: Tree, units: Floats, top: Top
 ) -> None:
     """Score rows in falling order of their bounds, until no bound reaches the last place."""
     dense = np.zeros(len(vectors.idf))
-    for lane in range(len(rows)):
+    for lane in range(len(top.rows)):
         scatter(profiles, lane, dense, 1.0)
-        best_rows, best_scores = rows[lane], scores[lane]
-        needed = cosine_needed(best_scores)
+        needed = cosine_needed(top, lane)
         while tree[0, lane] and (tree[0, lane] + MARGIN) * units[lane] >= needed:
-            row = pop(tree, first_leaf, lane)
+            row = pop(tree, lane)
             cosine = dot(vectors, row, dense)
             if cosine >= needed:
-                insert(best_rows, best_scores, ids, row, cosine)
-                needed = cosine_needed(best_scores)
+                insert(top, lane, row, cosine)
+                needed = cosine_needed(top, lane)
         scatter(profiles, lane, dense, 0.0)

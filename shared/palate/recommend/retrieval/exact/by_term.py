@@ -6,9 +6,9 @@ from palate.kernels.arrays import Flags, Floats, Rows, indices
 from palate.kernels.compiling import kernel
 from palate.recommend.catalog import Catalog
 from palate.recommend.corpus import Postings
-from palate.recommend.query import MetItems
+from palate.recommend.query import Query
 from palate.recommend.retrieval.exact.profile_vectors import ProfileVectors, scatter
-from palate.recommend.retrieval.exact.top import Ids, cosine_needed, insert
+from palate.recommend.retrieval.exact.top import Top, cosine_needed, insert
 from palate.recommend.vectors import Vectors, dot
 
 # A word in the search by row takes as long as this many postings.
@@ -24,20 +24,13 @@ def is_cheaper(catalog: Catalog, profiles: ProfileVectors) -> bool:
     return budget > 0 and int(vocabulary.frequencies.take(profiles.terms).sum()) < budget
 
 
-def search(
-    catalog: Catalog,
-    profiles: ProfileVectors,
-    allowed: Flags,
-    excluded: MetItems,
-    rows: Rows,
-    scores: Floats,
-) -> None:
-    """Fill in `rows` and `scores` (profiles, k)."""
-    corpus, vectors, ids = catalog.corpus, catalog.vectors, catalog.encoded_ids.arrays
+def search(query: Query, profiles: ProfileVectors, top: Top) -> None:
+    """Fill in the profiles' lists."""
+    corpus, excluded = query.catalog.corpus, query.excluded
     for profile, (start, end) in enumerate(excluded.spans.tolist()):
-        sums = _add_postings(vectors, profiles, profile, corpus.postings, corpus.unfitted)
+        sums = _add_postings(corpus.vectors, profiles, profile, corpus.postings, corpus.unfitted)
         sums[excluded.rows[start:end]] = 0
-        _select(sums, vectors.scales, allowed, ids, rows[profile], scores[profile])
+        _select(sums, corpus.vectors.scales, query.allowed, top, profile)
 
 
 @kernel
@@ -61,12 +54,10 @@ def _add_postings(
 
 
 @kernel
-def _select(
-    sums: Floats, scales: Floats, allowed: Flags, ids: Ids, rows: Rows, scores: Floats
-) -> None:
-    """Fill one list, `rows` and `scores` (k,), with the allowed rows of highest cosine."""
-    needed = cosine_needed(scores)
+def _select(sums: Floats, scales: Floats, allowed: Flags, top: Top, profile: int) -> None:
+    """Fill one profile's list with the allowed rows that have the highest cosines."""
+    needed = cosine_needed(top, profile)
     for row in range(len(allowed)):
         if sums[row] * scales[row] >= needed and allowed[row]:
-            insert(rows, scores, ids, row, sums[row] * scales[row])
-            needed = cosine_needed(scores)
+            insert(top, profile, row, sums[row] * scales[row])
+            needed = cosine_needed(top, profile)

@@ -1,30 +1,41 @@
 """The best k rows so far. Scores are compared as published, and equal ones order by id."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Floats, Rows
-from palate.kernels.compiling import kernel
+from palate.kernels.arrays import Floats, Rows, Spans
+from palate.kernels.compiling import step
 
 MILLIONTHS = 1e6
 LOWEST_SCORE = 2 / MILLIONTHS  # the first above 1e-6
 
-Ids = tuple[NDArray[np.int64], NDArray[np.uint8]]  # spans by row, and UTF-8
+Ids = tuple[Spans, NDArray[np.uint8]]  # each row's id in UTF-8
 
 
-@kernel
-def cosine_needed(scores: Floats) -> float:
+class Top(NamedTuple):
+    """The lists that a search fills. Empty places have the score 0."""
+
+    rows: Rows  # (profiles, k)
+    scores: Floats
+    ids: Ids
+
+
+@step
+def cosine_needed(top: Top, profile: int) -> float:
     """A cosine below this cannot win a place, however it rounds."""
-    return float(max(scores[-1], LOWEST_SCORE) - 0.51 / MILLIONTHS)
+    return float(max(top.scores[profile, -1], LOWEST_SCORE) - 0.51 / MILLIONTHS)
 
 
-@kernel
-def insert(rows: Rows, scores: Floats, ids: Ids, row: int, cosine: float) -> None:
-    """Insert a row into the sorted list `rows` (k,), if it makes it. Empty places score 0."""
+@step
+def insert(top: Top, profile: int, row: int, cosine: float) -> None:
+    """Insert a row into one profile's sorted list, if it is good enough."""
+    rows, scores = top.rows[profile], top.scores[profile]
     score = np.rint(cosine * MILLIONTHS) / MILLIONTHS
     place = len(rows) - 1 if score >= LOWEST_SCORE else -1
     while place >= 0 and score >= scores[place]:
-        if score == scores[place] and _precedes(ids, rows[place], row):
+        if score == scores[place] and _precedes(top.ids, rows[place], row):
             break
         if place + 1 < len(rows):
             rows[place + 1], scores[place + 1] = rows[place], scores[place]
@@ -32,7 +43,7 @@ def insert(rows: Rows, scores: Floats, ids: Ids, row: int, cosine: float) -> Non
         place -= 1
 
 
-@kernel
+@step
 def _precedes(ids: Ids, row: int, other: int) -> bool:
     """Whether the row's id sorts before the other's."""
     spans, text = ids

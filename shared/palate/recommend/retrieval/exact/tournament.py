@@ -23,9 +23,9 @@ def tree_shape(rows: int) -> tuple[int, int]:
 
 
 @kernel
-def build_tree(tree: Tree, first_leaf: int) -> None:
+def build_tree(tree: Tree) -> None:
     """Fill in the nodes above the leaves."""
-    for node in range(first_leaf - 1, -1, -1):
+    for node in range(len(tree) // CHILDREN - 1, -1, -1):
         highest = load(tree, (node * CHILDREN + CHILDREN, 0), LANES)
         for child in range(1, CHILDREN):
             highest = larger(highest, load(tree, (node * CHILDREN + child, 0), LANES))
@@ -33,9 +33,9 @@ def build_tree(tree: Tree, first_leaf: int) -> None:
 
 
 @kernel
-def pop(tree: Tree, first_leaf: int, lane: int) -> int:
+def pop(tree: Tree, lane: int) -> int:
     """Remove the row whose bound is `tree[0, lane]`, the highest."""
-    node = 0
+    node, first_leaf = 0, len(tree) // CHILDREN
     while node < first_leaf:
         node = node * CHILDREN + 1 + _winner(tree, node, lane) % CHILDREN
     row = node - first_leaf
