@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from palate.kernels.arrays import Flags, Floats
+from palate.kernels.arrays import Flags
 from palate.recommend import features, retrieval, rules
 from palate.recommend.catalog import Catalog
 from palate.recommend.features.base import compute_features
@@ -24,14 +24,10 @@ from palate.recommend.retrieval.candidates import retrieve
 from palate.recommend.rules.base import Scored
 from palate.recommend.rules.dislikes import demote
 from palate.recommend.statistics.items import ItemStatistics
-from palate.recommend.statistics.likes import MAX_MET, first_likes, user_weight
+from palate.recommend.statistics.likes import MAX_MET, example_chance, first_likes
 from palate.recommend.storage import formats
 from palate.recommend.weighing import MAX_MET_ITEMS
 from palate.records import Filters, Item
-
-# Every like is an example for the ranker until there have been this many. Then ever fewer are.
-MATURE_LIKES = 50_000
-MIN_EXAMPLE_SHARE = 1 / 32
 
 Like = tuple[Profile, int]  # the profile just before a like, and the liked item's key
 
@@ -74,27 +70,22 @@ class Blend:
         records, kept = first_likes(Profiles.of([like[0] for like in likes]), keys, self._max_met)
         if not len(kept):
             return b""
-        share = max(MIN_EXAMPLE_SHARE, (MATURE_LIKES / (1 + self.likes_learned)) ** 2)
-        sampled, fractions = [], []
-        for at, met in zip(kept.tolist(), records["met"].tolist(), strict=True):
-            # As good as two random numbers, and the same in a replay.
-            draw, fraction = divmod(
-                hash((likes[at][1], met, self.likes_learned)) % 65_521**2, 65_521
-            )
-            if draw / 65_521 < share * user_weight(met):
-                sampled.append(likes[at])
-                fractions.append(fraction / 65_521)
-        examples = self._examples(sampled, np.array(fractions), now) if sampled else None
+        learned = self.likes_learned
+        sampled = [
+            likes[at]
+            for at, met in zip(kept.tolist(), records["met"].tolist(), strict=True)
+            if _random(likes[at][1], met, learned) < example_chance(met, learned)
+        ]
+        examples = self._examples(sampled, now) if sampled else None
         stored = examples.dump(self._ranker.names) if examples else None
         return formats.encode_batch(formats.TrainingBatch(records, stored))
 
     def learn(self, batches: Sequence[bytes]) -> None:
         """Take in training batches. ValueError, with nothing learned, if one cannot be read."""
+        names = self._ranker.names
         try:
             decoded = [formats.decode_batch(data) for data in batches if data]
-            examples = [
-                Examples.load(b.examples, self._ranker.names) for b in decoded if b.examples
-            ]
+            examples = [Examples.load(b.examples, names) for b in decoded if b.examples]
         except ValueError as error:
             raise ValueError(f"a training batch cannot be read: {error}") from None
         for batch in decoded:
@@ -158,7 +149,7 @@ class Blend:
         statistics, now = self._statistics.join(self._catalog), float(now)
         return BlendQuery(self._catalog, profiles, k, allowed, now, statistics, self._options)
 
-    def _examples(self, likes: Sequence[Like], fractions: Floats, now: float) -> Examples | None:
+    def _examples(self, likes: Sequence[Like], now: float) -> Examples | None:
         """A like is an example only if its item was a candidate, as the ranker sees no others."""
         profiles, keys = Profiles.of([like[0] for like in likes]), [like[1] for like in likes]
         query = self._query(profiles, SHORT_LIST, self._catalog.allowed(Filters(), now), now)
@@ -170,4 +161,10 @@ class Blend:
             return None
         values = compute_features(query, candidates, self._pipeline.feature_groups).values
         scores, lists = score(self._ranker.learned, values), lists[liked]
-        return build_examples(values, scores, candidates.spans[lists], liked, fractions[lists])
+        fractions = np.array([_random(keys[list_], self.likes_learned) for list_ in lists])
+        return build_examples(values, scores, candidates.spans[lists], liked, fractions)
+
+
+def _random(*numbers: int) -> float:
+    """A number from 0 to 1 that is as good as random, but the same in a replay."""
+    return hash(numbers) % 65_521 / 65_521

@@ -1,8 +1,8 @@
 import pytest
 
-from palate.recommend import blend
 from palate.recommend.keys import key_of
 from palate.recommend.ranker.examples import Examples
+from palate.recommend.statistics import likes as sampling
 from palate.recommend.storage.formats import decode_batch
 from tests.unit.blend.world import NOW, Site, library, reads
 
@@ -62,7 +62,7 @@ def test_a_batch_of_500_likes_fits_a_record(author):
 
 
 def test_a_mature_ranker_samples_few_likes_and_counts_them_all(author, monkeypatch):
-    monkeypatch.setattr(blend, "MATURE_LIKES", 10)
+    monkeypatch.setattr(sampling, "MATURE_LIKES", 10)
     likes = [(author.profile(user), key_of(i)) for user in USERS for i in author.ids(user)]
     counted, examples = sizes(author.blend.build_training_batch(likes, NOW))
     assert counted == 400

@@ -27,10 +27,8 @@ class Popularity:
 
     def count(self, key: int) -> None:
         index = self._indices.setdefault(key, len(self._indices))
-        self._keys, self._log_counts = (
-            grown(self._keys, index + 1),
-            grown(self._log_counts, index + 1, -np.inf),
-        )
+        self._keys = grown(self._keys, index + 1)
+        self._log_counts = grown(self._log_counts, index + 1, -np.inf)
         self._clock += 1
         self._keys[index] = key
         self._log_counts[index] = np.logaddexp2(self._log_counts[index], self._clock * self._rates)

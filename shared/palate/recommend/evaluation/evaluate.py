@@ -78,7 +78,7 @@ def lists_before(
     validation: Sequence[Target] = (),
     progress: Progress | None = None,
 ) -> tuple[dict[str, Lists], int]:
-    """Each ranking's list for each target, and the half-life that earlier `validation` chose."""
+    """Each ranking's list for each target, and the half-life that did best on `validation`."""
     catalog, popularity = state.catalog, Popularity(state.catalog)
     rankings = {"blend": state.blend, "content": ContentRanking(catalog)}
     recommenders = {name: Recommender(catalog, it) for name, it in rankings.items() if it}
@@ -91,10 +91,9 @@ def lists_before(
         if not liked:
             continue
         profile = state.profiles.get(event.user_id, Profile())
+        allowed = catalog.allowed(Filters(), state.now)
         if position in validated:
-            by_half_life = popularity.best(
-                profile, k, catalog.allowed(Filters(), state.now), HALF_LIVES
-            )
+            by_half_life = popularity.best(profile, k, allowed, HALF_LIVES)
             totals += gains([validated[position]] * len(by_half_life), by_half_life)
             half_life = HALF_LIVES[totals.argmax()]
         if position in scored:
@@ -102,7 +101,6 @@ def lists_before(
             for name, recommender in recommenders.items():
                 (listed,) = recommender.recommend([profile], k, Filters(), state.now).items
                 lists[name].append([place.item_id for place in listed])
-            allowed = catalog.allowed(Filters(), state.now)
             popular, trending = popularity.best(profile, k, allowed, [None, half_life])
             lists["popularity"].append(popular)
             lists["trending"].append(trending)

@@ -58,15 +58,13 @@ def tune(
     validation = log.select_targets(items, events, weighing, targets, seed, log.TUNING_SLICE)
     tests = log.select_targets(items, events, weighing, targets, seed)
 
-    def run(stage: int, weighings: list[Weighing], scored: list[Target]) -> list[list[list[str]]]:
+    def run(stage: int, tried: list[Weighing], scored: list[Target]) -> list[list[list[str]]]:
         def report(done: int, total: int) -> None:
             if progress:
                 progress(stage * len(events) + done * len(events) // total, 3 * len(events))
 
-        state = Replay(
-            items, weighings[0], content_options, blend_options, stop_words, max_met_items
-        )
-        return _lists(state, events[: scored[-1].position + 1], weighings, scored, k, report)
+        state = Replay(items, tried[0], content_options, blend_options, stop_words, max_met_items)
+        return _lists(state, events[: scored[-1].position + 1], tried, scored, k, report)
 
     weighings = list(_alternatives(weighing, events[: validation[-1].position]))
     totals = [metrics.gains(validation, lists).sum() for lists in run(0, weighings, validation)]
