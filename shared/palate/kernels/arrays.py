@@ -15,6 +15,7 @@ Flags = NDArray[np.bool_]
 Singles = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Records = NDArray[np.void]
+Keys = tuple[Spans, NDArray[np.int64]]  # any number of keys for each row
 
 # `roughly_sorted` buckets a float32 by its top bits: eight buckets to a doubling, from 2**-14 up.
 BUCKETS, BUCKET_SHIFT, LOWEST_BUCKET = 192, 20, (127 - 14) << 3

@@ -1,7 +1,8 @@
 """Texts as TF-IDF vectors with an inverted index, kept current one item at a time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -45,10 +46,8 @@ class Postings(NamedTuple):
 class Fit:
     """A snapshot of a corpus. `run` fits its IDF, scales and postings, and needs no lock."""
 
-    options: ContentOptions
     revision: int
-    size: int
-    frequencies: Integers
+    fit_idf: Callable[[], Floats]
     vectors: Vectors
     truncated: Vectors
     rows: Rows  # to index
@@ -56,7 +55,7 @@ class Fit:
     postings: Postings | None = None
 
     def run(self) -> None:
-        self.vectors.idf[:] = idf(self.options, self.size, self.frequencies)
+        self.vectors.idf[:] = self.fit_idf()
         _rescale(self.vectors, self.truncated, np.arange(len(self.vectors.spans), dtype=np.int32))
         # Workers number their rows differently, but they agree on the order of the keys.
         self.rows = self.rows[self.keys.argsort()]
@@ -136,9 +135,8 @@ class Corpus:
         whole, truncated = _blank_vectors(*arrays, UNLIMITED), _blank_vectors(*arrays, MAX_TERMS)
         rows = np.flatnonzero([] if keys is None else self._digests).astype(np.int32)
         keys = np.zeros(0, np.int64) if keys is None else keys[rows]
-        return Fit(
-            self._options, self._revision, self._size, frequencies, whole, truncated, rows, keys
-        )
+        fit_idf = partial(idf, self._options, self._size, frequencies)
+        return Fit(self._revision, fit_idf, whole, truncated, rows, keys)
 
     def finish_fit(self, fit: Fit) -> None:
         if fit.postings is None:
@@ -154,11 +152,9 @@ class Corpus:
 
     def _follow_arrays(self) -> None:
         """Point the vectors at the current terms and IDF, which move when they grow."""
-        spans, terms = self._terms.arrays
+        (spans, terms), rows = self._terms.arrays, len(self._terms.spans)
         self.vectors, self.truncated = (
-            Vectors(
-                spans, terms, self._idf, grown(scales, len(spans)), grown(sums, len(spans)), most
-            )
+            Vectors(spans, terms, self._idf, grown(scales, rows), grown(sums, rows), most)
             for *_, scales, sums, most in (self.vectors, self.truncated)
         )
 

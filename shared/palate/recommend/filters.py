@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Floats, Ragged, Rows, grown
+from palate.kernels.arrays import Flags, Floats, Keys, Ragged, Rows, grown, indices
 from palate.kernels.compiling import kernel
 from palate.kernels.table import ABSENT, Table, look_up, set_of
 from palate.recommend.keys import key_of
@@ -40,9 +40,8 @@ class Availability:
 
         until = np.array([_available_until(item) for item in items], float)
         listed = until > self._counted_until
-        self._withdrawals += int(
-            (~listed & (self.available_until[rows] > self._counted_until)).sum()
-        )
+        were_listed = self.available_until[rows] > self._counted_until
+        self._withdrawals += int((were_listed & ~listed).sum())
         self._next_expiry = until.min(where=listed, initial=self._next_expiry)
         self.available_until[rows] = until
 
@@ -67,7 +66,7 @@ class Mask:
 
     def __init__(self, filters: Filters) -> None:
         self.revision = 0
-        self._allowed: NDArray[np.bool_] = np.zeros(0, np.bool_)
+        self._allowed: Flags = np.zeros(0, np.bool_)
         self._required = set_of(keys_of(filters.require_tags))
         self._excluded = set_of(keys_of(filters.exclude_tags))
         self._filters = filters
@@ -82,24 +81,22 @@ class Mask:
             too_old_at = np.nextafter(last_moment, np.inf)
             deadlines = np.minimum(deadlines, np.nan_to_num(too_old_at, nan=-np.inf))
         if filters.require_tags or filters.exclude_tags:
-            needed = len(set(filters.require_tags))
-            passed = _tags_pass(
-                *availability.tags.arrays, rows, self._required, needed, self._excluded
-            )
+            tags, needed = availability.tags.arrays, len(set(filters.require_tags))
+            passed = _tags_pass(tags, rows, self._required, needed, self._excluded)
             deadlines[~passed] = -np.inf
         self._deadlines = grown(self._deadlines, len(availability.available_until), -np.inf)
         self._allowed = grown(self._allowed, len(self._deadlines))
         self._deadlines[rows] = deadlines
         self._apply_deadlines(rows, self._valid_from)
 
-    def at(self, now: float) -> NDArray[np.bool_]:
+    def at(self, now: float) -> Flags:
         if not self._valid_from <= now < self._valid_until:
             self._valid_from, self._valid_until = -np.inf, np.inf
             self._apply_deadlines(slice(None), now)
         return self._allowed
 
     def _apply_deadlines(self, rows: Rows | slice, now: float) -> None:
-        """Set the mask, and narrow the time for which it is valid to between two deadlines."""
+        """Set these rows of the mask, which is then valid only until the next deadline."""
         deadlines = self._deadlines[rows]
         self._allowed[rows] = ahead = deadlines > now
         self._valid_from = deadlines.max(where=~ahead, initial=self._valid_from)
@@ -107,20 +104,13 @@ class Mask:
 
 
 @kernel
-def _tags_pass(
-    spans: NDArray[np.int64],
-    tags: NDArray[np.int64],
-    rows: Rows,
-    required: Table,
-    needed: int,
-    excluded: Table,
-) -> NDArray[np.bool_]:
+def _tags_pass(tags: Keys, rows: Rows, required: Table, needed: int, excluded: Table) -> Flags:
     """For each of `rows`, whether it has all `needed` required tags and no excluded one."""
-    passed = np.empty(len(rows), np.bool_)
+    (spans, keys), passed = tags, np.empty(len(rows), np.bool_)
     for at in range(len(rows)):
         found = barred = 0
-        for position in range(spans[rows[at], 0], spans[rows[at], 1]):
-            found += look_up(required, tags[position]) != ABSENT
-            barred += look_up(excluded, tags[position]) != ABSENT
+        for position in indices(spans, rows[at]):
+            found += look_up(required, keys[position]) != ABSENT
+            barred += look_up(excluded, keys[position]) != ABSENT
         passed[at] = found == needed and not barred
     return passed

@@ -41,7 +41,7 @@ def explain_by_signal(ranker: Ranker, query: BlendQuery, scored: Scored, order: 
     """The reason is the signal that does most to lift an item above the average candidate."""
     candidates, features = scored.candidates, scored.features
     lengths, rows, scores = _listed(candidates.rows, scored.scores, order)
-    evidence = tuple([(ranker.without(s), features.names.index(f), at) for s, f, at in EVIDENCE])
+    evidence = tuple([(ranker.without[s], features.names.index(f), at) for s, f, at in EVIDENCE])
     kinds = _strongest_kinds(evidence, features.values, candidates.spans, order)
 
     recent = query.recent.items[:, ::-1]

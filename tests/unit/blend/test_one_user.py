@@ -91,6 +91,7 @@ def test_one_user_barely_changes_the_others_hit_rate(trained, actions, events):
     (snapshot, before), site = trained, new_site()
     site.blend.restore(snapshot)
     teach(site, attack(site, actions(site), events))
+    assert site.blend.likes_learned <= len(TRAINING) + 2_000
     assert before > 0.5
     assert hit_rate(site) > 0.95 * before
 

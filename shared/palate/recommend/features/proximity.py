@@ -60,6 +60,7 @@ def _proximity(
         prefetch_edges(edges, recent.items[list_])
         for at in indices(spans, list_):
             by_slot[slots[rows[at]]], scales[at] = at + 1, STRETCH * _scale(items[slots[rows[at]]])
+
         for position in indices(linked.spans, list_):
             for at in indices(spans, list_):
                 if rows[at] == linked.rows[position]:

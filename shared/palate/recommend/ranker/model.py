@@ -47,27 +47,28 @@ class Ranker:
 
     network  what serves: the learned weights, with the fixed and pinned ones
     learned  the learned weights alone
+    without  for each signal, `network` with that signal left out
     """
 
     def __init__(self, features: Sequence[Feature], pinned: Mapping[str, float]) -> None:
         self.names = [feature.name for feature in features]
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"two features have the same name: {self.names}")
-        signals = [feature.signal for feature in features]
-        self._pinned = pinned
+        self._pinned, signals = pinned, [feature.signal for feature in features]
+        # For each signal: its first feature's index, and a mask of all the features but its own.
         self._first = {signal: signals.index(signal) for signal in signals if signal}
         self._others = {name: np.array([s != name for s in signals], "f4") for name in self._first}
-        self._free = np.array([f.learned and f.signal not in pinned for f in features], np.float32)
-        self._prior = np.array([f.weight * f.learned for f in features], np.float32)
-        unpinned = [f.weight * (not f.learned and f.signal not in pinned) for f in features]
-        self._fixed = np.array(unpinned, np.float32)
+        declared = np.array([feature.weight for feature in features], np.float32)
+        learned = np.array([feature.learned for feature in features])
+        unpinned = np.array([signal not in pinned for signal in signals])
+        self._prior, self._trainable = declared * learned, learned & unpinned
+        self._fixed = declared * (~learned & unpinned)
         self._fixed[[self._first[signal] for signal in pinned]] = list(pinned.values())
 
         # Unlike numpy's newer generators, this one promises the same stream on every worker.
-        scatter = np.random.RandomState(0).normal(0, 0.2, (HIDDEN // 2, len(features)))
-        scatter *= [feature.learned for feature in features]
+        initial = learned * np.random.RandomState(0).normal(0, 0.2, (HIDDEN // 2, len(learned)))
         # Hidden units start in pairs that cancel, so that the prior is all there is.
-        self._weights = np.vstack([self._prior, scatter.repeat(2, axis=0)], dtype=np.float32)
+        self._weights = np.vstack([self._prior, initial.repeat(2, axis=0)], dtype=np.float32)
         self._outputs = np.array([1, *0.1 * (-1) ** np.arange(HIDDEN)], np.float32)
         self._squares: NDArray[np.floating] = np.zeros((len(features),) * 2)  # Adagrad's sums
         self._rates = np.zeros(self._squares.shape, np.float32)  # their inverse root
@@ -79,19 +80,11 @@ class Ranker:
         )
         self._build_networks()
 
-    def without(self, signal: str) -> Network:
-        """`network` with one signal left out."""
-        if signal not in self._without:
-            self._without[signal] = Network(
-                self.network.weights * self._others[signal], self._outputs
-            )
-        return self._without[signal]
-
     def contributions(self, features: Singles) -> dict[str, Singles]:
         """For each signal, how much lower each candidate's score would be without it."""
         features = np.ascontiguousarray(features, np.float32)
         scores = score(self.network, features)
-        return {signal: scores - score(self.without(signal), features) for signal in self._first}
+        return {signal: scores - score(self.without[signal], features) for signal in self._first}
 
     def weights(self) -> dict[str, float]:
         """For each signal, the pinned weight that comes closest to what it does now."""
@@ -125,10 +118,10 @@ class Ranker:
         return StoredRanker(self._seen, weights, outputs, squares, rates, output_squares, examples)
 
     def load(self, stored: StoredRanker) -> None:
-        """Features are matched by name. One that was not stored starts from its first weight."""
+        """Features are matched by name. One that was not stored starts from its declared weight."""
         old, names = stored.examples.names, self.names
         weights = np.frombuffer(stored.weights, "<f4").reshape(1 + HIDDEN, len(old))
-        weights = self._without_removed(weights, Examples.load(stored.examples, old), old)
+        weights = self._redistributed(weights, Examples.load(stored.examples, old), old)
         self._weights = by_name(weights, old, names, axis=1).copy()
         self._weights[0] += self._prior * np.isin(names, old, invert=True)
 
@@ -144,46 +137,46 @@ class Ranker:
         self._seen = stored.seen
         self._build_networks()
 
-    def _without_removed(self, weights: Singles, examples: Examples, old: list[str]) -> Singles:
+    def _redistributed(self, weights: Singles, examples: Examples, old: list[str]) -> Singles:
         """Hand each removed feature's weights to the kept features that best predict it."""
         removed = np.isin(old, self.names, invert=True)
         if not removed.any():
             return weights
-        kept = by_name(self._free, self.names, old, axis=0) > 0
+        kept = by_name(self._trainable, self.names, old, axis=0)
         values = examples.features.transpose(0, 2, 1).reshape(-1, len(old)).astype(np.float64)
-        inputs = values[:, kept]
-        ridge = np.linalg.solve(
-            inputs.T @ inputs + np.eye(kept.sum()), inputs.T @ values[:, removed]
-        )
+        x, y = values[:, kept], values[:, removed]
+        ridge = np.linalg.solve(x.T @ x + np.eye(kept.sum()), x.T @ y)
         weights = weights.copy()
         weights[:, kept] += weights[:, removed] @ ridge.T
         return weights
 
     def _build_networks(self) -> None:
-        weights = self._weights * self._free
+        weights = self._weights * self._trainable
         self.learned = Network(weights.copy(), self._outputs)
         weights[0] += self._fixed
         self.network = Network(weights, self._outputs)
-        self._without: dict[str, Network] = {}
+        self.without = {s: Network(weights * m, self._outputs) for s, m in self._others.items()}
 
     def _step(self) -> None:
         """One Adagrad step on the softmax loss."""
         seen = self._seen
+        # A prime stride scatters the older examples, with no random state to store.
         older = (seen + np.arange(min(OLDER, seen - NEWEST))) * 7919 % min(seen, BUFFERED)
         chosen = np.concatenate([np.arange(seen - NEWEST, seen) % BUFFERED, older])
         features = self._buffer.features[chosen].astype(np.float32)  # (examples, features, 10)
-        units = self._weights * self._free @ features
+        units = self._weights * self._trainable @ features
         np.maximum(units[:, 1:], 0, out=units[:, 1:])
         scores = self._outputs @ units + self._buffer.corrections[chosen]
         errors = np.exp(scores - scores.max(axis=1, keepdims=True))
         errors /= errors.sum(axis=1, keepdims=True)
         plausibility = np.minimum(1, errors[:, :1] / IMPLAUSIBLE)
-        errors[:, 0] -= 1
+        errors[:, 0] -= 1  # now the loss's gradient with respect to the scores
         errors *= plausibility
 
         slopes = (units > 0) * self._outputs[:, None]
         slopes[:, 0] = 1
-        gradient = (slopes * errors[:, None] @ features.transpose(0, 2, 1)).sum(axis=0) * self._free
+        by_example = slopes * errors[:, None] @ features.transpose(0, 2, 1)
+        gradient = by_example.sum(axis=0) * self._trainable
         output_gradient = (units @ errors[..., None]).sum(axis=(0, 2))
         self._squares = DECAY * self._squares + gradient.T @ gradient
         self._output_squares = DECAY * self._output_squares + output_gradient**2

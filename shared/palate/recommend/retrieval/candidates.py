@@ -51,7 +51,7 @@ class Source(NamedTuple, Generic[Q]):
 
 
 class Candidates(NamedTuple):
-    """The candidates of every list, end to end. All that follows them is in the same order."""
+    """The candidates of every list, end to end. Features and scores are in the same order."""
 
     spans: Spans  # one for each list
     rows: Rows

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from palate.kernels.arrays import Records, Rows, Singles, Spans
+from palate.kernels.arrays import Keys, Records, Rows, Singles, Spans
 from palate.kernels.compiling import kernel, step
 from palate.kernels.table import Table, look_up
 from palate.recommend.query import SHORT_DECAY, BlendQuery, History
@@ -16,8 +15,6 @@ from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 PER_LINK, MIN_CLOSENESS = 0.4, 0.1
 MAX_REACHED = 32
 MAX_LINKS = 100  # read from any one item
-
-Links = tuple[Spans, NDArray[np.int64]]  # the keys that each row links to
 
 
 class Linked(NamedTuple):
@@ -46,7 +43,7 @@ SOURCE = Source("links", retrieve, signal="proximity")
 
 
 @kernel
-def _follow_all(table: Table, links: Links, recent: History) -> Linked:
+def _follow_all(table: Table, links: Keys, recent: History) -> Linked:
     """Follow the links of every list's recent items."""
     count, used = len(recent.lengths), 0
     rows, origins = np.empty(count * MAX_REACHED, np.int32), np.empty(count * MAX_REACHED, np.int32)
@@ -59,7 +56,7 @@ def _follow_all(table: Table, links: Links, recent: History) -> Linked:
 
 
 @step
-def _follow(table: Table, links: Links, recent: Records, linked: Linked, first: int) -> int:
+def _follow(table: Table, links: Keys, recent: Records, linked: Linked, first: int) -> int:
     """Best-first search from one list's items. Fills `linked` from `first`; returns the end."""
     (spans, targets), (_, rows, closeness, origins) = links, linked
     end, next_recent, next_reached = first, 0, first

@@ -13,7 +13,7 @@ from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import Statistics, has_trend
 
-LIMIT = 28
+LIMIT = 24
 # Earlier sources may have proposed the same items, so it proposes this many times the limit.
 DEPTH = 4
 # An item with one like is tried only if it is this high at some half-life.

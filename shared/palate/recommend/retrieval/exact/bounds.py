@@ -9,19 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Floats, indices
+from palate.kernels.arrays import Flags, Floats, indices
 from palate.kernels.compiling import kernel, step
-from palate.kernels.simd import (
-    LINE,
-    aligned,
-    convert,
-    larger,
-    load,
-    prefetch,
-    smaller,
-    store,
-    zeros,
-)
+from palate.kernels.simd import aligned, convert, larger, load, prefetch, smaller, store, zeros
 from palate.recommend.retrieval.exact.profile_vectors import LANES, ProfileVectors
 from palate.recommend.vectors import Terms, Vectors
 
@@ -29,7 +19,7 @@ MAX_WEIGHT = 127
 MAX_BOUND = 255  # a bound is one byte, in units that each profile chooses
 SUMMED_AT_ONCE = 256  # so many bytes cannot overflow 16 bits
 UNROLLED = 8  # words per pass of the inner loop
-ROWS_AHEAD, WORDS_AHEAD = 32, 512  # how far ahead to prefetch
+ROWS_AHEAD, WORDS_AHEAD, WORDS_PER_LINE = 32, 512, 16  # how far ahead to prefetch
 NEARLY_ONE = 1 - 2**-16  # adding it before truncating rounds up
 MARGIN = 2**-8  # of a unit, for the errors of 32-bit floats
 
@@ -86,10 +76,7 @@ def quantise(quantised: QuantisedProfiles, profiles: ProfileVectors, idf: Floats
 
 @kernel
 def bound_rows(
-    quantised: QuantisedProfiles,
-    vectors: Vectors,
-    allowed: NDArray[np.bool_],
-    bounds: NDArray[np.uint8],
+    quantised: QuantisedProfiles, vectors: Vectors, allowed: Flags, bounds: NDArray[np.uint8]
 ) -> None:
     """Fill `bounds` (rows, LANES) with values that no cosine exceeds. 0 rules a row out."""
     lines, weights = quantised.lines, quantised.weights.ravel()
@@ -99,22 +86,22 @@ def bound_rows(
         total, start, end = zeros(LANES), spans[row, 0], spans[row, 1]
         prefetch(bounds, (row + ROWS_AHEAD, 0))
         for line in range(3):
-            prefetch(terms, (start + WORDS_AHEAD + line * LINE,))
+            prefetch(terms, (start + WORDS_AHEAD + line * WORDS_PER_LINE,))
         while allowed[row] and start < end:
             part, stop = convert(zeros(LANES), np.int16), min(start + SUMMED_AT_ONCE, end)
             while start + UNROLLED < stop:
                 for offset in range(UNROLLED):
-                    part += _weights(weights, lines[terms[np.uint64(start + offset)]])
+                    part += _weights_of(weights, lines[terms[np.uint64(start + offset)]])
                 start += UNROLLED
             for offset in range(UNROLLED):  # padded with line 0: an uneven loop would mispredict
                 line = lines[terms[np.uint64(min(start + offset, stop - 1))]]
-                part += _weights(weights, line & (start + offset - stop >> 63))
+                part += _weights_of(weights, line & (start + offset - stop >> 63))
             total, start = total + convert(part, np.float32), stop
         bound = smaller(larger(total * gains * scales[row] + NEARLY_ONE, 0), MAX_BOUND)
         store(bounds, (row, 0), convert(bound, np.uint8))
 
 
 @step
-def _weights(weights: NDArray[np.int8], line: int) -> Any:
+def _weights_of(weights: NDArray[np.int8], line: int) -> Any:
     """One term's weight in every lane, as a vector of int16."""
     return convert(load(weights, (line * LANES,), LANES), np.int16)
