@@ -17,13 +17,13 @@ from palate.recommend.ranker.network import HIDDEN, Network, score
 # Each step learns from the newest examples and from older ones, drawn from the last BUFFERED.
 NEWEST, OLDER, BUFFERED = 8, 8, 2048
 # Features overlap, so Adagrad keeps a full matrix for them, inverted once in a few steps.
-RATE, DAMPING, INVERT_EVERY = 0.8, 25.0, 8
-OUTPUT_RATE, MAX_CHANGE = 0.1, 0.2
+RATE, DAMPING, INVERT_EVERY = 0.4, 25.0, 8
+OUTPUT_RATE, MAX_CHANGE = 0.05, 0.2
 # Steps reach their full size after this many examples, so that a handful cannot undo the prior.
 WARM_UP = 256
 # A like that the ranker gives less than this probability counts for less, in proportion. Otherwise
 # one user could turn the ranker round by liking whatever it ranks last.
-IMPLAUSIBLE = 0.003
+IMPLAUSIBLE = 0.01
 # Adagrad's sums decay by this at each step, so that the ranker never stops adapting.
 DECAY = 0.9995
 # The weights that are shown are worked out from at most this many examples.

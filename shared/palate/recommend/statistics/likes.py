@@ -11,7 +11,7 @@ PRECEDING = 10
 # A like names no user. But a user's count of met items rises with each like, so limits on that
 # count bound what any one user can teach. Past the first, ever fewer of their likes are examples
 # for the ranker; past the second, their likes weigh ever less; past the third, they teach nothing.
-EVERY_EXAMPLE_MET, FULL_WEIGHT_MET, MAX_MET = 50, 200, 2_000
+EVERY_EXAMPLE_MET, FULL_WEIGHT_MET, MAX_MET = 100, 300, 2_000
 # One user's burst shows as a streak of likes whose counts rise. Past this length it barely trends.
 FULL_WEIGHT_STREAK = 8
 # Every like may be an example until there have been this many in all. Then ever fewer are.
@@ -31,7 +31,7 @@ LIKE = np.dtype(
 def example_chance(met: int, likes_learned: int) -> float:
     """The chance that a like becomes an example, if its user has met this many items."""
     share = min(1.0, max(MIN_EXAMPLE_SHARE, (MATURE_LIKES / (1 + likes_learned)) ** 2))
-    return share * min(1.0, EVERY_EXAMPLE_MET / max(1, met))
+    return share * min(1.0, EVERY_EXAMPLE_MET / max(1, met)) ** 2
 
 
 @step
