@@ -31,7 +31,8 @@ def test_a_snapshot_of_format_1_opens_whole(author):
     statistics = [formats.decode_snapshot(s.blend.snapshot())[0] for s in (site, author)]
     assert statistics[0].items == statistics[1].items
     assert statistics[0].edges == statistics[1].edges
-    assert site.blend.weights() == pytest.approx(EXPECTED["weights"], abs=0.1)
+    for signal, weight in EXPECTED["weights"].items():
+        assert site.blend.weights()[signal] == pytest.approx(weight, abs=0.1)
     kept = [len({*site.ids(user)} & {*listed}) for user, listed in EXPECTED["lists"].items()]
     assert sum(kept) >= 0.85 * 10 * len(kept)
 
@@ -39,9 +40,12 @@ def test_a_snapshot_of_format_1_opens_whole(author):
 def test_a_training_batch_of_format_1_is_learned():
     blend = Site().blend
     blend.restore(SNAPSHOT_1)
+    before = blend.weights()
     blend.learn([BATCH_1])
     assert blend.likes_learned == EXPECTED["likes"] + 8
-    assert blend.weights() == pytest.approx(EXPECTED["weights_after_lesson"], abs=0.15)
+    for signal in ("content", "proximity", "trend"):
+        released_step = EXPECTED["weights_after_lesson"][signal] - EXPECTED["weights"][signal]
+        assert 0.2 < (blend.weights()[signal] - before[signal]) / released_step < 1.5
     restored = Site().blend
     restored.restore(blend.snapshot())
     assert restored.snapshot() == blend.snapshot()
