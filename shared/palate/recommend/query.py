@@ -1,0 +1,142 @@
+"""A batch of lists to make, with everything that the pipeline's stages may read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Flags, Records, Rows, Singles, Spans
+from palate.kernels.compiling import kernel
+from palate.kernels.table import Table, look_up
+from palate.recommend.catalog import Catalog
+from palate.recommend.options import BlendOptions
+from palate.recommend.profile import Profiles
+from palate.recommend.ranking import NO_ROW
+from palate.recommend.statistics.items import Statistics
+
+# A history is this many items, found among the LOOK_BACK that the user met last.
+RECENT, LOOK_BACK = 16, 256
+# A dislike that has decayed below this share of the heaviest weight is ignored.
+FADED = 0.02
+# How much a recent item counts, by how many items ago it was met.
+SHORT_DECAY = (0.75 ** np.arange(RECENT)).astype(np.float32)
+LONG_DECAY = (0.95 ** np.arange(RECENT)).astype(np.float32)
+# One list in this many tries out items that too little is known about.
+EXPLORE_EVERY = 4
+# Lists up to this long draw on the same number of candidates.
+SHORT_LIST = 16
+
+RECENT_ITEM = np.dtype(
+    [("row", "i4"), ("slot", "i4"), ("weight", "f4"), ("liked", "?")], align=True
+)
+
+
+class MetItems(NamedTuple):
+    """For each list, the catalog's items that its profile has met, least recent first."""
+
+    spans: Spans
+    rows: Rows
+    weights: Singles
+
+
+class History(NamedTuple):
+    """A few met items for each list, latest first. Weights are relative to the heaviest."""
+
+    items: Records  # (lists, RECENT) of RECENT_ITEM, padded with zeros
+    lengths: NDArray[np.int64]
+    met_counts: NDArray[np.int64]  # the size of each whole profile
+
+
+@dataclass
+class Query:
+    """One list for each profile: its best `k` among the rows that are `allowed`."""
+
+    catalog: Catalog
+    profiles: Profiles
+    k: int
+    allowed: Flags
+    now: float
+
+    def __post_init__(self) -> None:
+        if len(self.allowed) != len(self.catalog.ids):
+            raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
+        self.met, self.most_met = find_met(self.profiles, self.catalog.table)
+        self.excluded = self.met  # what each list may not hold, beside the rows that none may
+
+    def __len__(self) -> int:
+        return len(self.met.spans)
+
+
+@dataclass
+class BlendQuery(Query):
+    """A query to the blend, which adds what likes have taught and each user's latest items.
+
+    recent    the latest items that were not disliked
+    disliked  the latest dislikes: apart, so that nothing learned can make one a reason to list
+    seeds     a number below 2**32 for each list: as good as random, but fixed by the profile
+    explores  whether each list is one of those that try out little-known items
+    """
+
+    statistics: Statistics
+    options: BlendOptions
+    requested: Sequence[int] = ()  # rows that must be candidates, if they can be listed at all
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        table, slots = self.catalog.table, self.statistics.slots
+        self.recent, self.disliked, self.seeds = _histories(self.profiles, table, slots)
+        self.explores = self.seeds % EXPLORE_EVERY == 1  # not 0, the seed of every new user
+        self._scale = max(1.0, min(self.k, len(self.allowed)) / SHORT_LIST)
+
+    def scaled(self, count: int) -> int:
+        """A number of candidates that suits a short list, raised in proportion for a long one."""
+        return int(count * self._scale)
+
+
+Q = TypeVar("Q", bound=Query)
+
+
+@kernel
+def find_met(profiles: Profiles, table: Table) -> tuple[MetItems, int]:
+    """The profiles' items as catalog rows, and the most that any one profile has."""
+    entries, starts = profiles
+    spans, used, most = np.empty((len(starts) - 1, 2), np.int64), 0, 0
+    rows, weights = np.empty(len(entries), np.int32), np.empty(len(entries), np.float32)
+    for profile in range(len(spans)):
+        spans[profile, 0] = used
+        for at in range(starts[profile], starts[profile + 1]):
+            rows[used], weights[used] = look_up(table, entries[at]["key"]), entries[at]["weight"]
+            used += rows[used] != NO_ROW
+        spans[profile, 1] = used
+        most = max(most, used - spans[profile, 0])
+    return MetItems(spans, rows[:used], weights[:used]), most
+
+
+@kernel
+def _histories(
+    profiles: Profiles, table: Table, slots: Rows
+) -> tuple[History, History, NDArray[np.int64]]:
+    """Each profile's recent items, its recent dislikes, and its seed."""
+    (entries, starts), count = profiles, len(profiles.starts) - 1
+    items, lengths = np.zeros((2, count, RECENT), RECENT_ITEM), np.zeros((2, count), np.int64)
+    seeds, sizes = np.zeros(count, np.int64), starts[1:] - starts[:-1]
+    for profile in range(count):
+        end, heaviest = starts[profile + 1], 1e-30
+        start = max(starts[profile], end - LOOK_BACK)
+        for at in range(start, end):
+            heaviest = max(heaviest, abs(entries[at]["weight"]))
+            seeds[profile] ^= entries[at]["key"] & 0xFFFFFFFF
+        for at in range(end - 1, start - 1, -1):
+            weight, liked = entries[at]["weight"] / heaviest, entries[at]["liked"]
+            side = int(weight < 0)  # 1 for the dislikes
+            matters = weight < -FADED if side else weight > 0 or liked
+            if matters and lengths[side, profile] < RECENT:
+                row = look_up(table, entries[at]["key"])
+                if row != NO_ROW:
+                    item = items[side, profile, lengths[side, profile]]
+                    item["row"], item["slot"] = row, slots[row]
+                    item["weight"], item["liked"] = abs(weight), liked
+                    lengths[side, profile] += 1
+    return History(items[0], lengths[0], sizes), History(items[1], lengths[1], sizes), seeds

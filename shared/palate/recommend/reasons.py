@@ -1,0 +1,158 @@
+"""The explain stage: the lists as they are shown, each item with its score and its reason."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Flags, Rows, Singles, Spans, indices, matrix_spans, spans_of
+from palate.kernels.compiling import kernel, step
+from palate.recommend.features.proximity import nearest_items
+from palate.recommend.query import BlendQuery, MetItems, Query
+from palate.recommend.ranker.model import Ranker
+from palate.recommend.ranker.network import Network, score
+from palate.recommend.ranking import KINDS, NO_ROW, Ranked
+from palate.recommend.rules.base import EMPTY, Order, Scored
+from palate.recommend.vectors import (
+    Vectors,
+    add_to_index,
+    clear_index,
+    cosines_with_index,
+    new_index,
+    term_count,
+)
+
+CONTENT, PROXIMITY, TREND, NEW = range(len(KINDS))
+# For each of KINDS: its signal, and the feature that must be above a level for it to be a reason.
+EVIDENCE = (
+    ("content", "cosine", 0.0),
+    ("proximity", "near", 0.0),
+    ("trend", "has_trend", 0.0),
+    ("freshness", "fresh", 1 / 3),  # up to two days old
+)
+
+
+def explain_by_content(query: Query, scored: Scored, order: Order) -> Ranked:
+    """The reason is always the met item that adds most to the cosine."""
+    lengths, rows, scores = _listed(scored.candidates.rows, scored.scores, order)
+    causes = _most_similar(query.catalog.vectors, query.met, rows, rows != NO_ROW)
+    return Ranked(lengths, rows, scores, np.full(rows.shape, CONTENT, np.int8), causes)
+
+
+def explain_by_signal(ranker: Ranker, query: BlendQuery, scored: Scored, order: Order) -> Ranked:
+    """The reason is the signal that does most to lift an item above the average candidate."""
+    candidates, features = scored.candidates, scored.features
+    lengths, rows, scores = _listed(candidates.rows, scored.scores, order)
+    evidence = tuple([(ranker.without[s], features.names.index(f), at) for s, f, at in EVIDENCE])
+    kinds = _strongest_kinds(evidence, features.values, candidates.spans, order)
+
+    recent = query.recent.items[:, ::-1]
+    met = MetItems(matrix_spans(*recent.shape), recent["row"].flatten(), recent["weight"].flatten())
+    causes = _most_similar(query.catalog.corpus.truncated, met, rows, kinds == CONTENT)
+    is_near = kinds == PROXIMITY
+    if is_near.any():
+        causes[is_near] = nearest_items(query, spans_of(is_near.sum(axis=1)), rows[is_near])
+    shares = _shares_of_odds(candidates.spans, scored.scores, scores, lengths)
+    return Ranked(lengths, rows, shares, kinds, causes)
+
+
+@kernel
+def _listed(rows: Rows, scores: Singles, order: Order) -> tuple[Rows, Rows, Singles]:
+    """The lists' lengths (lists,), and their rows and scores (lists, k), padded."""
+    lengths, listed = np.zeros(len(order), np.int32), np.full(order.shape, NO_ROW, np.int32)
+    listed_scores = np.zeros(order.shape, np.float32)
+    for list_ in range(len(order)):
+        for candidate in order[list_]:
+            if candidate != EMPTY:
+                listed[list_, lengths[list_]] = rows[candidate]
+                listed_scores[list_, lengths[list_]] = scores[candidate]
+                lengths[list_] += 1
+    return lengths, listed, listed_scores
+
+
+@kernel
+def _shares_of_odds(spans: Spans, scores: Singles, listed: Singles, lengths: Rows) -> Singles:
+    """The softmax of `listed` (lists, k) among all the candidates, but never rising down a list."""
+    shares = np.zeros(listed.shape, np.float32)
+    for list_ in range(len(spans)):
+        best, total, share = np.float32(-np.inf), 0.0, 1.0
+        for at in indices(spans, list_):
+            best = max(best, scores[at])
+        for at in indices(spans, list_):
+            total += np.exp(scores[at] - best)
+        for place in range(lengths[list_]):
+            shares[list_, place] = share = min(share, np.exp(listed[list_, place] - best) / total)
+    return shares
+
+
+@kernel
+def _strongest_kinds(
+    evidence: tuple[tuple[Network, int, float], ...], features: Singles, spans: Spans, order: Order
+) -> NDArray[np.int8]:
+    """(lists, k): the kind without whose signal an item would lead the average candidate least.
+
+    `evidence` has each kind's network without its signal, feature and level. With none, it is NEW.
+    """
+    count, k = order.shape
+    columns = np.zeros((len(features), count, k + 1), np.float32)  # each list, then its average
+    for feature in range(len(features)):
+        for list_ in range(count):
+            for place in range(k):
+                if order[list_, place] != EMPTY:
+                    columns[feature, list_, place] = features[feature, order[list_, place]]
+            columns[feature, list_, k] = _mean(features, feature, spans[list_, 0], spans[list_, 1])
+
+    kinds, least = np.full((count, k), NEW, np.int8), np.full((count, k), np.inf, np.float32)
+    for kind in range(len(evidence) - 1, -1, -1):
+        network, feature, level = evidence[kind]
+        scores = score(network, columns.reshape(len(features), count * (k + 1)))
+        for list_ in range(count):
+            for place in range(k):
+                lead = scores[list_ * (k + 1) + place] - scores[list_ * (k + 1) + k]
+                if columns[feature, list_, place] > level and lead < least[list_, place]:
+                    kinds[list_, place], least[list_, place] = kind, lead
+    return kinds
+
+
+@step
+def _mean(features: Singles, feature: int, start: int, end: int) -> float:
+    """The mean of one feature over these candidates."""
+    total = np.float32(0)
+    for at in range(np.uint64(start), np.uint64(end)):
+        total += features[feature, at]
+    return float(total / max(1, end - start))
+
+
+@kernel
+def _most_similar(vectors: Vectors, met: MetItems, rows: Rows, wanted: Flags) -> Rows:
+    """For each wanted one of `rows` (lists, k), the met row with the highest weight times cosine.
+
+    The latest wins a tie. The others get NO_ROW.
+    """
+    capacity = 0
+    for list_ in range(len(rows)):
+        terms = 0
+        for place in range(rows.shape[1]):
+            terms += term_count(vectors, rows[list_, place]) if wanted[list_, place] else 0
+        capacity = max(capacity, terms)
+    index, causes = new_index(vectors, capacity), np.full(rows.shape, NO_ROW, np.int32)
+    places = np.empty(rows.shape[1], np.int64)
+    cosines, best = np.empty(rows.shape[1]), np.empty(rows.shape[1])
+
+    for list_ in range(len(rows)):
+        count = 0
+        for place in range(rows.shape[1]):
+            if wanted[list_, place]:
+                add_to_index(index, vectors, rows[list_, place])
+                places[count], best[count] = place, 0
+                count += 1
+        to_beat = 0.0 if count else np.inf
+        for at in range(met.spans[list_, 1] - 1, met.spans[list_, 0] - 1, -1):
+            if met.weights[at] > to_beat:  # or else not even a cosine of 1 would do
+                cosines_with_index(index, vectors, met.rows[at], cosines)
+                to_beat = np.inf
+                for item in range(count):
+                    if met.weights[at] * cosines[item] > best[item]:
+                        best[item] = met.weights[at] * cosines[item]
+                        causes[list_, places[item]] = met.rows[at]
+                    to_beat = min(to_beat, best[item])
+        clear_index(index)
+    return causes

@@ -1,0 +1,127 @@
+"""Items whose text is like the user's latest: a search that reads a bounded number of postings."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Records, Rows, Singles, Spans, roughly_sorted
+from palate.kernels.compiling import kernel, step
+from palate.kernels.simd import prefetch
+from palate.recommend.corpus import MAX_TERMS, Postings
+from palate.recommend.query import BlendQuery, History
+from palate.recommend.retrieval.candidates import Retrieved, Source
+from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
+
+LIMIT = 36
+# The search is for this many recent items, less as many dislikes.
+SEARCHED_ITEMS = 8
+# It reads this many postings, and slowly more as a catalog grows.
+POSTINGS, SMALL_CATALOG = 1_500, 10_000
+# No term may take more than this share of them.
+MAX_TERM_SHARE = 1 / 8
+# Rows that changed since the last fit are scored directly, one for each so many postings.
+POSTINGS_PER_ROW = 16
+PREFETCHED_TERMS = 48
+
+
+Index = tuple[Vectors, Postings, Rows]  # with the rows that changed since the postings were made
+Sought = tuple[Terms, Singles]  # the terms to read, heaviest first, and every term's weight
+
+
+def retrieve(query: BlendQuery) -> Retrieved:
+    corpus = query.catalog.corpus
+    budget = int(query.scaled(POSTINGS) * max(1.0, len(query.catalog) / SMALL_CATALOG) ** 0.4)
+    index = corpus.truncated, corpus.postings, corpus.unfitted
+    spans, rows = _search(index, query.recent, query.disliked, query.seeds, budget)
+    return Retrieved(spans, rows, query.scaled(LIMIT))
+
+
+SOURCE = Source("similar_text", retrieve, signal="content")
+
+
+@kernel
+def _search(
+    index: Index, recent: History, disliked: History, seeds: NDArray[np.int64], budget: int
+) -> tuple[Spans, Rows]:
+    """Each list's rows, by their dot products with the heaviest terms of its latest items."""
+    vectors, most_terms, most_rows, used = (
+        index[0],
+        2 * SEARCHED_ITEMS * MAX_TERMS + 1,
+        2 * budget,
+        0,
+    )
+    spans, rows = np.empty((len(seeds), 2), np.int64), np.empty(len(seeds) * most_rows, np.int32)
+    by_term, by_row = np.zeros(len(vectors.idf), np.float32), np.zeros(len(vectors.scales), "f4")
+    terms, heaviest = np.empty((2, most_terms), np.uint32)
+    found, weights = np.empty(most_rows, np.int32), np.empty(most_terms + most_rows, np.float32)
+    for list_, seed in enumerate(seeds):
+        size = 0
+        for history, sign in ((recent, 1), (disliked, -1)):
+            latest = history.items[list_, : min(SEARCHED_ITEMS, history.lengths[list_])]
+            size = _add_terms(vectors, latest, sign, by_term, terms, size)
+        for at in range(size):
+            weights[at] = by_term[terms[at]]
+        positive = heaviest[: roughly_sorted(terms[:size], weights, heaviest)]
+
+        count = _add_rows(index, (positive, by_term), budget, seed / 2**32, by_row, found)
+        for at in range(size):
+            by_term[terms[at]] = 0
+        for at in range(count):  # A row that was found twice has no weight the second time.
+            row = np.uint32(found[at])
+            weights[at], by_row[row] = by_row[row] * vectors.scales[row], 0
+        spans[list_, 0] = used
+        used += roughly_sorted(found[:count], weights, rows[used:])
+        spans[list_, 1] = used
+    return spans, rows
+
+
+@step
+def _add_terms(
+    vectors: Vectors, items: Records, sign: int, by_term: Singles, terms: Terms, size: int
+) -> int:
+    """Add the items' `idf * F` to `by_term`, and new terms to `terms[:size]`. Returns the size."""
+    for item in items:
+        prefetch_row(vectors, item["row"])
+    for item in items:
+        factor = sign * item["weight"] * vectors.scales[item["row"]]
+        for position in positions(vectors, item["row"]):
+            terms[np.uint64(size)] = term = vectors.terms[position]
+            size += by_term[term] == 0
+            by_term[term] += np.float32(factor * vectors.idf[term] ** 2)
+    return size
+
+
+@step
+def _add_rows(
+    index: Index, sought: Sought, budget: int, offset: float, sums: Singles, found: Rows
+) -> int:
+    """Read about `budget` postings of the `sought` terms, in order, and some unfitted rows.
+
+    Adds their dot products to `sums` (rows,), lists them in `found`, and returns their number.
+    """
+    (vectors, postings, unfitted), (terms, by_term), count = index, sought, 0
+    for term in terms[:PREFETCHED_TERMS]:
+        start = postings.starts[min(term, len(postings.starts) - 1)]
+        prefetch(postings.rows, (start,))
+        prefetch(postings.counts, (start,))
+    for at in _window(0, len(unfitted), budget // POSTINGS_PER_ROW, offset):
+        found[count] = row = unfitted[at]
+        for position in positions(vectors, row):
+            sums[row] += by_term[vectors.terms[position]]
+        count += 1
+    for term in terms:
+        if count >= budget:
+            break
+        if term + 1 < len(postings.starts):
+            start, end, value = postings.starts[term], postings.starts[term + 1], by_term[term]
+            for at in _window(start, end, int(budget * MAX_TERM_SHARE), offset):
+                found[np.uint64(count)] = posted = postings.rows[at]
+                sums[posted] += value * postings.counts[at]
+                count += 1
+    return count
+
+
+@step
+def _window(start: int, end: int, most: int, offset: float) -> range:
+    """At most `most` of a range, from `offset` (0 to 1) of the way along, so that all get read."""
+    start += int(offset * max(0, end - start - most + 1))
+    return range(np.uint64(start), np.uint64(min(end, start + most)))
