@@ -67,28 +67,32 @@ class RecordDecoder:
 
     def check_size(self, value: bytes | None) -> bytes:
         if value is None:
-            raise InvalidRecord("the record has no value")
+            raise InvalidRecord("the record has no value", "not_json")
         if len(value) > self._limits.max_record_bytes:
             raise InvalidRecord(
                 f"the record is {len(value)} bytes, over the limit of "
-                f"{self._limits.max_record_bytes} (max_record_bytes)"
+                f"{self._limits.max_record_bytes} (max_record_bytes)",
+                "too_large",
             )
         return value
 
     def _decode(self, decoder: msgspec.json.Decoder[R], value: bytes | None) -> R:
         try:
             return decoder.decode(self.check_size(value).decode())
-        except msgspec.MsgspecError as error:
+        except msgspec.ValidationError as error:
             raise InvalidRecord(str(error)) from None
+        except msgspec.DecodeError as error:
+            raise InvalidRecord(str(error), "not_json") from None
         except UnicodeDecodeError:
-            raise InvalidRecord("the record is not UTF-8") from None
+            raise InvalidRecord("the record is not UTF-8", "not_json") from None
         except RecursionError:
-            raise InvalidRecord("the JSON is nested too deeply") from None
+            raise InvalidRecord("the JSON is nested too deeply", "not_json") from None
 
     def _check_id(self, name: str, value: str) -> None:
         if not 0 < len(value.encode()) <= self._limits.max_id_bytes:
             raise InvalidRecord(
-                f"`{name}` must be 1 to {self._limits.max_id_bytes} bytes long (max_id_bytes)"
+                f"`{name}` must be 1 to {self._limits.max_id_bytes} bytes long (max_id_bytes)",
+                "too_large" if value else "bad_field",
             )
 
 
@@ -99,10 +103,12 @@ def _is_null(value: bytes | None) -> bool:
 
 def _identity(key: bytes | None, claimed: str | None, meaning: str) -> str:
     if not key:
-        raise InvalidRecord(f"the record has no key: it must be {meaning}")
+        raise InvalidRecord(f"the record has no key: it must be {meaning}", "bad_key")
     if claimed is not None and claimed.encode() != key:
-        raise InvalidRecord(f"the key must be {meaning}, {claimed!r}, but is {key!r:.80}")
+        raise InvalidRecord(
+            f"the key must be {meaning}, {claimed!r}, but is {key!r:.80}", "bad_key"
+        )
     try:
         return key.decode()
     except UnicodeDecodeError:
-        raise InvalidRecord("the key is not UTF-8") from None
+        raise InvalidRecord("the key is not UTF-8", "bad_key") from None

@@ -98,7 +98,7 @@ class Translator:
             record = self._event(ours) if self._source.kind == "events" else self._message(ours)
             return None if record is None else encode_json(record)
         except RecursionError:
-            raise InvalidRecord("the JSON is nested too deeply") from None
+            raise InvalidRecord("the JSON is nested too deeply", "not_json") from None
 
     def _event(self, event: dict[str, Any]) -> dict[str, Any] | None:
         event["type"] = our_type(event.get("type"), self._source.types, self._source.type)
@@ -129,15 +129,15 @@ class Translator:
 def json_object(value: bytes | None) -> dict[str, Any]:
     """Decode any JSON object, keeping integers of every size exact."""
     if value is None:
-        raise InvalidRecord("the record has no value")
+        raise InvalidRecord("the record has no value", "not_json")
     try:
         return _OBJECT.decode(value)
     except UnicodeDecodeError:
-        raise InvalidRecord("the record is not UTF-8") from None
+        raise InvalidRecord("the record is not UTF-8", "not_json") from None
     except msgspec.MsgspecError as error:
-        raise InvalidRecord(str(error)) from None
+        raise InvalidRecord(str(error), "not_json") from None
     except RecursionError:
-        raise InvalidRecord("the JSON is nested too deeply") from None
+        raise InvalidRecord("the JSON is nested too deeply", "not_json") from None
 
 
 def getter(path: str) -> Callable[[dict[str, Any]], Any]:

@@ -26,8 +26,15 @@ FieldValue = str | float | bool | None
 Fields = dict[str, FieldValue | list[FieldValue]]
 
 
+RefusalKind = Literal["too_large", "too_many", "not_json", "bad_key", "unknown_type", "bad_field"]
+
+
 class InvalidRecord(ValueError):
     """A record breaks the contract. The message is the reason given to its sender."""
+
+    def __init__(self, reason: str, kind: RefusalKind = "bad_field") -> None:
+        super().__init__(reason)
+        self.kind = kind
 
 
 def _seconds(name: str, time: float | str) -> float:

@@ -26,10 +26,9 @@ from palate.recommend.rules.dislikes import demote
 from palate.recommend.statistics.items import ItemStatistics
 from palate.recommend.statistics.likes import MAX_MET, example_chance, first_likes
 from palate.recommend.storage import formats
+from palate.recommend.users import Like
 from palate.recommend.weighing import MAX_MET_ITEMS
 from palate.records import Filters, Item
-
-Like = tuple[Profile, int]  # the profile just before a like, and the liked item's key
 
 
 class Blend:

@@ -9,7 +9,6 @@ from palate.records import Event, InvalidRecord
 REFRESH = "refresh"
 FORGET = "forget"
 BUILT_IN_TYPES = ("read", "delete", "rate", REFRESH, FORGET)
-REMEMBERED_EVENT_IDS = 32  # an event that repeats one of a user's last so many is applied once
 MAX_MET_ITEMS = 10_000
 
 # Weights are 32-bit floats, and only their ratios matter.
@@ -58,7 +57,7 @@ class Weighing(Struct, frozen=True, kw_only=True):
             return None
         if kind not in BUILT_IN_TYPES and kind not in self.event_types:
             known = ", ".join([*BUILT_IN_TYPES, *self.event_types])
-            raise InvalidRecord(f"unknown `type` {kind!r:.60}: use one of {known}")
+            raise InvalidRecord(f"unknown `type` {kind!r:.60}: use one of {known}", "unknown_type")
         if event.item_id is None:
             raise InvalidRecord(f"a `{kind}` event needs an `item_id`")
         if kind == "read":

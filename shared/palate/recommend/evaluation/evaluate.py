@@ -87,7 +87,7 @@ def lists_before(
     totals = np.zeros(len(HALF_LIVES))
     half_life = HALF_LIVES[len(HALF_LIVES) // 2]
 
-    for position, event, _, liked in state.walk(events, progress):
+    for position, event, _, liked, *_ in state.walk(events, progress):
         if not liked:
             continue
         profile = state.profiles.get(event.user_id, Profile())

@@ -1,11 +1,14 @@
 """A log of events as the worker would apply it, and the likes in it that a list should predict."""
 
 import random
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from palate.recommend.weighing import FORGET, REMEMBERED_EVENT_IDS, Weighing
+from palate.recommend.events import Action, weigh
+from palate.recommend.profile import Profile
+from palate.recommend.users import Like, Users
+from palate.recommend.weighing import FORGET, MAX_MET_ITEMS, Weighing
 from palate.records import Event, InvalidRecord, Item
 
 COLD_EVENTS = 3
@@ -27,6 +30,8 @@ class Step(NamedTuple):
     event: Event
     beta: float | None
     liked: bool
+    like: Like | None  # for the blend to learn
+    profile: Profile | None  # after the event; None if the user is erased
 
 
 class Target(NamedTuple):
@@ -43,21 +48,24 @@ def check_sizes(k: int, targets: int) -> None:
         raise ValueError(f"k must be at least 1, and targets at least {MIN_TARGETS}")
 
 
-def steps(events: Sequence[Event], weighing: Weighing) -> Iterator[Step]:
-    """The events that take effect: all but those that repeat a user's recent `event_id`."""
-    recent: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=REMEMBERED_EVENT_IDS))
+def steps(
+    events: Sequence[Event], weighing: Weighing, max_met_items: int = MAX_MET_ITEMS
+) -> Iterator[Step]:
+    """Apply the events as a worker does, each at its own time. Repeats are left out."""
+    users, now = Users(max_met_items), 0
     for position, event in enumerate(events):
+        now = max(now, round(1000 * (event.timestamp or 0)))
         try:
-            beta = weighing.beta(event)
+            weighed = weigh(event, weighing, 0, position, now)
         except InvalidRecord as error:
             raise InvalidRecord(f"event {position + 1}: {error}") from None
-        if event.event_id is not None and event.event_id in recent[event.user_id]:
-            continue
-        if event.type == FORGET:
-            recent.pop(event.user_id, None)
-        elif event.event_id is not None:
-            recent[event.user_id].append(event.event_id)
-        yield Step(position, event, beta, weighing.liked(event))
+        if not users.is_repeat(weighed):
+            like = users.apply(weighed, 0, weighing.alpha, now)
+            user = users.users[event.user_id]
+            beta = weighed.beta if weighed.action is Action.UPDATE else None
+            yield Step(
+                position, event, beta, weighed.liked, like, Profile(user.profile) if user else None
+            )
 
 
 def eligible_targets(
@@ -69,7 +77,7 @@ def eligible_targets(
     met: dict[str, set[str]] = defaultdict(set)
     earlier_events: Counter[str] = Counter()
     targets = []
-    for position, event, beta, liked in steps(events, weighing):
+    for position, event, beta, liked, *_ in steps(events, weighing):
         user_id, item_id = event.user_id, event.item_id or ""
         if position >= end:
             break

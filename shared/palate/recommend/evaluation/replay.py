@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from palate.recommend.blend import Blend, Like
+from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
 from palate.recommend.evaluation.log import Progress, Step, steps
 from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
-from palate.recommend.weighing import FORGET, MAX_MET_ITEMS, Weighing
+from palate.recommend.users import Like
+from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
 from palate.records import Event, Item
 
 MAX_DRIFT = 0.02
@@ -52,7 +53,7 @@ class Replay:
         first_time = next((e.timestamp for e in events if e.timestamp is not None), None)
         self.now = first_time or 0.0
         self.publish(float("inf") if first_time is None else first_time)
-        for step in steps(events, self._weighing):
+        for step in steps(events, self._weighing, self.max_met_items):
             event = step.event
             if event.timestamp is not None and event.timestamp > self.now:
                 self.now = event.timestamp
@@ -87,19 +88,14 @@ class Replay:
                 self.catalog.refit()
 
     def _apply(self, step: Step) -> None:
-        _, event, beta, liked = step
-        if event.type == FORGET:
-            self.profiles.pop(event.user_id, None)
-            return
-        profile = self.profiles.setdefault(event.user_id, Profile())
-        if beta is not None and event.item_id is not None:
-            self._add([event.item_id])
-            key = key_of(event.item_id)
-            if liked:
-                self._likes.append((profile, key))
-            self.profiles[event.user_id] = profile.updated(
-                key, self._weighing.alpha, beta, liked, self.max_met_items
-            )
+        if step.beta is not None and step.event.item_id is not None:
+            self._add([step.event.item_id])
+        if step.like:
+            self._likes.append(step.like)
+        if step.profile is None:
+            self.profiles.pop(step.event.user_id, None)
+        else:
+            self.profiles[step.event.user_id] = step.profile
 
 
 def _due(item: Item) -> tuple[float, int]:

@@ -113,7 +113,7 @@ def _lists(
     scored = {target.position for target in targets}
     profiles: dict[str, list[Profile]] = defaultdict(lambda: [Profile()] * len(weighings))
     lists: list[list[list[str]]] = [[] for _ in weighings]
-    for position, event, beta, liked in state.walk(events, progress):
+    for position, event, beta, liked, *_ in state.walk(events, progress):
         user_id = event.user_id
         if position in scored:
             state.learn()

@@ -1,0 +1,55 @@
+"""An event once it has been validated and weighed: all that is needed to apply it, at any time."""
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+from palate.recommend.keys import key_of
+from palate.recommend.weighing import FORGET, Weighing
+from palate.records import Event, Filters
+
+NO_SOURCE = -1
+
+
+class Action(IntEnum):
+    UPDATE = 0  # apply the beta
+    NOTE = 1  # an event with no beta
+    FORGET = 2
+    REPUBLISH = 3  # Palate's own: the published list is out of date
+    EXPIRE = 4  # Palate's own: erase the user, if idle since `time`
+
+
+class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
+    """The event log stores these. Add fields at the end, and renumber no action."""
+
+    action: Action
+    user_id: str
+    source_partition: int = NO_SOURCE  # where Kafka held the event
+    source_offset: int = 0
+    item_key: int = 0
+    beta: float = 0.0
+    liked: bool = False
+    event_id: str | None = None
+    filters: Filters | None = None
+    time: int = 0  # when Kafka first took the event, in epoch milliseconds
+    is_resent: bool = False  # from a dead letter, so that its offset says nothing of its age
+    # On a FORGET: by source, the offset below which events came before it. Others go by `time`.
+    source_ends: dict[int, int] | None = None
+
+
+def weigh(event: Event, weighing: Weighing, partition: int, offset: int, time: int) -> WeighedEvent:
+    """`InvalidRecord` if these settings give the event no meaning."""
+    weighed = WeighedEvent(Action.NOTE, event.user_id, partition, offset, time=time)
+    weighed.event_id, weighed.filters = event.event_id, event.filters
+    beta = weighing.beta(event)
+    if beta is not None and event.item_id is not None:
+        weighed.action, weighed.item_key = Action.UPDATE, key_of(event.item_id)
+        weighed.beta, weighed.liked = beta, weighing.liked(event)
+    elif event.type == FORGET:
+        weighed.action, weighed.source_ends = Action.FORGET, {}
+    return weighed
+
+
+def source_key(topic_id: str, partition: int) -> int:
+    """A short number for a *source*: one partition of a topic that holds events."""
+    return key_of(topic_id) % 2**31 + partition

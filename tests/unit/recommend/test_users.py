@@ -1,0 +1,99 @@
+"""What an event does to its user: repeats, `forget` in any order of arrival, and expiry."""
+
+from itertools import count
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from palate.recommend.events import Action, WeighedEvent, weigh
+from palate.recommend.keys import key_of
+from palate.recommend.profile import Profile
+from palate.recommend.users import DAY_MS, ID_BYTES, Delivery, Users
+from palate.recommend.weighing import Weighing
+from palate.records import Event, Filters
+
+
+class Sender:
+    """Sends one user's events through a single partition."""
+
+    def __init__(self):
+        self.users, self._offsets = Users(), count()
+
+    def __call__(self, kind, item_id=None, now=0, **more):
+        event = weigh(Event("ann", kind, item_id, **more), Weighing(), 0, next(self._offsets), now)
+        return self.users.apply(event, 0, 0.8, now)
+
+    @property
+    def ann(self):
+        return self.users.users["ann"]
+
+
+def test_a_repeat_changes_nothing_within_ten_thousand_events_and_a_day():
+    send = Sender()
+    send("read", "a", now=DAY_MS - 1, event_id="first")
+    for number in range(9998):
+        send("refresh", now=DAY_MS + number, event_id=number)
+    send("delete", "a", now=2 * DAY_MS - 2, event_id="last")
+    before = repr(send.ann)
+    send("read", "a", now=2 * DAY_MS - 1, event_id="first", filters=Filters(("tag",)))
+    assert repr(send.ann) == before
+
+
+def test_older_ids_are_dropped_but_for_the_last_32():
+    send = Sender()
+    for number in range(100):
+        send("refresh", event_id=number)
+    send("refresh", now=400 * DAY_MS, event_id="much later")
+    assert len(send.ann.recent_ids) == 32 * ID_BYTES
+    send("read", "a", now=800 * DAY_MS, event_id=69)
+    assert send.ann.profile == b""
+
+
+def test_ids_outlast_a_forget():
+    send = Sender()
+    send("read", "a", event_id="old")
+    send("forget", event_id="f")
+    send("read", "a", event_id="old")
+    assert send.ann is None
+    send("read", "b")
+    send("forget", event_id="f")
+    assert Profile(send.ann.profile).met["key"].tolist() == [key_of("b")]
+
+
+def test_likes_teach_nothing_for_an_hour_after_a_forget():
+    send = Sender()
+    assert send("read", "a") == (Profile(), key_of("a"))
+    send("forget", now=1000)
+    assert send("read", "a", now=3_600_999) is None
+    assert send("read", "b", now=3_601_000)
+
+
+def test_an_expiry_spares_a_user_who_has_come_back_since():
+    send = Sender()
+    send("refresh", now=2000)
+    send.users.apply(WeighedEvent(Action.EXPIRE, "ann", time=1000), 0, 1, 3000)
+    assert send.ann
+    send.users.apply(WeighedEvent(Action.EXPIRE, "ann", time=2000), 0, 1, 4000)
+    assert send.ann is None
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from("rrrfF")), max_size=15), st.data())
+def test_in_any_order_of_arrival_just_the_events_after_the_last_forget_remain(sent, data):
+    """`F` is a `forget` that notes where the sources end, and `f` one that goes by its time."""
+    sources, kept = {0: [], 1: [], 2: []}, set()
+    for time, (source, kind) in enumerate(sent, 1):
+        event = Event("ann", "read" if kind == "r" else "forget", str(time), event_id=time)
+        weighed = weigh(event, Weighing(), source, len(sources[source]), time)
+        if kind == "F":
+            weighed.source_ends = {key: len(held) for key, held in sources.items()}
+        sources[source].append(Delivery(weighed, source, 1.0, 100))
+        kept = kept | {key_of(str(time))} if kind == "r" else set()
+
+    users, log = Users(), []
+    for source in data.draw(st.permutations([source for source, _ in sent])):
+        log.append(sources[source].pop(0))
+        users.apply(*log[-1])
+        if users.needs_replay and (len(log) == len(sent) or data.draw(st.booleans())):
+            users.replay(users.needs_replay.pop(), log)
+    met = Profile(user.profile if (user := users.users.get("ann")) else b"").met
+    assert dict(met[["key", "weight"]].tolist()) == dict.fromkeys(kept, 0.5)
