@@ -50,6 +50,7 @@ services:
     environment:
       PALATE_KAFKA_URL: kafka:19092
       PALATE_REDIS_URL: redis://redis:6379/0
+      PALATE_REPLICAS: "1"
       # Inside a container the API must listen beyond loopback, which takes a token.
       PALATE_HTTP_HOST: 0.0.0.0
       PALATE_HTTP_TOKEN: ${PALATE_HTTP_TOKEN:-}

@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from palate.records import Event, Item, Label, Message, Recommendations, Review, Tag
-from palate_service.dead_letters import CUT
-from palate_service.lists import VERSION
+from palate_service.topics import VERSION
+from palate_service.topics.dead_letters import CUT, FIRST_WRITTEN
 
 Json = dict[str, Any]
 CONTRACT_VERSION = "1"
@@ -51,6 +51,7 @@ CHANNELS = (
             ("partition", "Its partition"),
             ("offset", "Its offset"),
             ("reason", "Why it was refused"),
+            (FIRST_WRITTEN, "When Kafka first took it, in epoch milliseconds"),
             (CUT, "Its size in bytes, if it had to be cut to fit"),
         ),
     ),

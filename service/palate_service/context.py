@@ -1,34 +1,32 @@
 """What a worker's agents and HTTP API share. This is where the parts are wired together."""
 
 from palate.decoding import RecordDecoder
-from palate.recommend.blend.ranking import Blend
 from palate.recommend.content import ContentRanking
 from palate.recommend.recommender import Recommender
 from palate_service.client import Client
-from palate_service.health import Health
-from palate_service.metrics import Metrics
+from palate_service.monitoring.health import Health
+from palate_service.monitoring.metrics import Metrics
 from palate_service.replicas.blend import BlendReplica
 from palate_service.replicas.catalog import CatalogReplica
 from palate_service.replicas.models import ModelsReplica
 from palate_service.settings.schema import Settings
-from palate_service.store.snapshots import SnapshotStore
-from palate_service.stream.cluster import Topic
+from palate_service.stream.cluster import Cluster
 
 
 class Context(Client):
     """Building one connects to nothing."""
 
-    log: Topic  # known once the worker has started
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, cluster: Cluster | None = None) -> None:
+        super().__init__(settings, cluster)
         self.decoder = RecordDecoder(settings.limits)
         self.health = Health()
         self.metrics = Metrics()
 
         self.items = CatalogReplica(settings, self.cluster, self.health, self.topics.items)
         self.models = ModelsReplica(settings, self.cluster, self.health, self.topics.labels)
-        self.learning = self._blend_replica() if settings.ranking == "blend" else None
+        self.learning = (
+            BlendReplica(self, self.health, self.items) if settings.ranking == "blend" else None
+        )
         catalog = self.items.catalog
         self.metrics.filter_lookups = catalog.mask_lookups
         ranking = self.learning.blend if self.learning else ContentRanking(catalog)
@@ -46,14 +44,14 @@ class Context(Client):
         ]
         return self.health.problems or loading
 
+    async def ready_to_rank(self) -> None:
+        await self.items.fit_for_ranking()
+        if self.learning:
+            await self.learning.follower.ready.wait()
+
     def warm_up(self) -> None:
         """Compile or load every kernel. On a fresh install this takes a while."""
         self.recommender.warm_up()
         self.models.tagger.warm_up()
         if self.learning:
             self.learning.blend.warm_up()
-
-    def _blend_replica(self) -> BlendReplica:
-        blend = Blend(self.items.catalog, self.settings.blend)
-        snapshots = SnapshotStore(self.redis, self.settings.prefix)
-        return BlendReplica(blend, self.cluster, self.health, self.topics.lessons, snapshots)

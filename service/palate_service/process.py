@@ -17,7 +17,9 @@ T = TypeVar("T")
 STOP_SECONDS = 9.0
 
 
-def run_until_stopped(work: Callable[[], Awaitable[None]]) -> None:
+def run_until_stopped(
+    work: Callable[[], Awaitable[None]], loop: asyncio.AbstractEventLoop | None = None
+) -> None:
     """Run the work. SIGTERM, SIGINT or SIGHUP cancels it, which counts as success."""
 
     async def main() -> None:
@@ -38,12 +40,13 @@ def run_until_stopped(work: Callable[[], Awaitable[None]]) -> None:
 
     # Batches make many short-lived objects. With far more between collections, each is a stall.
     gc.set_threshold(5_000, 20, 100)
-    uvloop.run(main())
+    with asyncio.Runner(loop_factory=lambda: loop or uvloop.new_event_loop()) as runner:
+        runner.run(main())
 
 
-def show_logs(level: int = logging.INFO) -> None:
+def show_logs(level: str) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
-    logging.getLogger("palate").setLevel(level)
+    logging.getLogger("palate").setLevel(level.upper())
     silence_clients()
 
 

@@ -8,16 +8,16 @@ from abc import abstractmethod
 
 from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
-from palate_service.stream.agent import UNHURRIED, Batch
+from palate_service.stream.agent import BACKGROUND, Batch
 from palate_service.stream.compacted import correct
 from palate_service.stream.records import Incoming
 
 
 class Checker(PalateAgent):
-    pace = UNHURRIED
+    fetch_options = BACKGROUND
 
     async def process(self, batch: Batch) -> None:
-        refusals = [(r, reason) for r in batch.all_records() if (reason := self._refusal(r))]
+        refusals = [(r, error) for r in batch.all_records() if (error := self._refusal(r))]
         await self.dead_letters.send(refusals)
         # A null is refused only for its key, which can then never have had a good value.
         if keys := {r.key for r, _ in refusals if r.key and r.value is not None}:
@@ -27,18 +27,18 @@ class Checker(PalateAgent):
     def check(self, record: Incoming) -> None:
         """Raise `InvalidRecord` if workers skip this record."""
 
-    def _refusal(self, record: Incoming) -> str | None:
+    def _refusal(self, record: Incoming) -> InvalidRecord | None:
         try:
             self.check(record)
         except InvalidRecord as error:
-            return str(error)
+            return error
         return None
 
     async def _restore(self, topic: str, keys: set[bytes]) -> None:
         last_good: dict[bytes, bytes | None] = {}
         displaced: dict[bytes, bytes | None] = {}
 
-        def see(record: Incoming) -> None:
+        def visit(record: Incoming) -> None:
             if record.key not in keys:
                 return
             if not self._refusal(record):
@@ -47,7 +47,7 @@ class Checker(PalateAgent):
             elif record.key in last_good or self.may_become_valid(record):
                 displaced[record.key] = last_good.get(record.key)
 
-        await correct(self.context.cluster, self.publisher, topic, see, lambda: displaced)
+        await correct(self.context.cluster, self.publisher, topic, visit, lambda: displaced)
 
     def may_become_valid(self, record: Incoming) -> bool:
         return False
@@ -68,7 +68,7 @@ class LabelChecker(Checker):
     def check(self, record: Incoming) -> None:
         self.context.decoder.keyed_label(record.key, record.value)
         if reason := self.context.models.refusals.get(record.offset):
-            raise InvalidRecord(reason)
+            raise InvalidRecord(reason, "too_many")
 
     def may_become_valid(self, record: Incoming) -> bool:
         """A label past a limit would be learned by a worker that started after room was made."""

@@ -1,46 +1,61 @@
 """Events in: validate each, weigh it, and forward it to the log partition that owns its user."""
 
-from palate.recommend.keys import key_of
-from palate.recommend.weighing import FORGET
+from palate.recommend.events import Action, WeighedEvent, weigh
 from palate.records import Event, InvalidRecord
-from palate_service import event_log
-from palate_service.agents.base import PalateAgent
-from palate_service.dead_letters import Refusal
-from palate_service.event_log import Action, Entry
-from palate_service.stream.agent import Batch, Pace
-from palate_service.stream.records import Incoming
+from palate_service.agents.base import InputAgent
+from palate_service.client.inputs import source_ends
+from palate_service.stream.agent import Assignment, Batch, FetchOptions
+from palate_service.stream.cluster import Commit
+from palate_service.stream.records import Incoming, header, written_at
+from palate_service.topics.dead_letters import FIRST_WRITTEN, Refusal, first_written_at
+from palate_service.topics.id_changes import refuse_if_older_records_remain
 
 
-class Intake(PalateAgent):
+class Intake(InputAgent):
     # Small fetches keep a backlog's partitions abreast, and so its events roughly in time order.
     # Replays are told by topic id, so the id is checked often.
-    pace = Pace(partition_bytes=32 << 10, topic_check_seconds=0.05, least_turn_seconds=0.003)
+    fetch_options = FetchOptions(32 << 10, topic_check_seconds=0.05, min_interval_seconds=0.003)
+    _last_times: dict[int, int]  # by partition, Kafka's time on the last event that was forwarded
+
+    async def take_over(self, assignment: Assignment) -> dict[int, int]:
+        topic, commits = assignment.topic, assignment.commits
+        under_old_id = {n: _last_time(c) for n, c in commits.items() if not c.is_on(topic)}
+        await refuse_if_older_records_remain(self.context.cluster, self.group, topic, under_old_id)
+        self._last_times = {n: _last_time(assignment.commit(n)) for n in assignment.spans}
+        return await super().take_over(assignment)
+
+    def commit_for(self, partition: int, position: int) -> Commit:
+        metadata = super().commit_for(partition, position).metadata
+        return Commit(position, f"{metadata} {self._last_times[partition]}")
 
     async def process(self, batch: Batch) -> None:
-        entries: list[Entry] = []
+        events: list[WeighedEvent] = []
         refusals: list[Refusal] = []
         for record in batch.all_records():
             try:
                 if (value := self.in_contract_form(record)) is not None:
-                    entries.append(self._entry(self.context.decoder.event(value), record))
+                    events.append(self._weighed(self.context.decoder.event(value), record))
             except InvalidRecord as error:
-                refusals.append((record, str(error)))
+                refusals.append((record, error))
 
         alpha = self.context.settings.weighing.alpha
         oldest = min((records[0].timestamp for records in batch.records.values()), default=0)
-        log = self.context.log
-        await event_log.append(self.publisher, log, entries, batch.topic.id, alpha, oldest)
+        await self.context.log.append(self.publisher, events, batch.topic.id, alpha, oldest)
         await self.dead_letters.send(refusals)
-        self.context.metrics.events.inc(len(entries))
+        self._last_times |= {n: written_at(records[-1]) for n, records in batch.records.items()}
+        self.context.metrics.events.inc(len(events))
 
-    def _entry(self, event: Event, record: Incoming) -> Entry:
+    def _weighed(self, event: Event, record: Incoming) -> WeighedEvent:
         weighing = self.context.settings.weighing
-        entry = Entry(Action.NOTE, event.user_id, record.partition, record.offset)
-        entry.event_id, entry.filters = event.event_id, event.filters
-        beta = weighing.beta(event)
-        if beta is not None and event.item_id is not None:
-            entry.action, entry.item_key = Action.UPDATE, key_of(event.item_id)
-            entry.beta, entry.liked = beta, weighing.liked(event)
-        elif event.type == FORGET:
-            entry.action, entry.time = Action.FORGET, record.timestamp
-        return entry
+        weighed = weigh(event, weighing, record.partition, record.offset, written_at(record))
+        if record.headers:
+            if header(record, FIRST_WRITTEN):
+                weighed.time, weighed.is_resent = first_written_at(record), True
+            if weighed.action is Action.FORGET:
+                weighed.source_ends = source_ends(record)
+        return weighed
+
+
+def _last_time(commit: Commit | None) -> int:
+    noted = commit.metadata.partition(" ")[2] if commit else ""
+    return int(noted) if noted.isdecimal() else 0

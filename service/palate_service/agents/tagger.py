@@ -6,21 +6,22 @@ from zlib import crc32
 import msgspec
 
 from palate.records import InvalidRecord, Message, Review, Tag
-from palate_service.agents.base import PalateAgent
-from palate_service.dead_letters import Refusal
-from palate_service.stream.agent import Batch, Pace
+from palate_service.agents.base import InputAgent
+from palate_service.stream.agent import Assignment, Batch, FetchOptions
 from palate_service.stream.records import Outgoing, partition_of
+from palate_service.topics.dead_letters import Refusal
 
 MAX_KEY_BYTES = 10_000  # a tag repeats its message's key, and must fit in a record
 
 _encode = msgspec.json.Encoder().encode
 
 
-class TaggerAgent(PalateAgent):
-    pace = Pace(partition_bytes=64 << 10, least_turn_seconds=0.015)
+class TaggerAgent(InputAgent):
+    fetch_options = FetchOptions(partition_bytes=64 << 10, min_interval_seconds=0.015)
 
-    async def take_over(self, batch: Batch) -> None:
+    async def take_over(self, assignment: Assignment) -> dict[int, int]:
         self._partitions = (await self.context.cluster.topic(self.context.topics.tags)).partitions
+        return await super().take_over(assignment)
 
     async def process(self, batch: Batch) -> None:
         await self.context.models.follower.ready.wait()
@@ -30,12 +31,12 @@ class TaggerAgent(PalateAgent):
         for record in batch.all_records():
             try:
                 if record.key and len(record.key) > MAX_KEY_BYTES:
-                    raise InvalidRecord(f"the key is over {MAX_KEY_BYTES} bytes")
+                    raise InvalidRecord(f"the key is over {MAX_KEY_BYTES} bytes", "bad_key")
                 if (value := self.in_contract_form(record)) is not None:
                     messages.append(self.context.decoder.message(value))
                     keys.append(record.key)
             except InvalidRecord as error:
-                refusals.append((record, str(error)))
+                refusals.append((record, error))
 
         tags = self.context.models.tagger.tag(messages) if messages else []
         outgoing: dict[int, list[Outgoing]] = defaultdict(list)
@@ -60,7 +61,7 @@ class TaggerAgent(PalateAgent):
 
     def _review(self, message: Message, tag: Tag) -> Outgoing:
         review = Review(message.message_id, message.model, message.text, tag, message.fields)
-        while len(value := _encode(review)) > self.publisher.room and (
+        while len(value := _encode(review)) > self.publisher.batch_bytes and (
             review.text or review.fields
         ):
             review.text = review.text[: len(review.text) // 2]

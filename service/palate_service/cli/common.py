@@ -8,7 +8,7 @@ import msgspec
 import orjson
 import typer
 
-from palate_service.errors import UserError
+from palate_service.errors import Outage, UserError
 from palate_service.local.discovery import deployment_settings
 from palate_service.settings.flat import SETTINGS
 from palate_service.settings.loading import load_settings
@@ -71,6 +71,20 @@ def with_client(context: typer.Context, work: Callable[["Client"], Awaitable[T]]
 
     silence_clients()
     return asyncio.run(run())
+
+
+def adopt_workers_rules(context: typer.Context) -> Settings:
+    """From here on, check records as the running workers will, whatever the settings here say."""
+    from palate_service.client.status import with_workers_rules
+
+    try:
+        own = server_settings(context)
+        settings = context.meta["settings"] = with_client(context, with_workers_rules)
+    except Outage:  # a dry run needs no servers, and `send` needs no Redis
+        return settings_of(context)
+    if (own.weighing, own.limits) != (settings.weighing, settings.limits):
+        say("Checking records by the running workers' settings, which differ from those here.")
+    return settings
 
 
 def plain(text: object) -> str:

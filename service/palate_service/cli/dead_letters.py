@@ -8,13 +8,20 @@ import msgspec
 import typer
 
 from palate.times import iso_time
-from palate_service.cli.common import AsJson, plain, print_json, print_table, with_client
+from palate_service.cli.common import (
+    AsJson,
+    adopt_workers_rules,
+    plain,
+    print_json,
+    print_table,
+    with_client,
+)
 from palate_service.cli.streaming import text_of
 from palate_service.errors import UserError
 
 if TYPE_CHECKING:
     from palate_service.client import Client
-    from palate_service.resending import DeadLetter
+    from palate_service.client.resending import DeadLetter
 
 Topic = Annotated[str, typer.Option(help="Only those from this topic, such as events.")]
 Reason = Annotated[str, typer.Option(help="Only those whose reason holds this text.")]
@@ -34,7 +41,7 @@ def list_letters(
     as_json: AsJson = False,
 ) -> None:
     """List dead letters, with the reason for each."""
-    from palate_service.resending import dead_letters
+    from palate_service.client.resending import dead_letters
 
     newest: deque[DeadLetter] = deque(maxlen=limit)
 
@@ -59,9 +66,10 @@ def resend(
     reason: Reason = "",
     as_json: AsJson = False,
 ) -> None:
-    """Send again, once, the dead letters that the current settings accept."""
-    from palate_service.resending import Resender
+    """Send again, once, the dead letters that the workers now accept."""
+    from palate_service.client.resending import Resender
 
+    adopt_workers_rules(context)
     resent = with_client(
         context,
         lambda client: Resender(client).run(_matching(client, topic, reason, numbers or [])),

@@ -8,9 +8,9 @@ from palate.records import Event, Item, Label, Message, Recommendations, Tag
 from palate_service.cli.asking import describe_tag, reason_for
 from palate_service.cli.common import print_table
 from palate_service.client import Client
+from palate_service.client.inputs import keyed
+from palate_service.client.status import wait_until_caught_up
 from palate_service.demo.deployment import run_with_worker, send_and_receive
-from palate_service.inputs import keyed
-from palate_service.status import wait_until_caught_up
 
 READER = "reader"
 STEPS = [

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from palate_service.cli.common import AsJson, plain, print_json, say, settings_of, with_client
+from palate_service.cli.common import (
+    AsJson,
+    adopt_workers_rules,
+    plain,
+    print_json,
+    say,
+    with_client,
+)
 from palate_service.cli.file_flags import FileFlags, reads_files
 from palate_service.errors import Outage
 from palate_service.files.options import Kind
@@ -32,7 +39,7 @@ def import_file(
     """Publish a file's rows. An interrupted import resumes where it stopped."""
     from palate_service.cli.reading import BadRows, opened
 
-    with opened(file, kind, flags.options(kind), settings_of(context)) as source:
+    with opened(file, kind, flags.options(kind), adopt_workers_rules(context)) as source:
         bad = BadRows(source)
         if dry_run:
             result, lines = _preview(context, source, bad)
@@ -54,7 +61,7 @@ def import_file(
 def _send(
     context: typer.Context, file: "RecordFile", bad: "BadRows", again: bool
 ) -> tuple[dict[str, object], list[str]]:
-    from palate_service.importer.sending import Importer
+    from palate_service.importing.sending import Importer
 
     if file.kind == "events":
         _warn_if_no_items(context)
@@ -72,7 +79,7 @@ def _send(
 
 
 def _warn_if_no_items(context: typer.Context) -> None:
-    from palate_service.importer.preview import has_items
+    from palate_service.importing.preview import has_items
 
     if not with_client(context, has_items):
         say(
@@ -86,7 +93,7 @@ def _warn_if_no_items(context: typer.Context) -> None:
 def _preview(
     context: typer.Context, file: "RecordFile", bad: "BadRows"
 ) -> tuple[dict[str, object], list[str]]:
-    from palate_service.importer.preview import catalog_ids, preview
+    from palate_service.importing.preview import catalog_ids, preview
 
     known = None
     if file.kind == "events":

@@ -19,7 +19,7 @@ from palate_service.settings.flat import SETTINGS
 from palate_service.topics import Topics
 
 if TYPE_CHECKING:
-    from palate_service.status import Status
+    from palate_service.client.status import Status
 
 SHOWN_LABELS = 8
 
@@ -34,7 +34,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the servers, the lag, the catalog and the models."""
-    from palate_service.status import read_status, wait_until_caught_up
+    from palate_service.client.status import read_status, wait_until_caught_up
 
     found = with_client(
         context,
@@ -86,5 +86,6 @@ def _print_status(status: "Status") -> None:
     lines.append(("Lag", f"{sum(status.lag.values()):,} records"))
     lines.append(("Dead letters", f"{status.dead_letters:,}"))
     lines += [("State", reason) for reason in status.waiting_for or ["Caught up."]]
+    lines += [("Warning", warning) for warning in status.warnings]
     for name, value in lines:
         print(f"{name:<13}{plain(value)}")

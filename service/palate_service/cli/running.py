@@ -1,6 +1,5 @@
 """Commands that run Palate."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -29,10 +28,10 @@ def up(
     worker: Annotated[bool, typer.Option(help="Run a worker too.")] = True,
 ) -> None:
     """Run Apache Kafka, Redis and a worker on this machine, until stopped."""
-    from palate_service.local.up import up
+    from palate_service.cli.up import up
     from palate_service.process import show_logs
 
-    show_logs(_log_level(settings_of(context)))
+    show_logs(settings_of(context).log_level)
     up(given_values(context.obj), data_dir, worker)
 
 
@@ -44,11 +43,11 @@ def worker(context: typer.Context) -> None:
     settings = server_settings(context)
 
     async def work() -> None:
-        from palate_service.worker import Worker
+        from palate_service.app import create_app
 
-        await Worker(settings).run()
+        await create_app(settings).run()
 
-    show_logs(_log_level(settings))
+    show_logs(settings.log_level)
     run_until_stopped(work)
 
 
@@ -58,7 +57,3 @@ def compile_kernels() -> None:
     from palate_service.context import Context
 
     Context(Settings()).warm_up()
-
-
-def _log_level(settings: Settings) -> int:
-    return logging.getLevelNamesMapping()[settings.log_level.upper()]

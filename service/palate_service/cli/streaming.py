@@ -9,10 +9,10 @@ from palate.decoding import RecordDecoder
 from palate.records import InvalidRecord
 from palate_service.cli.common import (
     AsJson,
+    adopt_workers_rules,
     plain,
     print_json,
     print_utf8,
-    settings_of,
     with_client,
 )
 from palate_service.errors import UserError
@@ -38,7 +38,7 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Send one event."""
-    settings = settings_of(context)
+    settings = adopt_workers_rules(context)
     given = {"user_id": user_id, "type": kind, "item_id": item_id, "rating": rating}
     given |= {"dwell_seconds": dwell_seconds, "event_id": event_id}
     try:

@@ -1,6 +1,5 @@
 """The demo's throw-away servers and its worker."""
 
-import logging
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,20 +9,33 @@ from typing import Any
 from confluent_kafka import Producer
 
 from palate.records import InputRecord
+from palate_service.app import create_app
 from palate_service.client import Client
-from palate_service.inputs import keyed
+from palate_service.client.inputs import keyed
 from palate_service.local.redis import LocalRedis
 from palate_service.process import run_until_stopped, show_logs, until_first_ends
 from palate_service.settings.loading import settings_from
 from palate_service.settings.schema import Settings
+from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.reader import reading
 from palate_service.topics import Topics
-from palate_service.worker import Worker
+
+
+class MemoryCluster(Cluster):
+    """The in-memory cluster has no controller, which is what describes and manages topics."""
+
+    can_manage_topics = False
+
+    async def brokers(self) -> list[str]:
+        return [self.connection.address]
+
+    async def topic(self, name: str) -> Topic:
+        return Topic(name, id=name, partitions=4)  # it gives every topic four
 
 
 def run_with_worker(work: Callable[[Client], Coroutine[Any, Any, None]], **values: object) -> None:
     """Run beside a real worker. The user's settings are not read, so their servers are safe."""
-    show_logs(logging.WARNING)
+    show_logs("warning")
     with (
         TemporaryDirectory(prefix="palate-demo-") as folder,
         LocalRedis(Path(folder)) as redis,
@@ -33,8 +45,9 @@ def run_with_worker(work: Callable[[Client], Coroutine[Any, Any, None]], **value
         settings = settings_from(values | servers)
 
         async def run() -> None:
-            async with Client(settings) as client:
-                await until_first_ends(Worker(settings, create_topics=False).run(), work(client))
+            async with Client(settings, MemoryCluster(settings.servers)) as client:
+                app = create_app(settings, MemoryCluster(settings.servers))
+                await until_first_ends(app.run(), work(client))
 
         run_until_stopped(run)
 
@@ -45,11 +58,11 @@ async def send_and_receive(
     """Send records, and return as many of the worker's answers."""
     spans = await client.cluster.spans(await client.cluster.topic(answer_topic))
     ends = {partition: span.end for partition, span in enumerate(spans)}
-    await client.inputs.send(topic, map(keyed, records))
+    await client.inputs.send(topic, [keyed(record) for record in records])
     answers: list[bytes] = []
-    async with reading(client.cluster.connection, answer_topic, ends) as reader:
+    async with reading(client.cluster, answer_topic, ends) as reader:
         while len(answers) < len(records):
-            answers += [record.value for record in await reader.read() if record.value]
+            answers += [r.value for some in (await reader.read()).values() for r in some if r.value]
     return answers
 
 

@@ -41,6 +41,7 @@ class LocalKafka(Server):
         port: int = 0,
         properties: Mapping[str, str] = {},
         listeners: Mapping[str, tuple[str, int]] = {},
+        cluster_id: uuid.UUID | None = None,
     ) -> None:
         """`listeners` gives the security protocol and port of any beside the plain one."""
         folder.mkdir(parents=True, exist_ok=True)
@@ -59,7 +60,7 @@ class LocalKafka(Server):
         config_file.write_text("".join(f"{k}={v}\n" for k, v in config.items()))
         run = [java(), *_JAVA_OPTIONS, "-cp", kafka_classpath()]
         if not (folder / "data" / "meta.properties").exists():
-            _format(run, config_file)
+            _format(run, config_file, cluster_id or uuid.uuid4())
         super().__init__("Kafka", [*run, "kafka.Kafka", config_file.name], folder, port)
 
     @property
@@ -71,9 +72,9 @@ def _addresses(listeners: Mapping[str, tuple[str, int]]) -> str:
     return ",".join(f"{name}://{LOOPBACK}:{port}" for name, (_, port) in listeners.items())
 
 
-def _format(run: list[str], config_file: Path) -> None:
-    cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-    options = [f"--cluster-id={cluster_id}", f"--config={config_file.name}"]
+def _format(run: list[str], config_file: Path, cluster_id: uuid.UUID) -> None:
+    encoded = base64.urlsafe_b64encode(cluster_id.bytes).decode().rstrip("=")
+    options = [f"--cluster-id={encoded}", f"--config={config_file.name}"]
     done = subprocess.run(
         [*run, "kafka.tools.StorageTool", "format", *options],
         cwd=config_file.parent,

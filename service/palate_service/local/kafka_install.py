@@ -15,13 +15,13 @@ from palate_service.local.paths import installing
 KAFKA_VERSION = "4.2.0"
 OLDEST_JAVA = 17
 
-_POM = f"""<project>
+_POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>palate</groupId><artifactId>local-kafka</artifactId><version>1</version>
   <dependencies>
     <dependency>
       <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
-      <version>{KAFKA_VERSION}</version>
+      <version>{version}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
@@ -44,16 +44,16 @@ def java() -> str:
     return str(_conda_tools() / "java")
 
 
-def kafka_classpath() -> str:
-    with installing(f"kafka-{KAFKA_VERSION}") as (folder, is_missing):
+def kafka_classpath(version: str = KAFKA_VERSION) -> str:
+    with installing(f"kafka-{version}") as (folder, is_missing):
         if is_missing:
-            log.warning("Downloading Apache Kafka %s with Maven, once.", KAFKA_VERSION)
-            _download(folder)
+            log.warning("Downloading Apache Kafka %s with Maven, once.", version)
+            _download(folder, version)
     return str(folder / "jars" / "*")
 
 
-def _download(folder: Path) -> None:
-    (folder / "pom.xml").write_text(_POM)
+def _download(folder: Path, version: str) -> None:
+    (folder / "pom.xml").write_text(_POM.format(version=version))
     maven = shutil.which("mvn") or str(_conda_tools() / "mvn")
     path = os.pathsep.join([str(Path(java()).parent), os.environ.get("PATH", "")])
     run = subprocess.run(

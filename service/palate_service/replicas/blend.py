@@ -1,120 +1,168 @@
-"""What the blend has learned, kept in step with the lessons topic.
+"""What the blend has learned, kept in step with the training batches, and alike on all workers.
 
-The owner of a user turns their likes into anonymous lessons, and every worker learns them all.
+A worker starts from the snapshot in Redis. If there is none, or the batches that follow it have
+expired, one worker fills the gap from the event log and saves a snapshot for the others.
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator
+import logging
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
-import msgspec
-from msgspec import Struct
+from msgspec.structs import replace
 
-from palate.recommend.blend.ranking import Blend
-from palate.recommend.profile import Profile
+from palate.recommend.blend import Blend
+from palate_service.client import Client
 from palate_service.errors import Outage, UserError
-from palate_service.health import Health
-from palate_service.store.snapshots import Bookmark, Snapshot, SnapshotStore
-from palate_service.stream.cluster import Cluster, Topic
+from palate_service.monitoring.health import Health
+from palate_service.process import until_first_ends
+from palate_service.replicas.catalog import CatalogReplica
+from palate_service.replicas.rebuilding import learn_from_log
+from palate_service.store.snapshots import Progress, Snapshot, SnapshotStore
+from palate_service.stream.cluster import Topic
 from palate_service.stream.follower import Follower
-from palate_service.stream.records import Incoming, Outgoing
+from palate_service.stream.records import Incoming, now_ms
+from palate_service.topics import training
 
 SNAPSHOT_SECONDS = 60
+CHECK_SECONDS = 1.0
 PAUSE_PER_PIECE_SECONDS = 0.05
-MAX_LIKES = 500  # keeps a lesson within a Kafka record
+LEASE_SECONDS = 5.0
 
-
-class Likes(NamedTuple):
-    """The likes in one log record, each with the profile as it was just before."""
-
-    partition: str  # the log's id and the partition's number
-    offset: int
-    likes: list[tuple[Profile, int]]
-
-
-class Lesson(Struct, array_like=True):
-    spans: dict[str, tuple[int, int]]  # the first and last log offsets studied, by partition
-    content: bytes  # carries its own format version
-
-
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Lesson).decode
+log = logging.getLogger("palate")
 
 
 class BlendReplica:
-    def __init__(
-        self, blend: Blend, cluster: Cluster, health: Health, topic: str, store: SnapshotStore
-    ) -> None:
-        self.blend = blend
-        self.follower = Follower(cluster, health, topic, self)
-        self._store = store
-        self._topic_id = ""
-        self._marks: dict[str, int] = {}
-        self._next_offset = self._saved_offset = 0
-
-    def lessons(self, records: Iterable[Likes], now: float) -> Iterator[Outgoing]:
-        for group in _grouped(records):
-            spans: dict[str, tuple[int, int]] = {}
-            for partition, offset, _ in group:
-                spans[partition] = spans.get(partition, (offset,))[0], offset
-            if content := self.blend.study([like for part in group for like in part.likes], now):
-                yield None, _encode(Lesson(spans, content)), []
+    def __init__(self, client: Client, health: Health, items: CatalogReplica) -> None:
+        self.blend = Blend(items.catalog, client.settings.blend, client.settings.max_met_items)
+        self.follower = Follower(client.cluster, health, client.topics.lessons, self)
+        self.progress = Progress("", 0, {})
+        self._client, self._health, self._items = client, health, items
+        self._store = SnapshotStore(client.redis, client.settings.prefix)
+        self._wants_snapshot = True
 
     async def start_over(self, topic: Topic) -> int:
-        """Resume from the snapshot. What was learned outlives a re-created topic."""
-        snapshot = None if self._topic_id else await self._store.load()
-        self._topic_id, self._next_offset = topic.id, 0
-        if snapshot:
+        if self._wants_snapshot:
+            snapshot = await self._resumable_snapshot(topic)
             with _readable():
                 self.blend.restore(snapshot.blend)
-            self._marks = snapshot.bookmark.marks
-            if snapshot.bookmark.lessons_id == topic.id:
-                self._next_offset = self._saved_offset = snapshot.bookmark.offset
-        return self._next_offset
+            self.progress, self._wants_snapshot = snapshot.progress, False
+        else:  # what was learned outlives the topic, but may now differ from the other workers'
+            self.progress = replace(self.progress, topic_id=topic.id, offset=0, origin=now_ms())
+        return self.progress.offset
 
     def apply(self, records: list[Incoming]) -> None:
-        fresh = []
-        for record in records:
-            with suppress(msgspec.MsgspecError):  # not written by a worker
-                lesson = _decode(record.value or b"")
-                # One that overlaps an earlier lesson comes from a replay, and is dropped whole.
-                if all(first > self._marks.get(p, -1) for p, (first, _) in lesson.spans.items()):
-                    self._marks |= {p: last for p, (_, last) in lesson.spans.items()}
-                    fresh.append(lesson.content)
+        marks, batches = self.progress.high_water_marks, []
+        for record in filter(None, map(training.decode, records)):
+            # One that overlaps an earlier batch comes from a replay, and is dropped whole.
+            if all(first > marks.get(name, -1) for name, (first, _) in record.spans.items()):
+                marks |= {name: last for name, (_, last) in record.spans.items()}
+                batches.append(record.batch)
         with _readable():
-            self.blend.learn(fresh)
-        self._next_offset = records[-1].offset + 1
+            self.blend.learn(batches)
+        self.progress.offset = records[-1].offset + 1
 
     async def caught_up(self) -> None:
         pass
 
     async def maintain(self) -> None:
         while True:
-            await asyncio.sleep(SNAPSHOT_SECONDS)
-            await self.save(PAUSE_PER_PIECE_SECONDS)
+            await asyncio.sleep(CHECK_SECONDS)
+            with suppress(Outage):  # the follower and the agents report it
+                await self.reconcile(SNAPSHOT_SECONDS, PAUSE_PER_PIECE_SECONDS)
 
-    async def save(self, pause_seconds: float = 0) -> None:
-        """Best effort: without a snapshot, a starting worker reads more lessons."""
-        offset = self._next_offset
-        with suppress(Outage):
-            if offset and (offset != self._saved_offset or not await self._store.exists()):
-                bookmark = Bookmark(self._topic_id, self._next_offset, dict(self._marks))
-                await self._store.save(Snapshot(bookmark, self.blend.snapshot()), pause_seconds)
-                self._saved_offset = bookmark.offset
+    async def reconcile(self, min_age_seconds: float = 0, pause_seconds: float = 0) -> None:
+        """Compare with the stored snapshot. Replace it if it knows less, and adopt it if more."""
+        stored = await self._store.progress()
+        if not self.follower.ready.is_set():
+            return
+        if stored and await self._knows_more(stored):
+            self._wants_snapshot = True
+            self.follower.reload()
+        elif not stored or await self._should_replace(stored, min_age_seconds):
+            await self._store.replace(stored, _snapshot(self.blend, self.progress), pause_seconds)
+
+    async def _knows_more(self, stored: Progress) -> bool:
+        """Of two different blends the earlier origin wins, so that workers never take turns."""
+        if stored.origin == self.progress.origin:
+            return False
+        is_earlier = stored.origin < self.progress.origin and await self._can_resume(stored)
+        return is_earlier or stored.likes > self.blend.likes_learned
+
+    async def _should_replace(self, stored: Progress, min_age_seconds: float) -> bool:
+        if stored.origin == self.progress.origin:
+            is_behind = (
+                stored.topic_id != self.progress.topic_id or stored.offset < self.progress.offset
+            )
+            if not is_behind or time.time() - stored.saved_at / 1000 < min_age_seconds:
+                return False
+        has_more_items = stored.items > self._client.settings.blend.max_learned_items
+        return not (has_more_items and await self._can_resume(stored))
+
+    async def _can_resume(self, progress: Progress | None) -> bool:
+        """Whether Kafka still has every training batch that follows."""
+        topic = await self._client.cluster.topic(self.follower.name)
+        earliest, end = (await self._client.cluster.spans(topic))[0]
+        return bool(
+            progress and progress.topic_id == topic.id and earliest <= progress.offset <= end
+        )
+
+    async def _resumable_snapshot(self, topic: Topic) -> Snapshot:
+        async def until_stored() -> None:
+            while not await self._can_resume(await self._store.progress()):
+                await asyncio.sleep(0.2)
+
+        while True:
+            snapshot = await self._store.load()
+            if snapshot and await self._can_resume(snapshot.progress):
+                self._health.clear(self.follower.name)
+                return snapshot
+            self._health.report(
+                self.follower.name, "Learning the blend from the event log.", logging.INFO
+            )
+            await until_first_ends(until_stored(), self._rebuild_if_first(topic))
+
+    async def _rebuild_if_first(self, topic: Topic) -> None:
+        async def keep_lease() -> None:
+            while await self._store.rebuilding.hold(LEASE_SECONDS):
+                await asyncio.sleep(LEASE_SECONDS / 10)
+
+        await self._items.follower.ready.wait()
+        while not await self._store.rebuilding.hold(LEASE_SECONDS):
+            await asyncio.sleep(LEASE_SECONDS / 10)
+        await until_first_ends(self._rebuild(topic), keep_lease())
+
+    async def _rebuild(self, topic: Topic) -> None:
+        client, stored = self._client, await self._store.load()
+        if stored and await self._can_resume(stored.progress):
+            return
+        blend = Blend(self._items.catalog, client.settings.blend, client.settings.max_met_items)
+        if stored:
+            with _readable():
+                blend.restore(stored.blend)
+        old = stored.progress if stored else None
+        earliest = (await client.cluster.spans(topic))[0].earliest
+        marks = await learn_from_log(
+            blend,
+            old or Progress("", 0, {}),
+            client.cluster,
+            client.topics,
+            client.settings.max_met_items,
+        )
+        await self._store.replace(
+            old, _snapshot(blend, Progress(topic.id, earliest, marks, now_ms()))
+        )
+        if blend.likes_learned:
+            log.info("The rebuilt blend has learned %d likes.", blend.likes_learned)
 
 
-def _grouped(records: Iterable[Likes]) -> Iterator[list[Likes]]:
-    group: list[Likes] = []
-    size = 0
-    for record in records:
-        if group and size + len(record.likes) > MAX_LIKES:
-            yield group
-            group, size = [], 0
-        group.append(record)
-        size += len(record.likes)
-    if group:
-        yield group
+def _snapshot(blend: Blend, progress: Progress) -> Snapshot:
+    sizes = {"likes": blend.likes_learned, "items": blend.items_learned}
+    marks = dict(progress.high_water_marks)
+    return Snapshot(
+        replace(progress, high_water_marks=marks, saved_at=now_ms(), **sizes), blend.snapshot()
+    )
 
 
 @contextmanager

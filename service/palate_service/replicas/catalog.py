@@ -7,7 +7,7 @@ from contextlib import suppress
 from palate.decoding import RecordDecoder
 from palate.recommend.catalog import Catalog
 from palate.records import InvalidRecord
-from palate_service.health import Health
+from palate_service.monitoring.health import Health
 from palate_service.process import in_background
 from palate_service.settings.loading import stop_words
 from palate_service.settings.schema import Settings

@@ -7,11 +7,11 @@ from contextlib import suppress
 from palate.classify.tagger import Change, Tagger
 from palate.decoding import RecordDecoder
 from palate.records import InvalidRecord
-from palate_service.health import Health
+from palate_service.monitoring.health import Health
 from palate_service.settings.schema import Settings
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.follower import Follower
-from palate_service.stream.reader import whole_topic
+from palate_service.stream.reader import read_topic
 from palate_service.stream.records import Incoming
 
 QUIET_SECONDS = 0.2
@@ -72,7 +72,7 @@ class ModelsReplica:
         while not self.tagger.settled:
             started = time.monotonic()
             self.tagger.settle()
-            # A live record takes many turns of the loop, and must not wait for a step at each.
+            # A live record awaits many times, and must not wait for a step at each.
             await asyncio.sleep((time.monotonic() - started) * self.follower.ready.is_set())
             if self._changed_at != changed_at and time.monotonic() > deadline:
                 break
@@ -82,7 +82,7 @@ class ModelsReplica:
         """The offsets that compaction would remove."""
         last: dict[str, int] = {}
         superseded = set()
-        async for record in whole_topic(self._cluster, topic.name):
+        async for record in read_topic(self._cluster, topic.name):
             with suppress(InvalidRecord):
                 key, _ = self._decoder.keyed_label(record.key, record.value)
                 if key in last:

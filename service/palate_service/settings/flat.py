@@ -59,6 +59,15 @@ def flatten() -> Iterator[Setting]:
 SETTINGS = {setting.name: setting for setting in flatten()}
 
 
+def shared_values(settings: Settings) -> dict[str, Any]:
+    """The values that all of a deployment's workers should agree on. They hold no secret."""
+    return {
+        name: setting.shown_in(settings)
+        for name, setting in SETTINGS.items()
+        if setting.group not in ("servers", "http") and name != "log_level"
+    }
+
+
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:
     """Flat values, put into their groups."""
     groups: dict[str, Any] = {}

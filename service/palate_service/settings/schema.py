@@ -7,8 +7,7 @@ from msgspec import Meta, Struct, field
 from palate.classify.options import TaggerOptions
 from palate.decoding import Limits
 from palate.mapping import Source
-from palate.recommend.blend.options import BlendOptions
-from palate.recommend.options import ContentOptions
+from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
 from palate.records import Filters
 from palate_service.settings.redis_url import RedisUrl
@@ -136,3 +135,8 @@ class Settings(Struct, frozen=True, kw_only=True):
         topics = [source.topic for source in self.sources]
         if len(set(topics)) < len(topics):
             raise ValueError("two sources name the same topic")
+        if own := self.topic_config.keys() & {"cleanup.policy", "retention.ms"}:
+            raise ValueError(
+                f"topic_config is for every topic, and each needs its own {min(own)}: "
+                "set log_retention_days, or use Kafka's tools"
+            )

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 from redis import exceptions
+from redis.asyncio import RedisCluster
 
 from palate_service.errors import Outage, UserError
 from palate_service.settings.redis_url import RedisUrl
@@ -91,6 +92,22 @@ class RedisConnection:
             if not isinstance(outage.__cause__, exceptions.OutOfMemoryError):
                 self._drop(client)
             raise
+
+    async def rewrite_files(self) -> bool:
+        """Have each server rewrite its append-only file, if it has one. False if refused."""
+        client: Any = self._client or await self._connected()
+        is_cluster = isinstance(client, RedisCluster)
+        with self._explaining_errors():
+            for target in [{"target_nodes": n} for n in client.get_nodes()] if is_cluster else [{}]:
+                try:
+                    async with asyncio.timeout(TIMEOUT_SECONDS):
+                        if (await client.info("persistence", **target)).get("aof_enabled"):
+                            await client.bgrewriteaof(**target)
+                except exceptions.ResponseError as error:
+                    if "in progress" in str(error):  # it may have begun before the erasure
+                        raise Outage(f"{self._server} is rewriting its files.") from error
+                    return False
+        return True
 
     async def _connected(self) -> Client:
         """Callers share one attempt, which goes on if any of them is cancelled."""

@@ -1,7 +1,6 @@
 """How far each imported file has come, so that none is applied twice."""
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -10,15 +9,9 @@ from msgspec import Struct
 
 from palate_service.errors import Outage, UserError
 from palate_service.store.connection import RedisConnection
+from palate_service.store.leases import Lease
 
-LEASE_MS = 3000
-
-_HOLD = """
-local holder = redis.call('GET', KEYS[1])
-if holder and holder ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-return 1
-"""
+LEASE_SECONDS = 3
 
 
 class Checkpoint(Struct):
@@ -35,7 +28,7 @@ class Checkpoint(Struct):
 class ImportStore:
     def __init__(self, redis: RedisConnection, prefix: str, fingerprint: str) -> None:
         self._redis, self._key = redis, f"{prefix}:import:{fingerprint}"
-        self._holder = secrets.token_hex(8)
+        self._lease = Lease(redis, f"{self._key}:lease")
 
     async def load(self) -> Checkpoint | None:
         stored = await self._redis.run("GET", self._key)
@@ -45,14 +38,14 @@ class ImportStore:
         await self._redis.run("SET", self._key, msgspec.json.encode(checkpoint))
 
     async def renew(self) -> None:
-        if not await self._hold(LEASE_MS):
+        if not await self._lease.hold(LEASE_SECONDS):
             raise UserError("Another import of this file has taken over.")
 
     @asynccontextmanager
     async def exclusively(self) -> AsyncIterator[None]:
         """Hold the file, waiting out the lease of an import that was killed."""
-        for _ in range(LEASE_MS // 100 + 10):
-            if await self._hold(LEASE_MS):
+        for _ in range(10 * (LEASE_SECONDS + 1)):
+            if await self._lease.hold(LEASE_SECONDS):
                 break
             await asyncio.sleep(0.1)
         else:
@@ -61,8 +54,4 @@ class ImportStore:
             yield
         finally:
             with suppress(Outage):
-                await self._hold(1)
-
-    async def _hold(self, milliseconds: int) -> bool:
-        lease = f"{self._key}:lease"
-        return bool(await self._redis.run("EVAL", _HOLD, 1, lease, self._holder, milliseconds))
+                await self._lease.hold(0)

@@ -4,39 +4,43 @@ One key per partition means that Redis cannot lose or evict users without losing
 which is how the loss is noticed.
 """
 
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+from xxhash import xxh3_128_digest
 
-from palate.records import Filters
+from palate.recommend.users import Marker, User
 from palate_service.errors import Outage, UserError
 from palate_service.store.connection import Command, RedisConnection
 from palate_service.stream.records import partition_of
 
-FORMAT = 1
-HEAD = ""  # the one field that cannot be a user's id
+PAGE = 500
+FORMAT = 2  # format 1 lacks the markers, and the last fields of a user and of a head
+# The fields that are no user's id: an id is never empty, and UTF-8 never holds the byte 255.
+HEAD = b""
+MARKER = b"\xff"  # followed by a hash of the id; alone, it holds the number of markers
 
 # The first line makes a full Redis refuse the script whole, before any of its writes.
-_SAVE = """#!lua
+_SAVE = r"""#!lua
 if (redis.call('HGET', KEYS[1], '') or '') ~= ARGV[1] then return 0 end
-local first_write = 3 + tonumber(ARGV[2])
-for i = 3, first_write - 1 do redis.call('HDEL', KEYS[1], ARGV[i]) end
-for i = first_write, #ARGV, 2000 do
+local first_marker = 4 + tonumber(ARGV[2])
+local first_user = first_marker + 2 * tonumber(ARGV[3])
+for i = 4, first_marker - 1 do redis.call('HDEL', KEYS[1], ARGV[i]) end
+for i = first_marker, first_user - 1, 2 do
+  redis.call('HINCRBY', KEYS[1], '\255', redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]))
+end
+for i = first_user, #ARGV, 2000 do
   redis.call('HSET', KEYS[1], unpack(ARGV, i, math.min(i + 1999, #ARGV)))
 end
 return 1
 """
-
-
-class User(Struct, array_like=True, omit_defaults=True, gc=False):
-    profile: bytes = b""
-    seen_at: int = 0  # epoch milliseconds
-    listed: bytes | None = None  # the item keys of the published list; None if not known
-    event_id: str | None = None  # of the newest event
-    recent_events: bytes = b""  # hashes of the last event ids
-    filters: Filters | None = None  # of the newest event
+_DROP_MARKER = r"""#!lua
+if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then return 0 end
+redis.call('HDEL', KEYS[1], ARGV[1])
+return redis.call('HINCRBY', KEYS[1], '\255', -1)
+"""
 
 
 class Head(Struct):
@@ -45,15 +49,23 @@ class Head(Struct):
     log_id: str
     partitions: int
     offset: int = 0  # the next log record to apply
-    horizon: int = 0  # below this offset the partition is healing, and its users are out of date
-    marks: dict[str, dict[int, int]] = {}  # the last offset applied, by source topic and partition
+    # Below this offset Redis is being healed, and its users are out of date.
+    heal_until: int = field(default=0, name="horizon")
+    high_water_marks: dict[str, dict[int, int]] = field(default_factory=dict, name="marks")
     format: int = FORMAT
+    may_lack_users: bool = False  # whose lists are still published, and must be withdrawn
+
+
+class Loaded(NamedTuple):
+    users: dict[str, User | None]
+    markers: dict[str, Marker]
 
 
 class Change(NamedTuple):
     expected: bytes  # the head as it was read
     head: bytes
     users: Mapping[str, User | None]
+    markers: Mapping[str, Marker]
 
 
 class Conflict(Outage):
@@ -69,8 +81,9 @@ class _AnyFormat(Struct):
 
 
 encode_head = msgspec.json.Encoder().encode
-_encode_user = msgspec.msgpack.Encoder().encode
+_encode = msgspec.msgpack.Encoder().encode
 _decode_user = msgspec.msgpack.Decoder(User).decode
+_decode_marker = msgspec.msgpack.Decoder(Marker).decode
 
 
 def decode_head(stored: bytes) -> Head | None:
@@ -82,7 +95,7 @@ def decode_head(stored: bytes) -> Head | None:
             f"Redis holds data in format {found}, and this Palate reads up to format {FORMAT}. "
             "Upgrade Palate, or use another prefix."
         )
-    return msgspec.json.decode(stored, type=Head)
+    return msgspec.structs.replace(msgspec.json.decode(stored, type=Head), format=FORMAT)
 
 
 class ProfileStore:
@@ -93,19 +106,24 @@ class ProfileStore:
         heads = await self._redis.pipeline([("HGET", self._key(p), HEAD) for p in partitions])
         return {partition: head or b"" for partition, head in zip(partitions, heads, strict=True)}
 
-    async def load(
-        self, wanted: Mapping[int, tuple[bytes, Collection[str]]]
-    ) -> dict[int, dict[str, User | None]]:
-        """Each partition's users, provided that its head is the expected one."""
+    async def load(self, wanted: Mapping[int, tuple[bytes, Collection[str]]]) -> dict[int, Loaded]:
+        """Each partition's users and their markers, provided that its head is the expected one."""
         replies = await self._redis.pipeline(
-            [("HMGET", self._key(p), HEAD, *user_ids) for p, (_, user_ids) in wanted.items()]
+            [
+                ("HMGET", self._key(p), HEAD, *user_ids, *map(_marker_field, user_ids))
+                for p, (_, user_ids) in wanted.items()
+            ]
         )
         loaded = {}
         for (partition, (expected, user_ids)), reply in zip(wanted.items(), replies, strict=True):
             if reply[0] != expected:
                 raise Conflict(partition)
-            users = [stored and _decode_user(stored) for stored in reply[1:]]
-            loaded[partition] = dict(zip(user_ids, users, strict=True))
+            users = zip(user_ids, reply[1:], strict=False)
+            markers = zip(user_ids, reply[1 + len(user_ids) :], strict=True)
+            loaded[partition] = Loaded(
+                {user_id: stored and _decode_user(stored) for user_id, stored in users},
+                {user_id: _decode_marker(stored) for user_id, stored in markers if stored},
+            )
         return loaded
 
     async def save(self, changes: Mapping[int, Change]) -> None:
@@ -117,33 +135,81 @@ class ProfileStore:
 
     async def user(self, user_id: str, partitions: int) -> User | None:
         """One user, for any worker to read."""
-        key = self._key(partition_of(user_id.encode(), partitions))
-        stored_head, stored = await self._redis.run("HMGET", key, HEAD, user_id)
-        head = decode_head(stored_head)
-        if head is None or head.offset < head.horizon:
-            raise Outage("This user's partition is catching up from the event log. Try again soon.")
-        return _decode_user(stored) if stored and user_id != HEAD else None
+        found = await self._read({user_id: user_id.encode()}, partitions)
+        return _decode_user(found[user_id]) if found and user_id else None
+
+    async def markers(self, user_ids: Iterable[str], partitions: int) -> dict[str, Marker]:
+        found = await self._read({u: _marker_field(u) for u in user_ids}, partitions)
+        return {user_id: _decode_marker(stored) for user_id, stored in found.items()}
 
     async def count(self, partitions: int) -> int:
-        sizes = await self._redis.pipeline([("HLEN", self._key(p)) for p in range(partitions)])
-        return sum(size - 1 for size in sizes if size)
+        keys = [self._key(partition) for partition in range(partitions)]
+        replies = await self._redis.pipeline(
+            [command for key in keys for command in (("HLEN", key), ("HGET", key, MARKER))]
+        )
+        fields = sum(size - 1 for size in replies[::2] if size)
+        return int(fields - sum(1 + int(markers) for markers in replies[1::2] if markers))
 
-    async def scan(self, partition: int, page: int = 500) -> AsyncIterator[dict[str, User]]:
+    async def missing(self, partition: int, user_ids: list[str]) -> list[str]:
+        found = await self._redis.pipeline([("HEXISTS", self._key(partition), u) for u in user_ids])
+        return [user_id for user_id, exists in zip(user_ids, found, strict=True) if not exists]
+
+    async def scan(self, partition: int, size: int = PAGE) -> AsyncIterator[dict[str, User]]:
         """Every user of a partition, a page at a time. One may come twice."""
+        async for page in self._scan(partition, b"[^\xff]*", size):
+            yield {name.decode(): _decode_user(stored) for name, stored in page.items() if name}
+
+    async def drop_markers(self, partition: int, before: float) -> None:
+        """Drop those that were made before this time, in epoch milliseconds."""
+        async for page in self._scan(partition, MARKER + b"?*", PAGE):
+            await self._redis.pipeline(
+                [
+                    ("EVAL", _DROP_MARKER, 1, self._key(partition), name, stored)
+                    for name, stored in page.items()
+                    if _decode_marker(stored).applied_at < before
+                ]
+            )
+
+    async def _scan(
+        self, partition: int, pattern: bytes, size: int
+    ) -> AsyncIterator[dict[bytes, bytes]]:
         cursor = None
         while cursor != 0:
-            key = self._key(partition)
-            cursor, found = await self._redis.run("HSCAN", key, cursor or 0, "COUNT", page)
-            yield {field.decode(): _decode_user(stored) for field, stored in found.items() if field}
+            cursor, page = await self._redis.run(
+                "HSCAN", self._key(partition), cursor or 0, "MATCH", pattern, "COUNT", size
+            )
+            yield page
+
+    async def _read(self, fields: dict[str, bytes], partitions: int) -> dict[str, bytes]:
+        """A field for each of these users, where it exists."""
+        replies = await self._redis.pipeline(
+            [
+                ("HMGET", self._key(partition_of(user_id.encode(), partitions)), HEAD, name)
+                for user_id, name in fields.items()
+            ]
+        )
+        for head in map(decode_head, {stored_head for stored_head, _ in replies}):
+            if head is None or head.offset < head.heal_until:
+                raise Outage(
+                    "This user's partition is catching up from the event log. Try again soon."
+                )
+        return {u: stored for u, (_, stored) in zip(fields, replies, strict=True) if stored}
 
     def _saving(self, partition: int, change: Change) -> Command:
         erased = [user_id for user_id, user in change.users.items() if user is None]
         command: list[str | bytes | int] = ["EVAL", _SAVE, 1, self._key(partition), change.expected]
-        command += [len(erased), *erased, HEAD, change.head]
+        command += [len(erased), len(change.markers), *erased]
+        for user_id, marker in change.markers.items():
+            command += (_marker_field(user_id), _encode(marker))
+        command += (HEAD, change.head)
         for user_id, user in change.users.items():
             if user is not None:
-                command += (user_id, _encode_user(user))
+                command += (user_id, _encode(user))
         return command
 
     def _key(self, partition: int) -> str:
         return f"{self._prefix}:users:{partition}"
+
+
+def _marker_field(user_id: str) -> bytes:
+    return MARKER + xxh3_128_digest(user_id.encode())

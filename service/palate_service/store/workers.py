@@ -1,5 +1,7 @@
 """What each running worker says of itself, for `palate status` and for finding its HTTP API."""
 
+from typing import Any
+
 import msgspec
 from msgspec import Struct
 
@@ -18,6 +20,9 @@ class WorkerReport(Struct):
     idf_current: bool
     models: dict[str, dict[str, int]]  # examples per label
     settled: bool  # no calibration or refreshing of lists is pending
+    warnings: list[str] = []  # the guarantees that the topics' settings weaken
+    settings: dict[str, Any] = {}  # those that all workers should share
+    blend_origin: int | None = None  # the same on all workers once they have the same blend
 
 
 class _Heard(Struct):

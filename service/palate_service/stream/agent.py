@@ -2,74 +2,75 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from palate_service.stream.cluster import Span, Topic
+from palate_service.stream.cluster import Commit, Span, Topic
 from palate_service.stream.records import Incoming
-from palate_service.topics import Subscription
 
 
-@dataclass
-class Claim:
-    """A partition that this worker owns for now."""
+class Assignment(NamedTuple):
+    """The partitions that a worker has just been given."""
 
-    span: Span  # as it was when claimed
-    position: int  # the next offset to be read
-    acknowledged: int  # everything below is done, and will not be given to an agent again
-    note: str = ""  # kept with the acknowledgement, for the partition's next owner
-    held: bool = False  # while set, nothing more is acknowledged
+    topic: Topic
+    spans: dict[int, Span]
+    commits: dict[int, Commit]  # of all the topic's partitions, as `Cluster.commits` gives them
+
+    def commit(self, partition: int) -> Commit | None:
+        """The last owner's commit, unless that was on an earlier topic of this name."""
+        commit = self.commits.get(partition)
+        return commit if commit and commit.is_on(self.topic) else None
+
+    def resume_offsets(self) -> dict[int, int]:
+        """Where the last owner stopped on each partition, or else its beginning."""
+        return {
+            number: min(max((self.commit(number) or Commit(0)).offset, earliest), end)
+            for number, (earliest, end) in self.spans.items()
+        }
 
 
 class Batch(NamedTuple):
     """One fetch. A quiet topic gives an empty batch now and then."""
 
     topic: Topic
-    claims: dict[int, Claim]
     records: dict[int, list[Incoming]]
-    is_takeover: bool = False
-
-    @property
-    def shows_health(self) -> bool:
-        """Whether getting through it does. An empty one may come just before one that fails."""
-        return all(
-            not claim.held and (self.records or claim.position >= claim.span.end)
-            for claim in self.claims.values()
-        )
+    positions: dict[int, int]  # the next offset to be read, on every partition of the assignment
 
     def all_records(self) -> Iterator[Incoming]:
         for records in self.records.values():
             yield from records
 
 
-class Pace(NamedTuple):
-    """How an agent wants its topic fetched."""
-
+class FetchOptions(NamedTuple):
     partition_bytes: int = 256 << 10
     batch_bytes: int = 50 << 20
-    least_bytes: int = 1
+    min_bytes: int = 1
     wait_ms: int = 200
     topic_check_seconds: float = 1.0
-    # A turn costs a millisecond however small, so under a steady trickle a few larger are better.
-    least_turn_seconds: float = 0.0
+    # A batch costs a millisecond however small, so under a steady trickle a few larger are better.
+    min_interval_seconds: float = 0.0
 
 
 # For work that nobody is waiting on: a few large fetches cost less than many small ones.
-UNHURRIED = Pace(partition_bytes=1 << 20, least_bytes=4 << 20, wait_ms=300)
+BACKGROUND = FetchOptions(partition_bytes=1 << 20, min_bytes=4 << 20, wait_ms=300)
 
 
 class Agent(ABC):
-    """A batch is acknowledged once `process` returns.
+    """Processes every record of its topic at least once, sharing the partitions with its group.
 
-    If it raises `Outage`, the partitions are taken over afresh from their last acknowledgement.
-    So every record is processed at least once.
+    If `take_over` or `process` raises `Outage`, it takes over afresh from the last commit.
     """
 
-    subscription: Subscription
-    pace = Pace()
+    group: str
+    topic: str
+    fetch_options = FetchOptions()
 
-    async def take_over(self, batch: Batch) -> None:  # noqa: B027
-        """Prepare for newly claimed partitions. It may move their positions."""
+    async def take_over(self, assignment: Assignment) -> dict[int, int]:
+        """Prepare for these partitions, and say at which offset to read each."""
+        return assignment.resume_offsets()
 
     @abstractmethod
     async def process(self, batch: Batch) -> None: ...
+
+    def commit_for(self, partition: int, position: int) -> Commit:
+        """What to commit, now that everything below this position has been processed."""
+        return Commit(position)

@@ -1,34 +1,51 @@
-"""Questions for Kafka about topics and groups."""
+"""Asking Kafka about topics and groups, and changing topics."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, Self
+import time
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
-from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+import aiokafka
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.protocol.admin import CreateTopicsRequest
-from aiokafka.protocol.commit import OffsetFetchRequest
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ConfigSource,
+    NewTopic,
+    OffsetSpec,
+)
 
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
-from palate_service.stream.connection import Connection, close_consumer, quietly
-from palate_service.stream.topic_metadata import TopicMetadataRequest
-from palate_service.topics import TopicPlan
+from palate_service.stream.aiokafka_internals import close_quietly, forbid_auto_creation
+from palate_service.stream.connection import TIMEOUT_SECONDS, Connection
 
-MAX_REPLICAS = 3
-# A new or restarted Kafka answers with these for a moment.
-COORDINATOR_STARTING = (
-    errors.GroupCoordinatorNotAvailableError,
-    errors.GroupLoadInProgressError,
-    errors.NotCoordinatorForGroupError,
-)
-COORDINATOR_RETRY_SECONDS = 0.1
+RETRY_SECONDS = 0.1
+# What brokers answer while a leader or the controller is changing.
+_TRANSIENT = {
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+}
 
 
 class Topic(NamedTuple):
     name: str
-    id: str
+    id: str  # changes when the topic is re-created
     partitions: int
 
 
@@ -39,120 +56,210 @@ class Span(NamedTuple):
     end: int
 
 
+class Commit(NamedTuple):
+    """A group's position on a partition."""
+
+    offset: int
+    metadata: str = ""  # whatever the agent left for the partition's next owner
+    topic_id: str = ""  # Kafka's own tools, resetting a group, leave it empty
+
+    def is_on(self, topic: Topic) -> bool:
+        return self.topic_id in (topic.id, "")
+
+
+class Config(NamedTuple):
+    """One setting of a topic."""
+
+    value: str
+    is_inherited: bool  # from the broker, as nobody has set it on the topic
+
+
+class Refused(Outage):
+    """The broker answered with an error."""
+
+    def __init__(self, purpose: str, error: KafkaError) -> None:
+        self.code, self.reason = error.code(), error.str().removeprefix("Broker: ").rstrip(".")
+        super().__init__(f"Kafka would not {purpose}: {self.reason}.")
+
+
 class NoSuchTopic(Outage):
     def __init__(self, name: str) -> None:
-        super().__init__(f"Kafka has no topic {name}. A starting worker creates Palate's own.")
+        super().__init__(f"Kafka has no topic {name}. Workers create Palate's own.")
 
 
 class Cluster:
-    """Connects on first use, and again after a failure."""
+    """Connects on first use. Each call waits out a change of leader."""
+
+    can_manage_topics = True
 
     def __init__(self, servers: Servers) -> None:
         self.connection = Connection(servers)
-        self._clients: tuple[AIOKafkaAdminClient, AIOKafkaConsumer] | None = None
-        self._connecting = asyncio.Lock()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    async def topic(self, name: str) -> Topic:
-        async with self._asking(f"describe {name}") as (admin, _):
-            try:
-                response = await admin._send_request(TopicMetadataRequest(name))
-            except NotImplementedError:
-                raise UserError("Palate needs Kafka 2.8 or later, for its topic ids.") from None
-        code, _, high, low, _, partitions, *_ = response.topics[0]
-        if code == errors.UnknownTopicOrPartitionError.errno:
-            raise NoSuchTopic(name)
-        if code:
-            raise Outage(f"Kafka would not describe {name}: {errors.for_code(code).__name__}.")
-        return Topic(name, f"{high % 2**64:016x}{low % 2**64:016x}", len(partitions))
-
-    async def create(self, plan: TopicPlan) -> None:
-        async with self._asking(f"create {plan.name}") as (admin, _):
-            replicas = min(MAX_REPLICAS, len(admin._client.cluster.brokers()))
-            topic: Any = (plan.name, plan.partitions, replicas, [], list(plan.config.items()))
-            response = await admin._send_request(CreateTopicsRequest([topic], 5000, False))
-        code = response.topic_errors[0][1]
-        if code not in (0, errors.TopicAlreadyExistsError.errno):
-            raise Outage(
-                f"Kafka would not create {plan.name}: {errors.for_code(code).__name__}. "
-                "Have an administrator create the topics that `palate topics` lists."
-            )
-
-    async def spans(self, topic: Topic) -> list[Span]:
-        partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
-        async with self._asking(f"give the offsets of {topic.name}") as (_, consumer):
-            await consumer._client.add_topic(topic.name)  # or it fails once, and waits 100 ms
-            earliest = await consumer.beginning_offsets(partitions)
-            ends = await consumer.end_offsets(partitions)
-        return [Span(earliest[partition], ends[partition]) for partition in partitions]
-
-    async def offset_at(self, topic: Topic, partition: int, seconds: float) -> int | None:
-        """The offset of the first record from this time on."""
-        wanted = TopicPartition(topic.name, partition)
-        async with self._asking(f"give the offsets of {topic.name}") as (_, consumer):
-            found = (await consumer.offsets_for_times({wanted: round(seconds * 1000)}))[wanted]
-        return found.offset if found else None
-
-    async def commits(self, group: str, topic: Topic) -> dict[int, tuple[int, str]]:
-        """The group's offset and note on each partition, unless made on an earlier topic."""
-        request = OffsetFetchRequest(group, [(topic.name, list(range(topic.partitions)))])
-        async with self._asking(f"give the offsets of group {group}") as (admin, _):
-            found = await _committed_offsets(admin, group, request)
-        commits = {}
-        for partition, offset, metadata, _ in found:
-            topic_id, _, note = (metadata or "").partition(" ")
-            # Kafka's own tools, resetting a group, write no id.
-            if offset >= 0 and topic_id in (topic.id, ""):
-                commits[partition] = offset, note
-        return commits
-
-    @asynccontextmanager
-    async def _asking(self, purpose: str) -> AsyncIterator[tuple[Any, Any]]:
-        clients = self._clients
-        try:
-            async with self.connection.attempt(purpose):
-                clients = clients or await self._connect()
-                yield clients
-        except Outage:
-            if clients is self._clients:
-                await self.close()
-            raise
-
-    async def _connect(self) -> tuple[Any, Any]:
-        async with self._connecting:
-            if self._clients is None:
-                clients = AIOKafkaAdminClient(**self.connection.options), self.connection.consumer()
-                try:
-                    for client in clients:
-                        await client.start()
-                except BaseException:
-                    await _close(*clients)
-                    raise
-                self._clients = clients
-            return self._clients
+        self._admins: list[AdminClient] = []  # none or one
+        # One that outlives the interpreter can crash it, as its threads are still using OpenSSL.
+        weakref.finalize(self, self._admins.clear)
+        self._connection_errors: dict[int, str] = {}  # by code, since the last answer
+        self._commit_reader: AIOKafkaAdminClient | None = None
+        self._reading_commits = asyncio.Lock()
 
     async def close(self) -> None:
-        clients, self._clients = self._clients, None
-        if clients:
-            await _close(*clients)
+        reader, self._commit_reader = self._commit_reader, None
+        if reader:
+            await close_quietly(reader.close())
 
+    async def brokers(self) -> list[str]:
+        """The addresses of those that are alive."""
+        [cluster] = await self._ask("list its brokers", lambda a, **t: [a.describe_cluster(**t)])
+        return [
+            f"[{n.host}]:{n.port}" if ":" in n.host else f"{n.host}:{n.port}" for n in cluster.nodes
+        ]
 
-async def _committed_offsets(admin: Any, group: str, request: OffsetFetchRequest) -> list[Any]:
-    while True:
-        with suppress(*COORDINATOR_STARTING):
-            response = await admin._send_request(request, await admin.find_coordinator(group))
-            found = [row for _, rows in response.topics for row in rows]
-            # aiokafka's own call would read a refusal as a group that has committed nothing.
-            for code in filter(None, [response.error_code, *(row[-1] for row in found)]):
-                raise errors.for_code(code)
-            return found
-        await asyncio.sleep(COORDINATOR_RETRY_SECONDS)
+    async def aiokafka_options(self) -> dict[str, Any]:
+        """With only the live brokers, since aiokafka would wait on each silent one in turn."""
+        return {**self.connection.aiokafka_options, "bootstrap_servers": await self.brokers()}
 
+    async def topic(self, name: str) -> Topic:
+        try:
+            [found] = await self._ask(
+                f"describe {name}",
+                lambda a, **t: a.describe_topics(TopicCollection([name]), **t).values(),
+            )
+        except Refused as refusal:
+            if refusal.code == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise NoSuchTopic(name) from None
+            raise
+        uuid = found.topic_id
+        high, low = uuid.get_most_significant_bits(), uuid.get_least_significant_bits()
+        if not (high or low):
+            raise UserError(
+                f"Kafka gives {name} no topic id, so Palate could not tell if it were re-created. "
+                "It needs Kafka 2.8 or later, with inter.broker.protocol.version 2.8 or later."
+            )
+        return Topic(name, f"{high % 2**64:016x}{low % 2**64:016x}", len(found.partitions))
 
-async def _close(admin: AIOKafkaAdminClient, consumer: AIOKafkaConsumer) -> None:
-    await asyncio.gather(quietly(admin.close()), close_consumer(consumer))
+    async def create(
+        self, name: str, partitions: int, replicas: int, config: Mapping[str, str]
+    ) -> None:
+        topic = NewTopic(name, partitions, replicas, config=dict(config))
+        await self._ask(f"create {name}", lambda a, **t: a.create_topics([topic], **t).values())
+
+    async def replicas(self, name: str) -> int:
+        """The fewest replicas that any partition has."""
+        [found] = await self._ask(
+            f"describe {name}",
+            lambda a, **t: a.describe_topics(TopicCollection([name]), **t).values(),
+        )
+        return min(len(partition.replicas) for partition in found.partitions)
+
+    async def config(self, name: str) -> dict[str, Config]:
+        [found] = await self._ask(
+            f"show the settings of {name}",
+            lambda a, **t: a.describe_configs([ConfigResource("topic", name)], **t).values(),
+        )
+        own = ConfigSource.DYNAMIC_TOPIC_CONFIG.value
+        return {key: Config(entry.value, entry.source != own) for key, entry in found.items()}
+
+    async def configure(self, name: str, key: str, value: str) -> None:
+        entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+        topic = ConfigResource("topic", name, incremental_configs=[entry])
+        await self._ask(
+            f"set {key} on {name}",
+            lambda a, **t: a.incremental_alter_configs([topic], **t).values(),
+        )
+
+    async def spans(self, topic: Topic) -> list[Span]:
+        earliest = await self._offsets(topic, OffsetSpec.earliest())
+        return list(map(Span, earliest, await self.ends(topic)))
+
+    async def ends(self, topic: Topic, committed_only: bool = True) -> list[int]:
+        """Each partition's next offset. By default, an open transaction holds that back."""
+        return await self._offsets(topic, OffsetSpec.latest(), committed_only)
+
+    async def offsets_at(self, topic: Topic, milliseconds: int) -> list[int | None]:
+        """Each partition's first offset from this epoch time on, or None if it has none."""
+        offsets = await self._offsets(topic, OffsetSpec.for_timestamp(max(0, milliseconds)))
+        return [None if offset < 0 else offset for offset in offsets]
+
+    async def commits(self, group: str, topic: Topic) -> dict[int, Commit]:
+        """Including any that were made on an earlier topic of this name."""
+        places = [aiokafka.TopicPartition(topic.name, n) for n in range(topic.partitions)]
+        async with self._reading_commits, self.connection.attempt(f"give the offsets of {group}"):
+            # aiokafka gives an empty answer while the group's coordinator is loading.
+            while not (found := await self._try_commits(group, places)):
+                await asyncio.sleep(RETRY_SECONDS)
+        commits = {}
+        for place, (offset, text) in found.items():
+            if offset >= 0:
+                # A tool that copies commits with confluent-kafka adds a zero byte.
+                topic_id, _, metadata = (text or "").rstrip("\0").partition(" ")
+                commits[place.partition] = Commit(offset, metadata, topic_id)
+        return commits
+
+    async def _try_commits(self, group: str, places: list[Any]) -> dict[Any, Any]:
+        """Not by confluent-kafka, whose admin client reads past the end of a commit's metadata."""
+        found = {}
+        try:
+            if self._commit_reader is None:
+                self._commit_reader = AIOKafkaAdminClient(**await self.aiokafka_options())
+                forbid_auto_creation(self._commit_reader)
+                await self._commit_reader.start()
+            found = await self._commit_reader.list_consumer_group_offsets(group, partitions=places)
+        except aiokafka.errors.KafkaError as error:
+            if not error.retriable:
+                raise
+        finally:
+            if not found:
+                await self.close()
+        return dict(found)
+
+    async def _offsets(self, topic: Topic, spec: Any, committed_only: bool = True) -> list[int]:
+        wanted = {TopicPartition(topic.name, number): spec for number in range(topic.partitions)}
+        level = IsolationLevel.READ_COMMITTED if committed_only else IsolationLevel.READ_UNCOMMITTED
+
+        def request(admin: AdminClient, **timeout: Any) -> list[Any]:
+            answers = admin.list_offsets(wanted, isolation_level=level, **timeout)
+            return [answers[place] for place in wanted]
+
+        found = await self._ask(f"give the offsets of {topic.name}", request)
+        return [answer.offset for answer in found]
+
+    async def _ask(self, purpose: str, request: Callable[..., Iterable[Any]]) -> list[Any]:
+        """The results of the futures that `request(admin, request_timeout=...)` returns."""
+        if not self._admins:
+            errors = self._connection_errors
+            on_error: Any = {"error_cb": lambda error: errors.update({error.code(): error.str()})}
+            self._admins.append(AdminClient(self.connection.confluent_options | on_error))
+        started = time.monotonic()
+        while (waited := time.monotonic() - started) < TIMEOUT_SECONDS:
+            # The first tries are short, since the next may go to another broker.
+            futures = request(
+                self._admins[0], request_timeout=min(1 + waited, TIMEOUT_SECONDS - waited)
+            )
+            waiting = asyncio.gather(*map(asyncio.wrap_future, futures), return_exceptions=True)
+            answers = await asyncio.shield(waiting)  # confluent-kafka cannot cancel a request
+            self._admins[0].poll(0)  # calls `on_error`
+            failure = next((a for a in answers if isinstance(a, BaseException)), None)
+            if failure is None:
+                self._connection_errors.clear()
+                return answers
+            if not isinstance(failure, KafkaException):
+                raise failure
+            error = failure.args[0]
+            if error.code() >= KafkaError.UNKNOWN:  # lower codes are the client's own
+                self._connection_errors.clear()
+                if error.code() not in _TRANSIENT:
+                    raise Refused(purpose, error)
+            elif outage := self._connection_outage():
+                raise outage from failure
+            await asyncio.sleep(RETRY_SECONDS)
+        raise self.connection.too_slow(purpose) from failure
+
+    def _connection_outage(self) -> Outage | None:
+        server, errors = f"Kafka at {self.connection.address}", self._connection_errors
+        if KafkaError._AUTHENTICATION in errors:
+            return Outage(
+                f"{server} refused the login. "
+                "Check kafka_username, kafka_password and kafka_sasl_mechanism."
+            )
+        if "certificate verify failed" in errors.get(KafkaError._SSL, ""):
+            return Outage(f"{server} has a certificate that is not trusted. Check kafka_ca_file.")
+        return self.connection.unreachable() if KafkaError._ALL_BROKERS_DOWN in errors else None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from palate_service.stream.cluster import Cluster
 from palate_service.stream.publisher import Publisher
-from palate_service.stream.reader import reading
+from palate_service.stream.reader import read_range
 from palate_service.stream.records import Incoming, header
 
 CORRECTION = "correction"
@@ -14,10 +14,10 @@ async def correct(
     cluster: Cluster,
     publisher: Publisher,
     topic_name: str,
-    see: Callable[[Incoming], None],
+    visit: Callable[[Incoming], None],
     corrections: Callable[[], Mapping[bytes, bytes | None]],
 ) -> None:
-    """Show `see` the whole topic, then write the values that `corrections` asks for.
+    """Call `visit` on every record, then write the values that `corrections` asks for.
 
     Kafka has no compare-and-set, so a correction may land on top of a newer record for its key.
     That is noticed by reading on, and the newer record is written again.
@@ -26,14 +26,13 @@ async def correct(
     position = 0
     wanted: Mapping[bytes, bytes | None] | None = None
     while wanted is None or wanted:
-        end = (await cluster.spans(topic))[0].end
+        end = (await cluster.ends(topic))[0]
         newer: dict[bytes, bytes | None] = {}
-        async with reading(cluster.connection, topic.name, {0: position}) as reader:
-            async for record in reader.until({0: end}):
-                if wanted is None:
-                    see(record)
-                elif (key := record.key) and key in wanted and _outranks(record, wanted[key]):
-                    newer[key] = record.value
+        async for record in read_range(cluster, topic.name, {0: (position, end)}):
+            if wanted is None:
+                visit(record)
+            elif (key := record.key) and key in wanted and _outranks(record, wanted[key]):
+                newer[key] = record.value
         position, wanted = end, corrections() if wanted is None else newer
         marked = [(key, value, [(CORRECTION, b"")]) for key, value in wanted.items()]
         await publisher.publish(topic.name, {0: marked})

@@ -1,134 +1,84 @@
-"""How every Kafka client connects, fails and closes."""
+"""The connection settings for each Kafka client, and which of their failures are outages.
+
+aiokafka reads and writes records, as it does so on the event loop and expands a fetch one batch at
+a time. confluent-kafka does the administration.
+"""
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, errors
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka import errors
 
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
-from palate_service.stream.header_names import tolerate_bad_header_names
 
 TIMEOUT_SECONDS = 10.0
-CLOSE_SECONDS = 2.0
 
 
 class Connection:
     def __init__(self, servers: Servers) -> None:
-        self._address = ",".join(servers.brokers)
+        self.address = ",".join(servers.brokers)
         tls = _tls_context(servers)
-        self.options: dict[str, Any] = {
-            "bootstrap_servers": servers.brokers,
+        protocol = ("SASL_" if servers.kafka_username else "") + ("SSL" if tls else "PLAINTEXT")
+        self.aiokafka_options: dict[str, Any] = {
             "client_id": "palate",
-            "security_protocol": ("SASL_" if servers.kafka_username else "")
-            + ("SSL" if tls else "PLAINTEXT"),
+            "security_protocol": protocol,
             "ssl_context": tls,
             "sasl_mechanism": servers.kafka_sasl_mechanism,
             "sasl_plain_username": servers.kafka_username,
             "sasl_plain_password": servers.kafka_password,
-            # Longer than a rebalance, which holds a request open.
-            "request_timeout_ms": 20_000,
+            "request_timeout_ms": 20_000,  # longer than a rebalance, which holds a request open
+            "metadata_max_age_ms": 5000,  # a frozen broker never says that it has lost a partition
         }
+        trusted = ssl.get_default_verify_paths()  # so that both clients trust the same ones
+        options = {
+            "bootstrap.servers": self.address,
+            "client.id": "palate",
+            "security.protocol": protocol,
+            "ssl.ca.location": servers.kafka_ca_file or trusted.cafile or trusted.capath,
+            "ssl.certificate.location": servers.kafka_cert_file,
+            "ssl.key.location": servers.kafka_cert_file,
+            "sasl.mechanism": servers.kafka_sasl_mechanism,
+            "sasl.username": servers.kafka_username,
+            "sasl.password": servers.kafka_password,
+            "allow.auto.create.topics": False,
+            "enable.sparse.connections": False,  # try all brokers at once, as one may be silent
+            "reconnect.backoff.max.ms": 500,
+            "topic.metadata.refresh.interval.ms": 5000,
+            "log_level": 0,
+        }
+        self.confluent_options: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
 
-    def consumer(self, **options: Any) -> AIOKafkaConsumer:
-        tolerate_bad_header_names()
-        return AIOKafkaConsumer(
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
-            **self.options,
-            **options,
-        )
-
-    @asynccontextmanager
-    async def attempt(self, purpose: str) -> AsyncIterator[None]:
-        """Bound the time that Kafka may take, and turn its failures into an `Outage`."""
-        try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                yield
-        except UserError:
-            raise
-        except TimeoutError:
-            raise Outage(
-                f"Kafka at {self._address} did not {purpose} within {TIMEOUT_SECONDS:g} s."
-            ) from None
-        except (errors.KafkaConnectionError, errors.NodeNotReadyError, OSError, EOFError):
-            raise Outage(await self._why_unreachable()) from None
-        except (Exception, asyncio.CancelledError) as error:
-            # When a connection or a rebalance breaks off, aiokafka can raise anything, even the
-            # cancellation of one of its own tasks.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            raise Outage(f"Kafka would not {purpose}: {type(error).__name__}.") from error
-
-    async def _why_unreachable(self) -> str:
-        """aiokafka reports a refused login or certificate as a failure to connect."""
-        options = self.options.copy()
-        host, port, _ = collect_hosts(options.pop("bootstrap_servers"))[0]
-        server = f"Kafka at {self._address}"
-        with suppress(Exception):
-            try:
-                async with asyncio.timeout(CLOSE_SECONDS):
-                    (await create_conn(host, port, **options)).close()
-            except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError):
-                return (
-                    f"{server} refused the login. "
-                    "Check kafka_username, kafka_password and kafka_sasl_mechanism."
-                )
-            except ssl.SSLCertVerificationError as error:
-                return f"{server} is not trusted: {error.verify_message}. Check kafka_ca_file."
-        return (
-            f"Cannot reach {server}. Start it (`palate up` runs one), "
+    def unreachable(self) -> Outage:
+        return Outage(
+            f"Cannot reach Kafka at {self.address}. Start it (`palate up` runs one), "
             "or check PALATE_KAFKA_URL and the TLS and SASL settings."
         )
 
+    def too_slow(self, purpose: str) -> Outage:
+        return Outage(f"Kafka at {self.address} did not {purpose} within {TIMEOUT_SECONDS:g} s.")
 
-async def next_records(consumer: AIOKafkaConsumer, wait_ms: int, most: int) -> dict[Any, list[Any]]:
-    """Records by partition. Left to itself, a consumer whose fetching has died just looks idle."""
-    if consumer._fetcher.error_future.done():
-        raise errors.ConsumerStoppedError
-    fetched: dict[Any, list[Any]] = await consumer.getmany(timeout_ms=wait_ms, max_records=most)
-    return fetched
+    @asynccontextmanager
+    async def attempt(self, purpose: str) -> AsyncIterator[None]:
+        """Limit the time of some aiokafka calls, and turn Kafka's failures into an `Outage`.
 
-
-def hold_fetches(consumer: AIOKafkaConsumer) -> asyncio.Event:
-    """Make the consumer ask Kafka for records only while the event is set.
-
-    Left to itself it asks as soon as it has handed over a batch, so the next is a whole turn old.
-    """
-    wanted, ask = asyncio.Event(), consumer._fetcher._proc_fetch_request
-
-    async def ask_when_wanted(*request: Any) -> Any:
-        with suppress(asyncio.CancelledError):  # as the original does
-            await wanted.wait()
-            return await ask(*request)
-
-    consumer._fetcher._proc_fetch_request = ask_when_wanted
-    return wanted
-
-
-async def close_consumer(consumer: AIOKafkaConsumer) -> None:
-    """Leave the group if Kafka answers, and let go of everything either way."""
-    await quietly(consumer.stop())
-    for part in (consumer._fetcher, consumer._client):
-        if part is not None:
-            await quietly(part.close())
-    for name in ("_coordination_task", "_heartbeat_task", "_commit_refresh_task"):
-        if task := getattr(consumer._coordinator, name, None):
-            task.cancel()
-
-
-async def quietly(closing: Awaitable[object]) -> None:
-    """Run a client's clean-up, which may hang or raise the error that broke the client."""
-    task = asyncio.ensure_future(closing)
-    await asyncio.wait([task], timeout=CLOSE_SECONDS)
-    task.cancel()
-    with suppress(asyncio.CancelledError, asyncio.InvalidStateError):
-        task.exception()
+        Any other exception is a bug, and passes through.
+        """
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                yield
+        except TimeoutError as error:
+            raise self.too_slow(purpose) from error
+        except (errors.KafkaConnectionError, errors.NodeNotReadyError, OSError, EOFError) as error:
+            raise self.unreachable() from error
+        except (errors.KafkaError, errors.ConsumerStoppedError, asyncio.CancelledError) as error:
+            # When a connection breaks off, aiokafka can raise the cancellation of its own task.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise Outage(f"Kafka would not {purpose}: {type(error).__name__}.") from error
 
 
 def _tls_context(servers: Servers) -> ssl.SSLContext | None:

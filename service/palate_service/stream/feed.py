@@ -3,136 +3,150 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
+
+from prometheus_client import Gauge
 
 from palate_service.errors import Outage
-from palate_service.health import Health
-from palate_service.metrics import Metrics
-from palate_service.stream.agent import Agent, Batch, Claim
-from palate_service.stream.claims import claim_partitions
-from palate_service.stream.cluster import Cluster, Topic
-from palate_service.stream.membership import Membership
+from palate_service.monitoring.health import Health
+from palate_service.stream.agent import Agent, Assignment, Batch
+from palate_service.stream.cluster import Cluster, Commit, NoSuchTopic
+from palate_service.stream.membership import SESSION_MS, Membership, MembershipLost
 
 COMMIT_SECONDS = 0.2
 HANDOVER_SECONDS = 4.0
 
+log = logging.getLogger("palate")
+
 
 class Feed:
-    def __init__(self, agent: Agent, cluster: Cluster, health: Health, metrics: Metrics) -> None:
-        self._subscription, self._pace = agent.subscription, agent.pace
-        self._cluster, self._health = cluster, health
-        self._lag = metrics.lag.labels(self._subscription.group)
-        self._membership: Membership | None = None
-        self._topic: Topic | None = None
-        self._first_topic_id: str | None = None
-        self._topic_checked_at = self._committed_at = self._next_turn_at = 0.0
-        self._claims: dict[int, Claim] | None = None
-        self._generation = 0
-        self._finished = False
-        self._busy = asyncio.Lock()
-        health.report(self._subscription.group, "Joining the consumer groups.", logging.DEBUG)
+    """Call `next_batch` and `process` in turn."""
+
+    def __init__(self, agent: Agent, cluster: Cluster, health: Health, lag: Gauge) -> None:
+        self.agent = agent
+        self._cluster, self._health, self._lag = cluster, health, lag
+        self._member: Membership | None = None
+        self._generation: int | None = None  # of the assignment that the agent has taken over
+        self._commits: dict[int, Commit] = {}
+        self._failed_at: dict[int, int] = {}  # the positions after the batch that last failed
+        self._topic_checked_at = self._committed_at = self._next_fetch_at = 0.0
+        self._is_finished = False
+        self._processing = asyncio.Lock()
+        health.report(agent.group, "Joining the consumer groups.", logging.DEBUG)
 
     async def next_batch(self) -> Batch:
-        if (early := self._next_turn_at - time.monotonic()) > 0:
+        if (early := self._next_fetch_at - time.monotonic()) > 0:
             await asyncio.sleep(early)
-        while not self._finished:
+        while not self._is_finished:
             try:
-                if (batch := await self._fetch()) and not self._finished:
+                if (batch := await self._fetch()) and not self._is_finished:
                     return batch
             except Outage as outage:
-                self._health.report(self._subscription.group, str(outage))
-                await self.leave()
-                await self._health.suffer(self._subscription.group, outage)
+                await self._recover(outage)
         raise StopAsyncIteration
 
-    @asynccontextmanager
-    async def acknowledging(self, batch: Batch) -> AsyncIterator[None]:
-        """Acknowledge the batch if the block succeeds. After an `Outage`, it will come again."""
+    async def process(self, batch: Batch) -> None:
+        """Have the agent process the batch, and commit it. After an `Outage` it will come again."""
         try:
-            async with self._busy:
-                yield
-                if batch.claims is self._claims:
-                    await self._acknowledge(batch)
+            async with self._processing:
+                await self.agent.process(batch)
+                self._note_progress(batch.positions)
+                if time.monotonic() - self._committed_at > COMMIT_SECONDS:
+                    await self._commit()
         except Outage as outage:
-            self._claims = None
-            await self._health.suffer(self._subscription.group, outage)
+            self._failed_at = batch.positions
+            await self._recover(outage)
+            return
+        # A retry may be cut into several batches, and only the last shows that the trouble is over.
+        if all(batch.positions.get(n, end) >= end for n, end in self._failed_at.items()):
+            self._failed_at = {}
+            self._health.clear(self.agent.group)
 
     async def finish(self) -> None:
-        """Give no more batches, and commit the last."""
-        self._finished = True
+        """Give no more batches, commit the last, and leave the group."""
+        self._is_finished = True
         await self._hand_over()
+        await self._leave()
 
     async def _fetch(self) -> Batch | None:
-        if self._membership is None or self._topic is None:
-            self._topic = await self._cluster.topic(self._subscription.topic)
-            self._first_topic_id = self._first_topic_id or self._topic.id
-            self._membership = Membership(
-                self._cluster.connection, self._subscription, self._pace, self._hand_over
-            )
-            await self._membership.join()
-        membership, topic = self._membership, self._topic
-
-        if self._claims is None or self._generation != membership.generation:
-            partitions = await membership.assignment()
-            self._generation = membership.generation
-            if max(partitions, default=0) >= topic.partitions:  # it has just gained some
-                await self.leave()
-                return None
-            is_new = topic.id != self._first_topic_id
-            self._claims = await claim_partitions(
-                self._cluster, self._subscription, topic, partitions, from_earliest=is_new
-            )
-            batch = Batch(topic, self._claims, {}, is_takeover=True)
-        else:
-            claims = self._claims
-            batch = Batch(topic, claims, await membership.fetch(claims))
-            if batch.records:
-                self._next_turn_at = time.monotonic() + self._pace.least_turn_seconds
-
-        # Checked after the fetch, so that it vouches for the records in hand.
-        if not await self._topic_is_unchanged():
-            await self.leave()
+        """The next batch, or None if the group or the topic has changed."""
+        if self._member is None:
+            self._member = await Membership.join(self._cluster, self.agent, self._hand_over)
+        member, options = self._member, self.agent.fetch_options
+        if self._generation != member.generation:
+            await self._take_over(member)
             return None
-        is_current = batch.claims is self._claims and self._generation == membership.generation
-        return batch if is_current else None
+        records = await member.fetch()
+        if records:
+            self._next_fetch_at = time.monotonic() + options.min_interval_seconds
+        # Checked after the fetch, so that it vouches for the records in hand.
+        if time.monotonic() - self._topic_checked_at > options.topic_check_seconds:
+            await self._check_topic(member)
+        is_current = member is self._member and self._generation == member.generation
+        return Batch(member.topic, records, dict(member.reader.positions)) if is_current else None
 
-    async def _topic_is_unchanged(self) -> bool:
-        now = time.monotonic()
-        if now - self._topic_checked_at < self._pace.topic_check_seconds:
-            return True
-        self._topic_checked_at = now
-        return await self._cluster.topic(self._subscription.topic) == self._topic
-
-    async def _acknowledge(self, batch: Batch) -> None:
-        assert self._membership
-        if batch.is_takeover:
-            if self._generation == self._membership.generation:
-                self._membership.start_at(batch.claims)
-        else:
-            for claim in batch.claims.values():
-                if not claim.held:
-                    claim.acknowledged = max(claim.acknowledged, claim.position)
-            if batch.shows_health:
-                self._health.clear(self._subscription.group)
-        if time.monotonic() - self._committed_at > COMMIT_SECONDS:
+    async def _take_over(self, member: Membership) -> None:
+        self._commits = {}
+        partitions, generation = await member.partitions(), member.generation
+        await self._check_topic(member)
+        if member is not self._member or max(partitions, default=0) >= member.topic.partitions:
+            await self._leave()
+            return
+        commits = await self._cluster.commits(self.agent.group, member.topic)
+        spans = await self._cluster.spans(member.topic)
+        assignment = Assignment(member.topic, {n: spans[n] for n in partitions}, commits)
+        self._report_expired(assignment)
+        starts = await self.agent.take_over(assignment)
+        if generation == member.generation:
+            member.reader.seek(starts)
+            self._generation = generation
+            self._failed_at = {
+                n: min(at, spans[n].end) for n, at in self._failed_at.items() if n in starts
+            }
+            self._note_progress(starts)
             await self._commit()
 
+    def _report_expired(self, assignment: Assignment) -> None:
+        for number, span in assignment.spans.items():
+            if (commit := assignment.commit(number)) and commit.offset < span.earliest:
+                log.error(
+                    "Kafka dropped offsets %d to %d of %s, partition %d, before %s had read them.",
+                    *(commit.offset, span.earliest - 1, self.agent.topic, number, self.agent.group),
+                )
+
+    async def _check_topic(self, member: Membership) -> None:
+        """Leave the group if the topic was re-created or has gained partitions."""
+        topic = await self._cluster.topic(self.agent.topic)
+        self._topic_checked_at = time.monotonic()
+        if topic != member.topic:
+            await self._leave()
+
+    def _note_progress(self, positions: dict[int, int]) -> None:
+        self._commits = {n: self.agent.commit_for(n, at) for n, at in positions.items()}
+
     async def _commit(self) -> None:
-        membership, claims = self._membership, self._claims  # either may go while Kafka answers
-        if membership and self._topic and claims is not None:
-            self._lag.set(membership.lag(claims))
-            await membership.commit(self._topic, claims)
+        if (member := self._member) and self._generation is not None:
+            self._lag.set(member.lag({n: commit.offset for n, commit in self._commits.items()}))
+            await member.commit(self._commits)
             self._committed_at = time.monotonic()
 
     async def _hand_over(self) -> None:
         """Let the batch in hand finish and commit it, so that the next owner need not repeat it."""
         with suppress(Outage, TimeoutError):
-            async with asyncio.timeout(HANDOVER_SECONDS), self._busy:
+            async with asyncio.timeout(HANDOVER_SECONDS), self._processing:
                 await self._commit()
-        self._claims = None
+        self._generation = None
 
-    async def leave(self) -> None:
-        membership, self._membership, self._claims = self._membership, None, None
-        if membership:
-            await membership.leave()
+    async def _recover(self, outage: Outage) -> None:
+        """Stay in the group if that is possible, since leaving pauses every worker."""
+        self._generation = None
+        has_expired = time.monotonic() - self._topic_checked_at > 2 * SESSION_MS / 1000
+        if has_expired or isinstance(outage, MembershipLost | NoSuchTopic):
+            self._health.report_outage(self.agent.group, outage)
+            await self._leave()
+        await self._health.wait_out(self.agent.group, outage)
+
+    async def _leave(self) -> None:
+        member, self._member, self._generation = self._member, None, None
+        if member:
+            await member.leave()

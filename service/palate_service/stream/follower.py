@@ -5,7 +5,7 @@ import time
 from typing import Protocol
 
 from palate_service.errors import Outage
-from palate_service.health import Health
+from palate_service.monitoring.health import Health
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.reader import reading
 from palate_service.stream.records import Incoming
@@ -16,7 +16,7 @@ TRICKLE_RECORDS = 100
 
 class Replica(Protocol):
     async def start_over(self, topic: Topic) -> int:
-        """Drop all state, and say at which offset to start reading."""
+        """Prepare to read a new topic, or one with a gap, and say at which offset to start."""
 
     def apply(self, records: list[Incoming]) -> None: ...
 
@@ -31,10 +31,10 @@ class Follower:
         health: Health,
         topic: str,
         replica: Replica,
-        rest_seconds: float = 0,
+        linger_seconds: float = 0,
     ) -> None:
-        """A rest after each small read lets a trickle of records gather into fewer batches."""
-        self._rest_seconds = rest_seconds
+        """Lingering after each small read lets a trickle of records gather into fewer batches."""
+        self._linger_seconds = linger_seconds
         self.position = 0
         self.ready = asyncio.Event()
         self._cluster, self._health, self.name, self._replica = cluster, health, topic, replica
@@ -45,7 +45,7 @@ class Follower:
             try:
                 await self._follow()
             except Outage as outage:
-                await self._health.suffer(self.name, outage)
+                await self._health.wait_out(self.name, outage)
 
     def reload(self) -> None:
         self._topic = None
@@ -61,13 +61,14 @@ class Follower:
 
     async def _follow(self) -> None:
         topic = await self._cluster.topic(self.name)
-        if topic != self._topic:
+        span = (await self._cluster.spans(topic))[0]
+        if topic != self._topic or self.position < span.earliest:
             self.ready.clear()
             self.position = await self._replica.start_over(topic)
             self._topic = topic
-        span = (await self._cluster.spans(topic))[0]
+            span = (await self._cluster.spans(topic))[0]
         self.position = min(max(self.position, span.earliest), span.end)
-        async with reading(self._cluster.connection, topic.name, {0: self.position}) as reader:
+        async with reading(self._cluster, topic.name, {0: self.position}) as reader:
             checked_at = time.monotonic()
             while self._topic == topic:
                 if not self.ready.is_set() and self.position >= span.end:
@@ -75,11 +76,11 @@ class Follower:
                     if self._topic is None:
                         return
                     self.ready.set()
-                if records := await reader.read():
+                if records := (await reader.read()).get(0, []):
                     self._replica.apply(records)
                 self.position = reader.positions[0]
                 is_trickle = self.ready.is_set() and 0 < len(records) < TRICKLE_RECORDS
-                await asyncio.sleep(self._rest_seconds * is_trickle)  # a backlog too must yield
+                await asyncio.sleep(self._linger_seconds * is_trickle)  # a backlog too must yield
                 if time.monotonic() - checked_at > TOPIC_CHECK_SECONDS:
                     if await self._cluster.topic(self.name) != topic:
                         return

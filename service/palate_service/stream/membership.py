@@ -1,136 +1,143 @@
-"""One stay in a consumer group."""
+"""Membership of a consumer group, from joining it to leaving it."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from typing import Self
 
-from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
 from palate_service.errors import Outage
-from palate_service.stream.agent import Claim, Pace
-from palate_service.stream.cluster import Topic
-from palate_service.stream.connection import Connection, close_consumer, hold_fetches, next_records
-from palate_service.stream.records import Incoming
-from palate_service.topics import Subscription
+from palate_service.stream.agent import Agent
+from palate_service.stream.aiokafka_internals import force_close
+from palate_service.stream.cluster import Cluster, Commit, Topic
+from palate_service.stream.reader import ByPartition, Reader, new_consumer
 
 SESSION_MS = 8000  # how long a dead worker's partitions wait
 REBALANCE_MS = 15_000
 JOIN_SECONDS = 30
-MAX_RECORDS = 4000
+
+log = logging.getLogger("palate")
+
+
+class MembershipLost(Outage):
+    """The consumer has failed, and only a new one will do."""
 
 
 class Membership(ConsumerRebalanceListener):
     def __init__(
         self,
-        connection: Connection,
-        subscription: Subscription,
-        pace: Pace,
-        hand_over: Callable[[], Awaitable[None]],
+        cluster: Cluster,
+        consumer: AIOKafkaConsumer,
+        agent: Agent,
+        topic: Topic,
+        on_revoked: Callable[[], Awaitable[None]],
     ) -> None:
+        self.topic = topic
         self.generation = 0
         """Rises whenever the partitions are taken away or given."""
-        self._connection, self._pace, self._hand_over = connection, pace, hand_over
-        self._group, self._topic = subscription.group, subscription.topic
+        self.reader = Reader(cluster.connection, consumer, topic.name)
+        self._connection, self._consumer, self._on_revoked = (
+            cluster.connection,
+            consumer,
+            on_revoked,
+        )
+        self._group, self._wait_ms = agent.group, agent.fetch_options.wait_ms
         self._assigned = asyncio.Event()
-        self._committed: dict[int, tuple[int, str]] = {}
-        self._consumer = connection.consumer(
-            group_id=self._group,
+        self._committed: Mapping[int, Commit] = {}
+        consumer.subscribe([topic.name], listener=self)
+
+    @classmethod
+    async def join(
+        cls, cluster: Cluster, agent: Agent, on_revoked: Callable[[], Awaitable[None]]
+    ) -> Self:
+        topic, options = await cluster.topic(agent.topic), agent.fetch_options
+        consumer = await new_consumer(
+            cluster,
+            group_id=agent.group,
             session_timeout_ms=SESSION_MS,
             heartbeat_interval_ms=1000,
             rebalance_timeout_ms=REBALANCE_MS,
-            max_partition_fetch_bytes=pace.partition_bytes,
-            fetch_max_bytes=pace.batch_bytes,
-            fetch_min_bytes=pace.least_bytes,
-            fetch_max_wait_ms=pace.wait_ms,
+            max_partition_fetch_bytes=options.partition_bytes,
+            fetch_max_bytes=options.batch_bytes,
+            fetch_min_bytes=options.min_bytes,
+            fetch_max_wait_ms=options.wait_ms,
         )
-
-    async def join(self) -> None:
-        async with self._connection.attempt(f"admit a member to {self._group}"):
-            await self._consumer.start()
-            self._wants_records = hold_fetches(self._consumer)
-            self._consumer.subscribe([self._topic], listener=self)
+        return cls(cluster, consumer, agent, topic, on_revoked)
 
     async def leave(self) -> None:
-        await close_consumer(self._consumer)
+        await force_close(self._consumer)
 
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         if self._assigned.is_set():
             self._assigned.clear()
             self.generation += 1
-            await self._hand_over()
+            await self._on_revoked()
 
     async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        log.debug(
+            "%s has been assigned partitions %s.",
+            self._group,
+            sorted(p.partition for p in assigned),
+        )
+        self._consumer.pause(*assigned)  # until the agent has said where to read them
         self._committed = {}
         self.generation += 1
         self._assigned.set()
 
-    async def assignment(self) -> list[int]:
-        """The partitions given to this member, paused until `start_at`."""
+    async def partitions(self) -> list[int]:
+        """This member's partitions, once the group has given it its share."""
         for _ in range(JOIN_SECONDS):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._assigned.wait(), 1)
             if self._assigned.is_set():
-                assigned = self._consumer.assignment()
-                self._consumer.pause(*assigned)
-                return sorted(partition.partition for partition in assigned)
-            async with self._connection.attempt(f"admit a member to {self._group}"):
-                self._consumer._coordinator.check_errors()
-        raise Outage(f"Kafka did not finish rebalancing {self._group}.")
+                return sorted(place.partition for place in self._consumer.assignment())
+            try:
+                async with self._connection.attempt(f"admit a member to {self._group}"):
+                    with suppress(TimeoutError):  # a poll is what raises the group's errors
+                        await asyncio.wait_for(self._consumer.getmany(), 0.01)
+            except Outage as outage:
+                raise MembershipLost(str(outage)) from outage
+        raise MembershipLost(f"Kafka did not finish rebalancing {self._group}.")
 
-    def start_at(self, claims: Mapping[int, Claim]) -> None:
-        for partition in self._consumer.assignment():
-            if claim := claims.get(partition.partition):
-                self._consumer.seek(partition, claim.position)
-                self._consumer.resume(partition)
-
-    async def fetch(self, claims: Mapping[int, Claim]) -> dict[int, list[Incoming]]:
-        """The next records, with the claims moved past them. Void if `generation` has changed."""
+    async def fetch(self) -> ByPartition:
+        """The next records. They are void if `generation` has changed meanwhile."""
         generation = self.generation
-        self._wants_records.set()
+        self._consumer.resume(*self._consumer.assignment())
         try:
-            return await self._fetch(claims)
-        except Outage:
+            records = await self.reader.read(self._wait_ms)
+        except Outage as outage:
             # A slow rebalance holds the fetch up. Leaving now would start another.
             if generation == self.generation:
-                raise
+                raise MembershipLost(str(outage)) from outage
             return {}
+        # Fetching ahead would make the next batch stale by the time it is wanted, unless there is
+        # a backlog anyway.
+        if records and not self.lag({n: self.reader.positions[n] for n in records}):
+            self._consumer.pause(*self._consumer.assignment())
+        return records
 
-    async def _fetch(self, claims: Mapping[int, Claim]) -> dict[int, list[Incoming]]:
-        async with self._connection.attempt(f"give the records of {self._topic}"):
-            fetched = await next_records(self._consumer, self._pace.wait_ms, MAX_RECORDS)
-            left = sum(self._records_from(p, some[-1].offset + 1) for p, some in fetched.items())
-            if fetched and not left:
-                self._wants_records.clear()  # in a backlog, fetching ahead makes nothing staler
-            # Positions also move past aborted transactions, which bring no records.
-            for partition in fetched or self._consumer.assignment():
-                if self._assigned.is_set() and partition.partition in claims:
-                    claims[partition.partition].position = await self._consumer.position(partition)
-        return {partition.partition: records for partition, records in fetched.items()}
-
-    async def commit(self, topic: Topic, claims: Mapping[int, Claim]) -> None:
-        wanted = {
-            partition: (claim.acknowledged, f"{topic.id} {claim.note}")
-            for partition, claim in claims.items()
-        }
+    async def commit(self, commits: Mapping[int, Commit]) -> None:
         changed = {
-            TopicPartition(topic.name, partition): commit
-            for partition, commit in wanted.items()
-            if commit != self._committed.get(partition)
+            TopicPartition(self.topic.name, n): (
+                commit.offset,
+                f"{self.topic.id} {commit.metadata}",
+            )
+            for n, commit in commits.items()
+            if commit != self._committed.get(n)
         }
         if changed:
-            self._wants_records.set()  # the next batch can be on its way meanwhile
             async with self._connection.attempt(f"commit the offsets of {self._group}"):
                 # Either means a rebalance, after which the new owner repeats a little.
                 with suppress(errors.CommitFailedError, errors.IllegalStateError):
                     await self._consumer.commit(changed)
-                    self._committed = wanted
+                    self._committed = commits
 
-    def lag(self, claims: Mapping[int, Claim]) -> int:
+    def lag(self, offsets: Mapping[int, int]) -> int:
+        """How many records lay past these offsets at the last fetch."""
         return sum(
-            self._records_from(partition, claim.acknowledged)
-            for partition in self._consumer.assignment()
-            if (claim := claims.get(partition.partition))
+            max(0, int(self._consumer.last_stable_offset(place) or 0) - offsets[place.partition])
+            for place in self._consumer.assignment()
+            if place.partition in offsets
         )
-
-    def _records_from(self, partition: TopicPartition, offset: int) -> int:
-        return max(0, int(self._consumer.last_stable_offset(partition) or 0) - offset)

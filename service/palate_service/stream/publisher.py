@@ -9,26 +9,27 @@ from typing import Any
 from aiokafka import AIOKafkaProducer, errors
 
 from palate_service.errors import Outage
-from palate_service.stream.connection import Connection, quietly
-from palate_service.stream.records import Outgoing
+from palate_service.stream.aiokafka_internals import forbid_auto_creation, force_close
+from palate_service.stream.cluster import Cluster
+from palate_service.stream.records import Outgoing, now_ms
 
-FULL_ROOM = 900_000  # under the broker's default limit on a batch
-LEAST_ROOM = 256
+MAX_BATCH_BYTES = 900_000  # under the broker's default limit on a batch
+MIN_BATCH_BYTES = 256
 SHRUNK_SECONDS = 60
 
 ByPartition = Mapping[int, Sequence[Outgoing]]
 
 
 class Publisher:
-    """Connects on first use, and again after a failure. Calls take turns."""
+    """Connects on first use, and again after a failure. It publishes one call at a time."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.room = FULL_ROOM
+    def __init__(self, cluster: Cluster) -> None:
+        self.batch_bytes = MAX_BATCH_BYTES
         """How many bytes a batch may hold. It shrinks for a while if Kafka refuses the size."""
         self._shrunk_until = 0.0
-        self._connection = connection
+        self._cluster, self._connection = cluster, cluster.connection
         self._producer: AIOKafkaProducer | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def publish(self, topic: str, records: ByPartition) -> None:
         await self.publish_together({topic: records})
@@ -41,33 +42,32 @@ class Publisher:
         topics = {topic: records for topic, records in topics.items() if any(records.values())}
         if not topics:
             return
-        async with self._turn:
+        async with self._lock:
             try:
                 await self._publish(topics)
             except BaseException as failure:
                 if isinstance(failure.__cause__, errors.MessageSizeTooLargeError):
-                    self.room = max(LEAST_ROOM, self.room // 4)
+                    self.batch_bytes = max(MIN_BATCH_BYTES, self.batch_bytes // 4)
                     self._shrunk_until = time.monotonic() + SHRUNK_SECONDS
                 await self.close()
                 raise
-            if self.room < FULL_ROOM and time.monotonic() > self._shrunk_until:
-                self.room = FULL_ROOM
+            if self.batch_bytes < MAX_BATCH_BYTES and time.monotonic() > self._shrunk_until:
+                self.batch_bytes = MAX_BATCH_BYTES
                 await self.close()
 
     async def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer:
-            # What is still queued was never promised, and must not arrive later.
-            producer._message_accumulator.fail_all(errors.ProducerClosed())
-            await quietly(producer._sender.close())
-            await quietly(producer.stop())
+            await force_close(producer)
 
     async def _publish(self, topics: Mapping[str, ByPartition]) -> None:
         purpose = f"take records for {' and '.join(topics)}"
         if self._producer is None:
+            options = await self._cluster.aiokafka_options()
             self._producer = AIOKafkaProducer(
-                enable_idempotence=True, max_batch_size=self.room, **self._connection.options
+                enable_idempotence=True, max_batch_size=self.batch_bytes, **options
             )
+            forbid_auto_creation(self._producer)
             async with self._connection.attempt(purpose):
                 await self._producer.start()
         producer = self._producer
@@ -87,7 +87,7 @@ class Publisher:
 
 
 def _batches(producer: AIOKafkaProducer, records: Sequence[Outgoing]) -> Iterator[Any]:
-    now = int(time.time() * 1000)
+    now = now_ms()
     batch = producer.create_batch()
     for key, value, headers in records:
         while batch.append(timestamp=now, key=key, value=value, headers=headers) is None:

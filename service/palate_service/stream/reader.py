@@ -1,81 +1,197 @@
-"""Reading partitions directly, outside any consumer group."""
+"""Reading a topic's partitions from known offsets, a bounded amount at a time."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections import defaultdict, deque
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Mapping
+from contextlib import aclosing, asynccontextmanager, closing, suppress
+from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+import confluent_kafka
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition, errors
 
 from palate_service.errors import Outage
+from palate_service.stream.aiokafka_internals import forbid_auto_creation, force_close, has_died
 from palate_service.stream.cluster import Cluster
-from palate_service.stream.connection import (
-    TIMEOUT_SECONDS,
-    Connection,
-    close_consumer,
-    next_records,
-)
+from palate_service.stream.connection import TIMEOUT_SECONDS, Connection
 from palate_service.stream.records import Incoming
 
 WAIT_MS = 200
-MAX_RECORDS = 2000
+MAX_RECORDS = 4000
+# A small compressed fetch can expand to gigabytes, so records are expanded a few at a time.
+MAX_BYTES = 16 << 20
+RECORDS_PER_STEP = 32
+
+ByPartition = dict[int, list[Incoming]]
+
+
+async def new_consumer(cluster: Cluster, **options: Any) -> AIOKafkaConsumer:
+    """A started consumer, to be closed by `force_close`."""
+    consumer = AIOKafkaConsumer(
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        isolation_level="read_committed",
+        **await cluster.aiokafka_options(),
+        **options,
+    )
+    forbid_auto_creation(consumer)
+    try:
+        async with cluster.connection.attempt("accept a consumer"):
+            await consumer.start()
+    except BaseException:
+        await force_close(consumer)
+        raise
+    return consumer
 
 
 class Reader:
-    def __init__(
-        self,
-        connection: Connection,
-        consumer: AIOKafkaConsumer,
-        topic: str,
-        starts: Mapping[int, int],
-    ) -> None:
-        self.positions = dict(starts)
+    def __init__(self, connection: Connection, consumer: AIOKafkaConsumer, topic: str) -> None:
+        self.positions: dict[int, int] = {}
         """The next offset to be read on each partition."""
-        self._connection = connection
-        self._consumer = consumer
-        self._topic = topic
+        self._connection, self._consumer, self._topic = connection, consumer, topic
 
-    async def read(self) -> list[Incoming]:
-        """The next records, or none if a short wait brings none."""
+    def seek(self, offsets: Mapping[int, int]) -> None:
+        self.positions = dict(offsets)
+        for place in self._consumer.assignment():
+            if place.partition in offsets:
+                self._consumer.seek(place, offsets[place.partition])
+
+    async def read(self, wait_ms: int = WAIT_MS, only: Collection[int] = ()) -> ByPartition:
+        """The next records, of all partitions or `only` these. None if the wait brings none."""
         async with self._connection.attempt(f"give the records of {self._topic}"):
-            fetched = await next_records(self._consumer, WAIT_MS, MAX_RECORDS)
-            for partition in self._consumer.assignment():
-                self.positions[partition.partition] = await self._consumer.position(partition)
-        return [record for records in fetched.values() for record in records]
+            try:
+                fetched = await self._fetch(wait_ms, [self._place(number) for number in only])
+            except UnicodeDecodeError:
+                return await self._read_past_bad_header()
+            # Positions also move past aborted transactions, which bring no records.
+            for number in fetched or self.positions:
+                self.positions[number] = await self._consumer.position(self._place(number))
+        return fetched
 
     async def until(self, ends: Mapping[int, int]) -> AsyncIterator[Incoming]:
         """The records below these offsets. The reader is spent afterwards."""
-        idle_reads = 0
-        while any(self.positions[partition] < end for partition, end in ends.items()):
-            records = await self.read()
-            for record in records:
-                if record.offset < ends[record.partition]:
-                    yield record
-            await asyncio.sleep(0)  # fetched records come without a pause
-            idle_reads = 0 if records else idle_reads + 1
-            if idle_reads * WAIT_MS > TIMEOUT_SECONDS * 1000:
-                raise Outage(f"Kafka stopped giving the records of {self._topic}.")
+        while unfinished := [n for n, end in ends.items() if self.positions[n] < end]:
+            for number, records in (await self._read_some(unfinished)).items():
+                for record in records:
+                    if record.offset < ends[number]:
+                        yield record
+
+    async def in_time_order(self, ends: Mapping[int, int]) -> AsyncIterator[Incoming]:
+        """As `until`, but with the partitions merged by their records' timestamps."""
+        queues: dict[int, deque[Incoming]] = {number: deque() for number in ends}
+        while queues:
+            for number in [n for n, queue in queues.items() if not queue]:
+                while not queues[number] and self.positions[number] < ends[number]:
+                    for n, records in (await self._read_some([number])).items():
+                        queues[n].extend(r for r in records if r.offset < ends[n])
+                if not queues[number]:
+                    del queues[number]
+            if queues:
+                yield min(queues.values(), key=lambda queue: queue[0].timestamp).popleft()
+
+    async def _read_some(self, partitions: Collection[int]) -> ByPartition:
+        """Read partitions that are known to hold more."""
+        await asyncio.sleep(0)  # fetched records come without a pause, and others need the loop
+        before = dict(self.positions)
+        for _ in range(round(TIMEOUT_SECONDS * 1000 / WAIT_MS)):
+            fetched = await self.read(only=partitions)
+            if self.positions != before:
+                return fetched
+        raise Outage(f"Kafka stopped giving the records of {self._topic}.")
+
+    async def _fetch(self, wait_ms: int, places: list[TopicPartition]) -> ByPartition:
+        if has_died(self._consumer):
+            raise errors.ConsumerStoppedError
+        fetched: ByPartition = defaultdict(list)
+        size = 0
+        for _ in range(MAX_RECORDS // RECORDS_PER_STEP):
+            step = await self._consumer.getmany(
+                *places, timeout_ms=0 if fetched else wait_ms, max_records=RECORDS_PER_STEP
+            )
+            for place, records in step.items():
+                fetched[place.partition] += records
+                size += sum(map(_size, records))
+            if size > MAX_BYTES or sum(map(len, step.values())) < RECORDS_PER_STEP:
+                break
+        return dict(fetched)
+
+    async def _read_past_bad_header(self) -> ByPartition:
+        """Kafka accepts a header name that is not UTF-8, and aiokafka cannot get past one."""
+        options = self._connection.confluent_options
+        fetched = await asyncio.to_thread(_read_by_librdkafka, options, self._topic, self.positions)
+        self.seek(self.positions | {n: records[-1].offset + 1 for n, records in fetched.items()})
+        return fetched
+
+    def _place(self, partition: int) -> TopicPartition:
+        return TopicPartition(self._topic, partition)
+
+
+def _size(record: ConsumerRecord) -> int:
+    size: int = record.serialized_key_size + record.serialized_value_size
+    for name, value in record.headers:
+        size += len(name) + len(value or b"")
+    return size
+
+
+def _read_by_librdkafka(options: dict[str, Any], topic: str, starts: dict[int, int]) -> ByPartition:
+    """Some records from these offsets on. One with a bad header name loses its headers."""
+    own = {"group.id": topic, "enable.auto.commit": False, "auto.offset.reset": "earliest"}
+    own |= {"max.partition.fetch.bytes": 32 << 10, "queued.max.messages.kbytes": MAX_BYTES >> 10}
+    fetched: ByPartition = defaultdict(list)
+    size = 0
+    with closing(confluent_kafka.Consumer(options | own | {"fetch.wait.max.ms": 10})) as consumer:
+        consumer.assign([confluent_kafka.TopicPartition(topic, *start) for start in starts.items()])
+        for _ in range(MAX_RECORDS):
+            message: Any = consumer.poll(0.05 if fetched else TIMEOUT_SECONDS / 2)
+            if message is None or size > MAX_BYTES:
+                break
+            if not message.error():
+                headers: Any = []
+                with suppress(UnicodeDecodeError, SystemError):
+                    headers = message.headers() or []
+                place, (kind, at) = (message.partition(), message.offset()), message.timestamp()
+                content = message.key(), message.value(), None, 0, len(message), headers
+                fetched[place[0]].append(ConsumerRecord(topic, *place, at, kind - 1, *content))
+                size += len(message)
+    return dict(fetched)
 
 
 @asynccontextmanager
-async def reading(
-    connection: Connection, topic: str, starts: Mapping[int, int]
-) -> AsyncIterator[Reader]:
-    """Read from these offsets, or from a partition's earliest if the offset is gone."""
-    consumer = connection.consumer(fetch_max_wait_ms=WAIT_MS, max_partition_fetch_bytes=4 << 20)
+async def reading(cluster: Cluster, topic: str, starts: Mapping[int, int]) -> AsyncIterator[Reader]:
+    """Read outside any group, from these offsets, or from the earliest if they are gone."""
+    consumer = await new_consumer(
+        cluster, fetch_max_wait_ms=WAIT_MS, max_partition_fetch_bytes=4 << 20
+    )
     try:
-        async with connection.attempt(f"give the records of {topic}"):
-            await consumer.start()
-            consumer.assign([TopicPartition(topic, partition) for partition in starts])
-            for partition, offset in starts.items():
-                consumer.seek(TopicPartition(topic, partition), offset)
-        yield Reader(connection, consumer, topic, starts)
+        consumer.assign([TopicPartition(topic, partition) for partition in starts])
+        reader = Reader(cluster.connection, consumer, topic)
+        reader.seek(starts)
+        yield reader
     finally:
-        await close_consumer(consumer)
+        await force_close(consumer)
 
 
-async def whole_topic(cluster: Cluster, name: str) -> AsyncIterator[Incoming]:
-    """Every record that a one-partition topic holds now."""
-    earliest, end = (await cluster.spans(await cluster.topic(name)))[0]
-    async with reading(cluster.connection, name, {0: earliest}) as reader:
-        async for record in reader.until({0: end}):
+async def read_range(
+    cluster: Cluster, topic: str, ranges: Mapping[int, tuple[int, int]]
+) -> AsyncGenerator[Incoming]:
+    """Each partition's records from its first offset up to, but not including, its second."""
+    ranges = {number: (start, end) for number, (start, end) in ranges.items() if start < end}
+    if ranges:
+        async with reading(
+            cluster, topic, {n: start for n, (start, _) in ranges.items()}
+        ) as reader:
+            async for record in reader.until({n: end for n, (_, end) in ranges.items()}):
+                yield record
+
+
+async def read_topic(
+    cluster: Cluster, name: str, partitions: Collection[int] | None = None, last: int | None = None
+) -> AsyncGenerator[Incoming]:
+    """What a topic holds now, or only these partitions, or only the `last` so many of each."""
+    ranges = {
+        number: (earliest if last is None else max(earliest, end - last), end)
+        for number, (earliest, end) in enumerate(await cluster.spans(await cluster.topic(name)))
+        if partitions is None or number in partitions
+    }
+    async with aclosing(read_range(cluster, name, ranges)) as records:
+        async for record in records:
             yield record

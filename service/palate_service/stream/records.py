@@ -1,8 +1,11 @@
 """Kafka records, on the way in and on the way out."""
 
+import time
 from collections.abc import Sequence
 from typing import Protocol
 from zlib import crc32
+
+LOG_APPEND_TIME = 1
 
 Headers = list[tuple[str, bytes]]
 # Key, value and headers. A plain tuple, because one is made for every list and tag.
@@ -14,6 +17,7 @@ class Incoming(Protocol):
     partition: int
     offset: int
     timestamp: int  # epoch milliseconds
+    timestamp_type: int
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes | None]]
@@ -29,3 +33,19 @@ def header(record: Incoming, name: str) -> bytes | None:
         if found == name:
             return value
     return None
+
+
+def number_in_header(record: Incoming, name: str) -> int | None:
+    digits = header(record, name)
+    return int(digits) if digits and digits.isdigit() and len(digits) < 19 else None
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def written_at(record: Incoming) -> int:
+    """Kafka's timestamp. One that the producer set is not believed if it lies in the future."""
+    if record.timestamp_type == LOG_APPEND_TIME:
+        return record.timestamp
+    return min(record.timestamp, now_ms()) if record.timestamp >= 0 else now_ms()

@@ -4,9 +4,9 @@ import asyncio
 
 from palate.classify.tagger import Tagger
 from palate.recommend.recommender import Recommender
+from palate.recommend.users import User
 from palate_service.context import Context
 from palate_service.errors import Outage
-from palate_service.store.profiles import User
 from palate_service.stream.follower import Follower
 from palate_service.web.outbox import Outbox
 from palate_service.web.titles import TitleSearch
@@ -24,9 +24,9 @@ class Backend:
 
     @property
     def partitions(self) -> int:
-        if not hasattr(self.context, "log"):
+        if not self.context.log.known_partitions:
             raise self._not_ready()
-        return self.context.log.partitions
+        return self.context.log.known_partitions
 
     async def user(self, user_id: str) -> User | None:
         async with self.redis_semaphore:

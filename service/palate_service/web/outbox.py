@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
-from palate_service.inputs import Keyed
+from palate_service.client.inputs import Keyed
 
 Send = Callable[[str, list[Keyed]], Awaitable[None]]
 

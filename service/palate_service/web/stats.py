@@ -7,7 +7,7 @@ from prometheus_client.metrics import MetricWrapperBase
 from prometheus_client.samples import Sample
 
 from palate_service.errors import Outage
-from palate_service.metrics import Metrics
+from palate_service.monitoring.metrics import Metrics
 from palate_service.web.answers import Activity, Bucket, Stats
 from palate_service.web.backend import Backend
 from palate_service.web.questions import Nothing

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from palate.recommend.weighing import FORGET
 from palate.records import Event, InvalidRecord, Item, Label
-from palate_service.inputs import Keyed, keyed
+from palate_service.client.inputs import Keyed, keyed
 from palate_service.web import questions
 from palate_service.web.answers import Accepted
 from palate_service.web.backend import Backend

@@ -1,18 +1,25 @@
 """The state of a deployment, and waiting for it to catch up."""
 
 import asyncio
+from collections.abc import Collection
 
-from msgspec import Struct
+from msgspec import Struct, convert
+from msgspec.structs import replace
 
+from palate.decoding import Limits
+from palate.recommend.weighing import Weighing
 from palate_service.client import Client
 from palate_service.errors import Outage, UserError
+from palate_service.settings.schema import Settings
 from palate_service.store.profiles import decode_head
 from palate_service.store.workers import NO_WORKER, WorkerReport
+from palate_service.stream.agent import Assignment
 from palate_service.stream.cluster import Topic
 from palate_service.topics import Subscription
 
 POLL_SECONDS = 0.1
 ABSENT_SECONDS = 60
+DECIDE_VALIDITY = ("event_types", "min_rating", "max_rating", "max_record_bytes", "max_id_bytes")
 
 
 class Status(Struct):
@@ -21,6 +28,7 @@ class Status(Struct):
     prefix: str
     caught_up: bool
     waiting_for: list[str]
+    warnings: list[str]
     lag: dict[str, int]  # records not yet acknowledged, by consumer group
     users: int
     dead_letters: int
@@ -42,6 +50,8 @@ async def read_status(client: Client) -> Status:
     ends[topics.lessons] = await _end_of(client, topics.lessons)
     for worker in workers:
         waiting += [f"{worker.name}: {reason}" for reason in _unfinished(worker, ends)]
+    if len({worker.blend_origin for worker in workers} - {None}) > 1:
+        waiting.append("Workers are adopting the same blend.")
 
     log = await client.cluster.topic(topics.log)
     if workers and not await _redis_is_current(client, log):
@@ -55,6 +65,7 @@ async def read_status(client: Client) -> Status:
         prefix=client.settings.prefix,
         caught_up=not waiting,
         waiting_for=waiting,
+        warnings=sorted({w for worker in workers for w in worker.warnings}) + differences(workers),
         lag=lag,
         users=await client.profiles.count(log.partitions),
         dead_letters=sum(span.end - span.earliest for span in letters),
@@ -84,6 +95,29 @@ async def wait_until_caught_up(client: Client, timeout: float | None) -> Status:
         await asyncio.sleep(POLL_SECONDS)
 
 
+def differences(workers: list[WorkerReport], names: Collection[str] | None = None) -> list[str]:
+    """A sentence for each setting, of all or of those named, on which the workers differ."""
+    sentences = []
+    for name in dict.fromkeys(name for worker in workers for name in worker.settings):
+        values = {w.name: w.settings[name] for w in workers if name in w.settings}
+        first = next(iter(values.values()))
+        if (names is None or name in names) and any(value != first for value in values.values()):
+            each = ", ".join(f"{value!s:.60} on {worker}" for worker, value in values.items())
+            sentences.append(f"Workers differ in {name}: {each}.")
+    return sentences
+
+
+async def with_workers_rules(client: Client) -> Settings:
+    """The client's settings, but with the running workers' rules for what makes a valid record."""
+    settings, workers = client.settings, [w for w in await client.workers.running() if w.settings]
+    if differing := differences(workers, DECIDE_VALIDITY):
+        raise UserError(f"{differing[0]} Some might refuse these records, so none were sent.")
+    if not workers:
+        return settings
+    theirs = workers[0].settings
+    return replace(settings, weighing=convert(theirs, Weighing), limits=convert(theirs, Limits))
+
+
 def _unfinished(worker: WorkerReport, ends: dict[str, int]) -> list[str]:
     reasons = list(worker.problems)
     reasons += [f"Reading {name}." for name, at in worker.positions.items() if at < ends[name]]
@@ -101,14 +135,12 @@ async def _redis_is_current(client: Client, log: Topic) -> bool:
 
 
 async def _end_of(client: Client, name: str) -> int:
-    return (await client.cluster.spans(await client.cluster.topic(name)))[0].end
+    return (await client.cluster.ends(await client.cluster.topic(name)))[0]
 
 
 async def _lag(client: Client, subscription: Subscription) -> int:
     topic = await client.cluster.topic(subscription.topic)
     spans = await client.cluster.spans(topic)
     commits = await client.cluster.commits(subscription.group, topic)
-    return sum(
-        max(0, span.end - max(span.earliest, commits.get(partition, (0, ""))[0]))
-        for partition, span in enumerate(spans)
-    )
+    assignment = Assignment(topic, dict(enumerate(spans)), commits)
+    return sum(spans[number].end - at for number, at in assignment.resume_offsets().items())

@@ -3,26 +3,30 @@
 import asyncio
 from typing import Self
 
-from palate_service.inputs import Inputs
+from palate_service.client.inputs import Inputs
 from palate_service.settings.schema import Settings
 from palate_service.store.connection import RedisConnection
+from palate_service.store.leases import Schedule
 from palate_service.store.profiles import ProfileStore
 from palate_service.store.workers import WorkerRegistry
 from palate_service.stream.cluster import Cluster
 from palate_service.stream.publisher import Publisher
 from palate_service.topics import Topics
+from palate_service.topics.event_log import EventLog
 
 
 class Client:
     """Each part connects on first use."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, cluster: Cluster | None = None) -> None:
         self.settings = settings
         self.topics = Topics(settings)
-        self.cluster = Cluster(settings.servers)
+        self.cluster = cluster or Cluster(settings.servers)
+        self.log = EventLog(self.cluster, self.topics.log)
         self.redis = RedisConnection(settings.servers)
         self.profiles = ProfileStore(self.redis, settings.prefix)
         self.workers = WorkerRegistry(self.redis, settings.prefix)
+        self.schedule = Schedule(self.redis, settings.prefix)
         self._publishers: list[Publisher] = []
         self.inputs = Inputs(self.cluster, self.publisher(), self.topics)
 
@@ -35,5 +39,5 @@ class Client:
 
     def publisher(self) -> Publisher:
         """A new one, so that one writer's trouble does not hold up another."""
-        self._publishers.append(Publisher(self.cluster.connection))
+        self._publishers.append(Publisher(self.cluster))
         return self._publishers[-1]

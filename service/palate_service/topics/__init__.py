@@ -6,6 +6,7 @@ from palate.mapping import Source
 from palate_service.errors import UserError
 from palate_service.settings.schema import Settings
 
+VERSION = "version"  # a header on every record of the recommendations topic
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 
@@ -26,7 +27,7 @@ class Subscription(NamedTuple):
 
 class Topics:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self.replicas = settings, settings.replicas
         self.items = self._named("items")
         self.events = self._named("events")
         self.recommendations = self._named("recommendations")
@@ -87,7 +88,8 @@ class Topics:
         ]
         if self._settings.review:
             plans.append(TopicPlan(self.review, 1, _kept(14)))
-        return plans
+        given = {key: str(value) for key, value in self._settings.topic_config.items()}
+        return [plan._replace(config=plan.config | given) for plan in plans]
 
     def _named(self, name: str) -> str:
         return f"{self._settings.prefix}.{name}"

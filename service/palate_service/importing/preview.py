@@ -11,7 +11,7 @@ from palate_service.client import Client
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow
 from palate_service.stream.cluster import NoSuchTopic
-from palate_service.stream.reader import whole_topic
+from palate_service.stream.reader import read_topic
 
 SAMPLES = 5
 
@@ -53,7 +53,7 @@ async def has_items(client: Client) -> bool:
 
 async def catalog_ids(client: Client) -> set[str]:
     decoder, ids = RecordDecoder(client.settings.limits), set()
-    async for record in whole_topic(client.cluster, client.topics.items):
+    async for record in read_topic(client.cluster, client.topics.items):
         with suppress(InvalidRecord):
             item_id, item = decoder.keyed_item(record.key, record.value)
             if item:

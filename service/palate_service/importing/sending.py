@@ -9,22 +9,23 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
+from itertools import repeat
 
 from msgspec import Struct
 
 from palate_service.client import Client
+from palate_service.client.inputs import Inputs, keyed
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow
-from palate_service.importer.revisions import Revision
-from palate_service.importer.unsent import UnsentRows
-from palate_service.inputs import Inputs, keyed
+from palate_service.importing.revisions import Revision
+from palate_service.importing.unsent import UnsentRows
 from palate_service.process import in_background, until_first_ends
 from palate_service.store.imported_events import ImportedEventsStore
 from palate_service.store.imports import Checkpoint, ImportStore
 from palate_service.stream.cluster import Topic
-from palate_service.stream.provisioning import provision
-from palate_service.stream.reader import reading
+from palate_service.stream.reader import read_range
 from palate_service.stream.records import header
+from palate_service.topics.provisioning import Provisioner
 
 RUN = "import"
 CHECKPOINT_SECONDS = 1.0
@@ -44,7 +45,7 @@ class Importer:
         self._outcome = Imported()
 
     async def run(self, again: bool) -> Imported:
-        await provision(self._client.cluster, self._client.topics)
+        await Provisioner(self._client.cluster, self._client.topics).run()
         topic = await self._client.inputs.topic(getattr(self._client.topics, self._file.kind))
         async with self._store.exclusively():
             checkpoint = await self._starting_point(topic, again)
@@ -74,7 +75,7 @@ class Importer:
         revision = Revision(noted, self._file, checkpoint.run)
         if not checkpoint.is_repeat:
             await revision.compare()
-        headers = [(RUN, checkpoint.run.encode())]
+        headers = repeat([(RUN, checkpoint.run.encode())])
         rows, saved_at = UnsentRows(self._file, checkpoint, self._on_bad), time.monotonic()
         # On a thread, because sorting a large file would otherwise let the lease lapse.
         while (records := await in_background(rows.next_round)) is not None:
@@ -103,14 +104,13 @@ class Importer:
         ends = await self._ends(topic)
         # An item or a label sent twice changes nothing, and compaction would spoil the count.
         if ends != checkpoint.ends and self._file.kind in ("events", "messages"):
-            starts = dict(enumerate(checkpoint.ends))
-            async with reading(self._client.cluster.connection, topic.name, starts) as reader:
-                async for record in reader.until(dict(enumerate(ends))):
-                    sent[record.partition] += header(record, RUN) == checkpoint.run.encode()
+            ranges = dict(enumerate(zip(checkpoint.ends, ends, strict=True)))
+            async for record in read_range(self._client.cluster, topic.name, ranges):
+                sent[record.partition] += header(record, RUN) == checkpoint.run.encode()
         return sent
 
     async def _ends(self, topic: Topic) -> list[int]:
-        return [span.end for span in await self._client.cluster.spans(topic)]
+        return await self._client.cluster.ends(topic)
 
     async def _keep_lease(self) -> None:
         while True:

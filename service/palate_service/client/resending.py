@@ -7,15 +7,15 @@ from msgspec import Struct, field
 
 from palate.decoding import RecordDecoder
 from palate.mapping import Translator
-from palate.records import InvalidRecord
+from palate.records import Event, InvalidRecord, Label
 from palate_service.client import Client
-from palate_service.dead_letters import CUT
-from palate_service.inputs import Keyed, keyed
+from palate_service.client.inputs import Inputs, Keyed, keyed
 from palate_service.store.resent import ResentStore
-from palate_service.stream.reader import whole_topic
+from palate_service.stream.reader import read_topic
 from palate_service.stream.records import Incoming, header
+from palate_service.topics.dead_letters import CUT, FIRST_WRITTEN, first_written_at
 
-ROUND_LETTERS = 500
+ROUND_LETTERS, ROUND_BYTES = 500, 16 << 20
 
 
 class DeadLetter(Struct):
@@ -28,6 +28,7 @@ class DeadLetter(Struct):
     key: bytes | None
     value: bytes | None
     cut: bool
+    first_written_at: int  # of the refused record
 
     @classmethod
     def of(cls, record: Incoming) -> "DeadLetter":
@@ -36,7 +37,8 @@ class DeadLetter(Struct):
             (header(record, name) or b"").decode(errors="replace") for name in names
         )
         origin, cut = (topic, partition, offset, reason), header(record, CUT) is not None
-        return cls(record.offset, record.timestamp, *origin, record.key, record.value, cut)
+        content = record.key, record.value, cut, first_written_at(record)
+        return cls(record.offset, record.timestamp, *origin, *content)
 
 
 class Resent(Struct):
@@ -47,7 +49,7 @@ class Resent(Struct):
 async def dead_letters(
     client: Client, wanted: Callable[[DeadLetter], bool]
 ) -> AsyncIterator[DeadLetter]:
-    async for record in whole_topic(client.cluster, client.topics.dead_letters):
+    async for record in read_topic(client.cluster, client.topics.dead_letters):
         if wanted(letter := DeadLetter.of(record)):
             yield letter
 
@@ -59,17 +61,19 @@ class Resender:
         self._client, self._topics = client, client.topics
         self._decoder = RecordDecoder(client.settings.limits)
         self._sources = {source.topic: source for source in client.settings.sources}
-        self._outcome = Resent()
+        self._publisher, self._outcome = client.publisher(), Resent()
 
     async def run(self, wanted: Callable[[DeadLetter], bool]) -> Resent:
         topic = await self._client.cluster.topic(self._topics.dead_letters)
         store = ResentStore(self._client.redis, self._client.settings.prefix, topic.id)
         waiting: list[DeadLetter] = []
+        size = 0
         async for letter in dead_letters(self._client, wanted):
             waiting.append(letter)
-            if len(waiting) == ROUND_LETTERS:
+            size += len(letter.value or b"")
+            if len(waiting) == ROUND_LETTERS or size > ROUND_BYTES:
                 await self._resend(waiting, store)
-                waiting = []
+                waiting, size = [], 0
         await self._resend(waiting, store)
         return self._outcome
 
@@ -84,13 +88,26 @@ class Resender:
                 if is_sent:
                     raise InvalidRecord("already sent again")
                 topic, record = self._accepted(by_origin[origin])
+                await self._refuse_if_forgotten(record[1], by_origin[origin])
                 by_topic.setdefault(topic, {})[origin] = record
             except InvalidRecord as error:
                 self._outcome.skipped[str(error)] += 1
         for topic, records in by_topic.items():
-            await self._client.inputs.send(topic, records.values())
+            times = [[(FIRST_WRITTEN, b"%d" % by_origin[o].first_written_at)] for o in records]
+            outgoing = Inputs.partitioned(
+                await self._client.inputs.topic(topic), records.values(), times
+            )
+            await self._publisher.publish(topic, outgoing)
             await store.mark_sent(list(records))
             self._outcome.sent += len(records)
+
+    async def _refuse_if_forgotten(self, record: object, letter: DeadLetter) -> None:
+        """A `forget` that is still on its way erases the record later, by its first time."""
+        if isinstance(record, Event | Label) and record.user_id is not None:
+            partitions = await self._client.log.partitions()
+            markers = await self._client.profiles.markers([record.user_id], partitions)
+            if any(letter.first_written_at <= marker.time for marker in markers.values()):
+                raise InvalidRecord("its user has been forgotten since")
 
     def _accepted(self, letter: DeadLetter) -> tuple[str, Keyed]:
         """A record from someone else's topic goes to Palate's own, translated."""

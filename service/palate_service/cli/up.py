@@ -10,17 +10,17 @@ from typing import Any
 
 import orjson
 
-from palate_service.health import Health
 from palate_service.local.discovery import locking, write_urls
 from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
 from palate_service.local.server import Server, free_port
+from palate_service.monitoring.health import Health
 from palate_service.process import run_until_stopped, until_first_ends
 from palate_service.settings.loading import settings_from
 from palate_service.settings.schema import Http, Settings
 from palate_service.stream.cluster import Cluster
-from palate_service.stream.provisioning import provision
 from palate_service.topics import Topics
+from palate_service.topics.provisioning import Provisioner
 
 log = logging.getLogger("palate")
 
@@ -39,7 +39,7 @@ def up(values: dict[str, Any], data_dir: Path, with_worker: bool) -> None:
         ports_file.write_bytes(orjson.dumps({"redis": redis.port, "kafka": kafka.port}))
 
         own = {name: value for name, value in values.items() if not name.startswith("kafka_")}
-        own |= {"kafka_url": kafka.url, "redis_url": redis.url}
+        own |= {"kafka_url": kafka.url, "redis_url": redis.url, "replicas": 1}
         own.setdefault("http_port", free_port(Http().http_port))
         settings = settings_from(own)
         run_until_stopped(lambda: _run(settings, data_dir, [kafka, redis], with_worker))
@@ -48,15 +48,14 @@ def up(values: dict[str, Any], data_dir: Path, with_worker: bool) -> None:
 async def _run(
     settings: Settings, data_dir: Path, servers: Sequence[Server], with_worker: bool
 ) -> None:
-    async with Cluster(settings.servers) as cluster:
-        await Health().persist("kafka", lambda: provision(cluster, Topics(settings)))
+    await Health().retry("kafka", Provisioner(Cluster(settings.servers), Topics(settings)).run)
     write_urls(data_dir, settings.servers.kafka_url, settings.servers.redis_url)
     log.info("Kafka is at %s, Redis at %s.", settings.servers.kafka_url, settings.servers.redis_url)
     log.info("Other `palate` commands will find them. Ctrl-C stops everything.")
     if with_worker:
-        from palate_service.worker import Worker
+        from palate_service.app import create_app
 
-        await until_first_ends(Worker(settings).run(), _watch(servers))
+        await until_first_ends(create_app(settings).run(), _watch(servers))
     else:
         await _watch(servers)
 

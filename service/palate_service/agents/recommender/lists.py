@@ -8,15 +8,15 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from palate.recommend.profile import Profile
+from palate.recommend.ranking import BATCH_SIZE
 from palate.recommend.recommender import Recommender
-from palate.recommend.search.queries import LANES
+from palate.recommend.users import User
 from palate.records import Filters, Recommendation, Recommendations
 from palate.times import iso_time
 from palate_service.settings.schema import Settings
-from palate_service.store.profiles import User
-from palate_service.stream.records import Incoming, Outgoing, header
+from palate_service.stream.records import Outgoing
+from palate_service.topics import VERSION
 
-VERSION = "version"
 SLICE_SECONDS = 0.005
 
 _encode = msgspec.json.Encoder().encode
@@ -30,7 +30,7 @@ class ListMaker:
     async def rank(self, users: Mapping[str, User]) -> dict[str, list[Recommendation]]:
         """Each user's list, which is also noted on the user.
 
-        The work is cut into slices, so that heartbeats and the other agents get their turn.
+        The work is cut into slices, so that heartbeats and the other agents can run too.
         """
         by_filters: dict[Filters | None, list[str]] = defaultdict(list)
         for user_id, user in users.items():
@@ -39,8 +39,8 @@ class ListMaker:
         paused_at = time.perf_counter()
         for own_filters, user_ids in by_filters.items():
             filters = self._filters & own_filters
-            for start in range(0, len(user_ids), LANES):
-                some = user_ids[start : start + LANES]
+            for start in range(0, len(user_ids), BATCH_SIZE):
+                some = user_ids[start : start + BATCH_SIZE]
                 profiles = [Profile(users[user_id].profile) for user_id in some]
                 ranked = self._recommender.recommend(profiles, self._top_k, filters, time.time())
                 for user_id, items, keys in zip(some, *ranked, strict=True):
@@ -66,9 +66,3 @@ def list_records(
             value = _encode(Recommendations(user_id, lists[user_id], user.event_id, version, now))
         records.append((user_id.encode(), value, headers))
     return records
-
-
-def version_of(record: Incoming) -> int:
-    """A published list's version, or -1 if no worker wrote the record."""
-    version = header(record, VERSION)
-    return int(version) if version and version.isdigit() else -1

@@ -31,17 +31,22 @@ class Health:
         if self._problems.pop(part, None) and not self._problems:
             log.info("Ready.")
 
-    async def suffer(self, part: str, outage: Outage) -> None:
+    def report_outage(self, part: str, outage: Outage) -> None:
         self.report(part, str(outage))
+        log.debug("%s failed.", part, exc_info=outage)
+
+    async def wait_out(self, part: str, outage: Outage) -> None:
+        """Report the outage, and pause before the caller tries again."""
+        self.report_outage(part, outage)
         await asyncio.sleep(RETRY_SECONDS)
 
-    async def persist(self, part: str, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def retry(self, part: str, attempt: Callable[[], Awaitable[T]]) -> T:
         """Try until the servers allow it."""
         while True:
             try:
                 result = await attempt()
             except Outage as outage:
-                await self.suffer(part, outage)
+                await self.wait_out(part, outage)
             else:
                 self.clear(part)
                 return result

@@ -1,0 +1,1 @@
+"""The agent that turns the event log into profiles and lists."""

@@ -1,0 +1,193 @@
+"""Events to lists: load the users, update their profiles, rank, save, publish.
+
+Saving comes before publishing, and the batch is committed last. A failure at any point replays the
+batch: Redis's offset keeps its events from applying twice, and its lists are published again.
+"""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from typing import NamedTuple
+
+from palate.recommend.users import Delivery, Users
+from palate.records import InvalidRecord
+from palate_service.agents.base import PalateAgent
+from palate_service.agents.recommender import takeover
+from palate_service.agents.recommender.lists import ListMaker, list_records
+from palate_service.agents.recommender.partition import Partition
+from palate_service.agents.recommender.sweeper import Owned
+from palate_service.context import Context
+from palate_service.stream.agent import Assignment, Batch, FetchOptions
+from palate_service.stream.cluster import Commit, Topic
+from palate_service.stream.publisher import ByPartition
+from palate_service.stream.reader import read_range
+from palate_service.stream.records import Incoming
+from palate_service.topics import event_log
+from palate_service.topics.dead_letters import Refusal
+from palate_service.topics.event_log import LogRecord
+from palate_service.topics.training import Likes, partition_name, training_records
+
+IDLE_CHECK_SECONDS = 1.0
+CLOCK_SKEW_MS = 60_000  # the most that a worker's clock is taken to differ from Kafka's
+HEALING = "healing"
+
+
+class Decoded(NamedTuple):
+    raw: Incoming
+    record: LogRecord
+
+
+class RecommenderAgent(PalateAgent):
+    # About 2,000 events: enough to share a batch's fixed cost, and soon done with any catalog.
+    fetch_options = FetchOptions(partition_bytes=40 << 10, batch_bytes=80 << 10)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, context.topics.recommender)
+        self.takeovers = 0
+        self._partitions: dict[int, Partition] = {}
+        self._busy = asyncio.Lock()
+        self._lists = ListMaker(context.recommender, context.settings)
+        self._all_checked_at = 0.0
+
+    async def take_over(self, assignment: Assignment) -> dict[int, int]:
+        self._partitions = await takeover.take_over(self.context, assignment)
+        self.takeovers += 1
+        self._report_healing()
+        return {number: partition.position for number, partition in self._partitions.items()}
+
+    def commit_for(self, partition: int, position: int) -> Commit:
+        return Commit(self._partitions[partition].committed)
+
+    async def process(self, batch: Batch) -> None:
+        if batch.records:
+            await self.context.ready_to_rank()
+        async with self._busy:
+            for number, position in batch.positions.items():
+                self._partitions[number].position = position
+            decoded = await self._decode(batch)
+            users = await self._load(decoded)
+            likes = await self._update(batch.topic, decoded, users)
+            healed = {n: p for n in decoded if (p := self._partitions[n]).is_healed}
+            lists = await self._lists.rank(
+                {
+                    u: user
+                    for n, p in healed.items()
+                    for u in p.due_users
+                    if (user := users[n].users[u])
+                }
+            )
+            changed = [n for n in decoded if users[n].users or self._partitions[n].is_dirty]
+            await self.context.profiles.save(
+                {n: self._partitions[n].change(users[n]) for n in changed}
+            )
+            await self._publish(
+                {
+                    n: list_records(p.due_users, users[n].users, lists, p.version)
+                    for n, p in healed.items()
+                },
+                self._training_records(likes),
+            )
+            for number, partition in healed.items():
+                self._count_published(partition, decoded[number])
+                partition.note_published()
+            self._report_healing()
+
+    async def owned(self) -> Owned | None:
+        """For the sweeper, once the batch in hand is saved. None while any partition is healing."""
+        async with self._busy:
+            if not all(partition.is_healed for partition in self._partitions.values()):
+                return None
+            lacking = [n for n, p in self._partitions.items() if p.head.may_lack_users]
+            return Owned(self.takeovers, list(self._partitions), lacking)
+
+    def note_swept(self, owned: Owned) -> None:
+        """The lists of users whom Redis lacks have been sent for withdrawal."""
+        if owned.takeover == self.takeovers:
+            for number in owned.lacking_users:
+                self._partitions[number].head.may_lack_users = False
+
+    async def _decode(self, batch: Batch) -> dict[int, list[Decoded]]:
+        decoded: dict[int, list[Decoded]] = {number: [] for number in batch.records}
+        # Idle partitions are loaded now and then too, to notice if Redis has lost them.
+        if time.monotonic() - self._all_checked_at > IDLE_CHECK_SECONDS:
+            self._all_checked_at = time.monotonic()
+            decoded = {number: [] for number in self._partitions}
+        refusals: list[Refusal] = []
+        for raw in batch.all_records():
+            try:
+                record = event_log.decode(raw)
+                event_log.check_partition_count(batch.topic, record.partitions)
+            except InvalidRecord as error:
+                record = event_log.EMPTY
+                if raw.offset >= self._partitions[raw.partition].committed:
+                    refusals.append((raw, error))
+            decoded[raw.partition].append(Decoded(raw, record))
+        await self.dead_letters.send(refusals)
+        return decoded
+
+    async def _load(self, decoded: dict[int, list[Decoded]]) -> dict[int, Users]:
+        wanted = {}
+        for number, records in decoded.items():
+            partition = self._partitions[number]
+            user_ids = {event.user_id for _, record in records for event in record.events}
+            if partition.is_healed:
+                user_ids |= partition.due_users
+            wanted[number] = partition.stored_head, user_ids
+        loaded = await self.context.profiles.load(wanted) if wanted else {}
+        return {
+            n: Users(self.context.settings.max_met_items, *found) for n, found in loaded.items()
+        }
+
+    async def _update(
+        self, log: Topic, decoded: dict[int, list[Decoded]], users: dict[int, Users]
+    ) -> list[Likes]:
+        new_likes = []
+        for number, records in decoded.items():
+            partition = self._partitions[number]
+            for raw, record in records:
+                takeover.note_lost_records(self.context, log, number, partition.head, raw.offset)
+                likes = partition.apply(record, raw.offset, raw.timestamp, users[number])
+                if likes and raw.offset >= partition.head.heal_until:
+                    new_likes.append(Likes(partition_name(log, number), raw.offset, likes))
+            if users[number].needs_replay:
+                await self._replay_since_forget(log, number, users[number])
+        return new_likes
+
+    async def _replay_since_forget(self, log: Topic, partition: int, users: Users) -> None:
+        """Give back the events that overtook a `forget`, by reading them from the log again."""
+        since = min(users.markers[user_id].time for user_id in users.needs_replay) - CLOCK_SKEW_MS
+        start = (await self.context.cluster.offsets_at(log, since))[partition]
+        end, marks = self._partitions[partition].head.offset, event_log.HighWaterMarks()
+        by_user: dict[str, list[Delivery]] = defaultdict(list)
+        async for raw in read_range(
+            self.context.cluster, log.name, {partition: (end if start is None else start, end)}
+        ):
+            for delivery in event_log.decode_or_empty(raw).deliveries(marks, raw.timestamp):
+                if delivery.event.user_id in users.needs_replay:
+                    by_user[delivery.event.user_id].append(delivery)
+        for user_id, deliveries in by_user.items():
+            users.replay(user_id, deliveries)
+
+    def _training_records(self, likes: list[Likes]) -> ByPartition:
+        learning = self.context.learning
+        return {0: list(training_records(learning.blend, likes, time.time()))} if learning else {}
+
+    async def _publish(self, lists: ByPartition, training: ByPartition) -> None:
+        topics = self.context.topics
+        await self.publisher.publish_together(
+            {topics.recommendations: lists, topics.lessons: training}
+        )
+
+    def _count_published(self, partition: Partition, records: list[Decoded]) -> None:
+        metrics, now = self.context.metrics, time.time()
+        metrics.lists.inc(len(partition.due_users))
+        for raw, record in records:
+            if record.oldest > 0 and raw.offset >= partition.head.heal_until:
+                metrics.latency.observe(max(0, now - record.oldest / 1000))
+
+    def _report_healing(self) -> None:
+        if all(partition.is_healed for partition in self._partitions.values()):
+            self.context.health.clear(HEALING)
+        else:
+            self.context.health.report(HEALING, "Catching up with the event log.", logging.DEBUG)

@@ -1,0 +1,80 @@
+"""Palate's Faust app, and its agents.
+
+`faust -A palate_service.app worker` runs it, as `palate worker` does. Import `app` to add agents of
+your own. It takes its settings from the environment and `palate.toml`.
+"""
+
+import logging
+from functools import cache
+
+from palate_service.agents.auditor import Auditor
+from palate_service.agents.checker import ItemChecker, LabelChecker
+from palate_service.agents.eraser import Eraser
+from palate_service.agents.intake import Intake
+from palate_service.agents.recommender.agent import RecommenderAgent
+from palate_service.agents.recommender.sweeper import Sweeper
+from palate_service.agents.tagger import TaggerAgent
+from palate_service.context import Context
+from palate_service.local.discovery import deployment_settings
+from palate_service.settings.schema import Settings
+from palate_service.stream.cluster import Cluster
+from palate_service.worker.faust_app import Batches, PalateApp
+from palate_service.worker.lifecycle import Worker
+
+
+def create_app(settings: Settings, cluster: Cluster | None = None) -> PalateApp:
+    """It connects to nothing until it is run."""
+    context = Context(settings, cluster)
+    topics, recommending = context.topics, RecommenderAgent(context)
+    app = PalateApp(Worker(context, Sweeper(context, recommending)))
+
+    for events in topics.intakes:
+
+        @app.agent(app.feed(Intake(context, events)), name=events.group)
+        async def intake(batches: Batches) -> None:
+            """Validate and weigh events, and forward them to the event log."""
+            await app.process(batches)
+
+    @app.agent(app.feed(recommending), name=topics.recommender.group)
+    async def recommender(batches: Batches) -> None:
+        """Update profiles and publish lists."""
+        await app.process(batches)
+
+    for messages in topics.taggers:
+
+        @app.agent(app.feed(TaggerAgent(context, messages)), name=messages.group)
+        async def tagger(batches: Batches) -> None:
+            """Tag messages."""
+            await app.process(batches)
+
+    @app.agent(app.feed(Auditor(context, topics.auditor)), name=topics.auditor.group)
+    async def auditor(batches: Batches) -> None:
+        """Overwrite the stale lists of a worker that froze."""
+        await app.process(batches)
+
+    @app.agent(app.feed(Eraser(context, topics.eraser)), name=topics.eraser.group)
+    async def eraser(batches: Batches) -> None:
+        """Unlearn the labels of forgotten users."""
+        await app.process(batches)
+
+    @app.agent(app.feed(ItemChecker(context, topics.item_checker)), name=topics.item_checker.group)
+    async def item_checker(batches: Batches) -> None:
+        """Dead-letter bad items, and restore what they displaced."""
+        await app.process(batches)
+
+    @app.agent(
+        app.feed(LabelChecker(context, topics.label_checker)), name=topics.label_checker.group
+    )
+    async def label_checker(batches: Batches) -> None:
+        """Dead-letter bad labels, and restore what they displaced."""
+        await app.process(batches)
+
+    return app
+
+
+@cache
+def __getattr__(name: str) -> PalateApp:
+    """`app` is made when first asked for, so that a command's flags need no second app."""
+    if name != "app":
+        raise AttributeError(name)
+    return create_app(deployment_settings({}, logging.getLogger("palate").warning))

@@ -1,0 +1,1 @@
+"""What a worker reports of itself: its health and its metrics."""

@@ -1,0 +1,1 @@
+"""Running a worker: its Faust app, its start and stop, and its periodic jobs."""

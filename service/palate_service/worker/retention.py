@@ -1,0 +1,84 @@
+"""Seeing that erased data leaves the disks in the documented time, even with no other traffic."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from palate_service.client import Client
+from palate_service.errors import Outage
+from palate_service.store.leases import REWRITE_REDIS_FILES
+from palate_service.stream.cluster import Refused
+from palate_service.stream.reader import read_topic
+from palate_service.stream.records import Outgoing, header, now_ms
+from palate_service.topics import DAY_MS
+
+CHECK_SECONDS = 10
+DAY_SECONDS = 86_400
+MIN_MARKER_MS = 30 * DAY_MS
+ROLLS_SEGMENT = "rolls-segment"  # a header on a record that is written only for that
+NO_LABEL = b":"  # a key that no label can have
+
+log = logging.getLogger("palate")
+
+
+class Retention:
+    def __init__(self, client: Client) -> None:
+        self._client, self._cluster, self._publisher = client, client.cluster, client.publisher()
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(CHECK_SECONDS / 5)
+            with suppress(Outage):  # the agents report it
+                if await self._client.schedule.claim("retention", CHECK_SECONDS):
+                    await self._check()
+
+    async def _check(self) -> None:
+        schedule, topics = self._client.schedule, self._client.topics
+        for name in (topics.recommendations, topics.labels):
+            await self._roll_quiet_segments(name)
+        async with schedule.if_requested(REWRITE_REDIS_FILES, DAY_SECONDS) as is_due:
+            if is_due and not await self._client.redis.rewrite_files():
+                log.warning(
+                    "Redis would not rewrite its files, which may still name erased users. "
+                    "Grant its user +info +bgrewriteaof, or have BGREWRITEAOF run daily."
+                )
+        if await schedule.claim("drop-markers", DAY_SECONDS):
+            before = now_ms() - await self._marker_lifetime_ms()
+            for partition in range(await self._client.log.partitions()):
+                await self._client.profiles.drop_markers(partition, before)
+
+    async def _roll_quiet_segments(self, name: str) -> None:
+        """Kafka never compacts a partition's open segment, and closes it only at the next write."""
+        topic = await self._cluster.topic(name)
+        ages = await self._milliseconds(name, "segment.ms", "max.compaction.lag.ms")
+        newer = await self._cluster.offsets_at(topic, now_ms() - min(ages, default=DAY_MS))
+        quiet = [number for number, offset in enumerate(newer) if offset is None]
+        fillers: dict[int, list[Outgoing]] = {}
+        async for last in read_topic(self._cluster, name, quiet, last=1):
+            if header(last, ROLLS_SEGMENT) is None:
+                # A list may come twice, so its readers need know nothing of this. A label that came
+                # twice could overwrite a newer one.
+                is_list = name == self._client.topics.recommendations
+                key, value = (last.key, last.value) if is_list else (NO_LABEL, None)
+                headers = [(name, data or b"") for name, data in last.headers if is_list]
+                fillers[last.partition] = [(key, value, [*headers, (ROLLS_SEGMENT, b"")])]
+        await self._publisher.publish(name, fillers)
+
+    async def _marker_lifetime_ms(self) -> float:
+        """For this long, an event from before a `forget` can still come, or be sent again."""
+
+        async def kept_ms(name: str) -> float:
+            times = await self._milliseconds(name, "retention.ms", "segment.ms")
+            return float("inf") if -1 in times else sum(times)
+
+        topics = self._client.topics
+        inputs = max([await kept_ms(subscription.topic) for subscription in topics.intakes])
+        return max(MIN_MARKER_MS, inputs + await kept_ms(topics.dead_letters))
+
+    async def _milliseconds(self, topic: str, *keys: str) -> list[int]:
+        """Those of these settings that Kafka will show."""
+        try:
+            config = await self._cluster.config(topic)
+        except Refused:
+            return []
+        return [int(config[key].value) for key in keys if key in config]
