@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,12 +9,18 @@ from palate_service.errors import UserError
 from palate_service.local.kafka import LocalKafka
 from palate_service.local.kafka_install import kafka_classpath
 from palate_service.local.redis import LocalRedis
-from tests.harness.deployment import Deployment
+from tests.harness.deployment import PALATE, Deployment
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("the fault suite")
+    group.addoption("--ranking", choices=["blend", "content"], default="blend")
+    group.addoption("--clusters", action="store_true", help="three brokers and a Redis Cluster")
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +40,7 @@ def kafka_installed():
         if os.environ.get("CI") == "true":
             raise
         pytest.skip(f"Apache Kafka cannot be installed here: {error}")
+    subprocess.run([*PALATE, "compile"], check=True)  # so that no worker's start has to
 
 
 @pytest.fixture(scope="session")

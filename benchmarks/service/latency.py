@@ -14,7 +14,7 @@ from benchmarks import workload
 from benchmarks.service.rig import Rig, Servers
 from benchmarks.service.throughput import WARM_EVENTS, drain, sms_labels, with_history
 from palate.records import Event, InputRecord, Item, Message
-from palate_service.inputs import keyed
+from palate_service.client.inputs import keyed
 
 SECONDS = 20
 LEAD_IN_SECONDS = 3

@@ -14,7 +14,7 @@ from confluent_kafka import Consumer, TopicPartition
 from redis import Redis
 
 from palate.records import InputRecord
-from palate_service.inputs import keyed
+from palate_service.client.inputs import keyed
 from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
 from palate_service.settings.schema import Settings

@@ -7,25 +7,27 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
 from tests.faults import faults
 from tests.faults.faults import down, frozen, outage
-from tests.harness.redis_servers import full
+from tests.harness.kafka_servers import kafka_cluster
+from tests.harness.redis_servers import redis_cluster
 from tests.harness.trial import Trial
 
-EVENTS_PER_SECOND = 2000
 EVENTS_PER_USER = 100
 MAX_WORKERS = 3
+PARTITIONS = 6
 
 
 class Chaos:
     def __init__(self, trial, kafka, redis, seed):
         self.counts = Counter()
-        self.exits, self.recoveries = [], []
-        self._trial, self._redis = trial, redis
+        self.exits, self.recoveries, self.failovers = [], [], []
+        self._trial, self._kafka, self._redis = trial, kafka, redis
         self._random = random.Random(seed)
         self._workers = []
         self._faults = {
@@ -38,21 +40,31 @@ class Chaos:
             "worker freezes": self._freeze,
             "Kafka restarts": lambda: outage(trial, down(kafka), "Kafka"),
             "Kafka is killed": lambda: outage(trial, down(kafka, signal.SIGKILL), "Kafka"),
-            "Kafka hangs": lambda: outage(trial, frozen(kafka.pid), "Kafka"),
+            "Kafka hangs": lambda: outage(trial, frozen(kafka), "Kafka"),
             "Redis restarts": lambda: outage(trial, down(redis), "Redis"),
-            "Redis hangs": lambda: outage(trial, frozen(redis.pid), "Redis"),
-            "Redis is full": lambda: outage(trial, full(redis.url), "is full"),
+            "Redis hangs": lambda: outage(trial, frozen(redis), "Redis"),
+            "Redis is full": lambda: outage(trial, faults.out_of_memory(redis), "is full"),
             "Redis loses its last seconds": self._roll_back,
         }
+        if isinstance(kafka, list):
+            self._faults |= {
+                "a broker restarts": lambda: self._fail_a_broker(down),
+                "a broker is killed": lambda: self._fail_a_broker(
+                    lambda b: down(b, signal.SIGKILL)
+                ),
+                "a broker hangs": lambda: self._fail_a_broker(frozen),
+                "a Redis primary is killed": lambda: self._fail_a_primary(signal.SIGKILL),
+                "a Redis primary hangs": lambda: self._fail_a_primary(signal.SIGSTOP),
+            }
 
-    def run(self, least_events, least_faults):
+    def run(self, least_events, least_faults, events_per_second):
         """Go through every kind of fault in rounds, and return the verdict after each."""
         self._workers = self._trial.start_workers(2, command=faults.RIGGED)
         verdicts = []
         while self._trial.traffic.event_count < least_events or self.counts.total() < least_faults:
             # A rebuild would mend any damage unseen, so a round has it first, just after a verdict.
             rebuild, *others = self._faults
-            with self._trial.flowing(EVENTS_PER_SECOND):
+            with self._trial.flowing(events_per_second):
                 for kind in [rebuild, *self._random.sample(others, len(others))]:
                     self._inflict(kind)
             verdicts.append(self._trial.verdict())
@@ -111,6 +123,18 @@ class Chaos:
     def _freeze(self):
         faults.freeze_worker(self._trial, self._one_of_several())
 
+    def _fail_a_broker(self, fault):
+        """Its partitions get other leaders, and then go back to it."""
+        self._kafka.wait_until_whole()
+        with fault(self._random.choice(self._kafka)):
+            self._trial.wait_for_lists()
+        self._kafka.wait_until_whole()
+
+    def _fail_a_primary(self, how):
+        key = f"{self._trial.settings['prefix']}:users:{self._random.randrange(PARTITIONS)}"
+        with self._redis.failed(self._redis.primary_of(key), how):
+            self.failovers.append(faults.recovery_seconds(self._trial))
+
     def _roll_back(self):
         with faults.rolled_back(self._redis):
             time.sleep(2)
@@ -119,7 +143,7 @@ class Chaos:
 def report(trial, chaos, verdicts):
     """Print the figures. Returns whether they are all as promised."""
     slowest_exit, slowest_recovery = max(chaos.exits, default=0), max(chaos.recoveries, default=0)
-    crashes = sum("Traceback" in worker.log for worker in trial.workers)
+    crashes = sum(worker.has_crashed for worker in trial.workers)
     figures = {
         "events": trial.traffic.event_count,
         "messages": trial.traffic.message_count,
@@ -128,16 +152,24 @@ def report(trial, chaos, verdicts):
         "full comparisons": len(verdicts),
         **{
             name.replace("_", " "): sum(len(getattr(verdict, name)) for verdict in verdicts)
-            for name in ("wrong_profiles", "wrong_lists", "wrong_versions", "missing_tags")
+            for name in (
+                "wrong_profiles",
+                "wrong_lists",
+                "wrong_versions",
+                "missing_tags",
+                "disagreements",
+            )
         },
         "stale lists, overwritten": verdicts[-1].stale_lists,
         "workers with a traceback": crashes,
         "slowest SIGTERM exit, s": round(slowest_exit, 1),
         "slowest recovery after a kill, s": round(slowest_recovery, 1),
+        "slowest recovery after a Redis failover, s": round(max(chaos.failovers, default=0), 1),
     }
-    print("", *(f"{name:42}{figure:>12,}" for name, figure in figures.items()), sep="\n")
+    print("", *(f"{name:44}{figure:>12,}" for name, figure in figures.items()), sep="\n")
     wrong = [verdict for verdict in verdicts if verdict.faults]
     print(*wrong, sep="\n")
+    slowest_recovery = max([slowest_recovery, *chaos.failovers])
     in_time = slowest_exit < faults.SIGTERM_SECONDS and slowest_recovery < faults.RECOVERY_SECONDS
     return in_time and not wrong and not crashes
 
@@ -147,18 +179,23 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--events", type=int, default=1_000_000, help="at least this many")
     parser.add_argument("--faults", type=int, default=50, help="at least this many")
+    parser.add_argument("--ranking", choices=["blend", "content"], default="blend")
+    parser.add_argument("--single", action="store_true", help="one broker and one Redis")
+    parser.add_argument("--rate", type=int, default=2000, help="events a second")
     options = parser.parse_args()
     if min(options.events, options.faults) < 1:
         parser.error("--events and --faults must be at least 1")
     users = max(1000, options.events // EVENTS_PER_USER)
+    settings = {"partitions": PARTITIONS, "ranking": options.ranking}
+    replicated_redis = partial(redis_cluster, replicas=True)
     with (
         tempfile.TemporaryDirectory(prefix="palate-chaos-") as folder,
-        LocalKafka(Path(folder, "kafka")) as kafka,
-        LocalRedis(Path(folder, "redis")) as redis,
-        Trial(kafka.url, redis.url, Path(folder), options.seed, users, partitions=6) as trial,
+        (LocalKafka if options.single else kafka_cluster)(Path(folder, "kafka")) as kafka,
+        (LocalRedis if options.single else replicated_redis)(Path(folder, "redis")) as redis,
+        Trial(kafka.url, redis.url, Path(folder), options.seed, users, **settings) as trial,
     ):
         chaos = Chaos(trial, kafka, redis, options.seed)
-        is_sound = report(trial, chaos, chaos.run(options.events, options.faults))
+        is_sound = report(trial, chaos, chaos.run(options.events, options.faults, options.rate))
         trial.shows_logs = not is_sound
     return 0 if is_sound else 1
 

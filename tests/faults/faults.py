@@ -12,6 +12,8 @@ from confluent_kafka import ConsumerGroupState
 from confluent_kafka.admin import AdminClient
 
 from tests.harness.deployment import eventually
+from tests.harness.kafka_servers import at_once
+from tests.harness.redis_servers import full
 from tests.harness.verdict import redis_client
 
 SIGTERM_SECONDS = 10
@@ -19,7 +21,12 @@ RECOVERY_SECONDS = 20
 RIGGED = (sys.executable, str(Path(__file__).with_name("rigged_worker.py")))
 # For a case that would otherwise spend most of its time waiting for Kafka to miss a worker.
 SOON_MISSED = (*RIGGED, "--session-ms", "3000")
-KAFKA_PROPERTIES = {"group.min.session.timeout.ms": "3000", "log.cleaner.backoff.ms": "200"}
+KAFKA_PROPERTIES = {
+    "group.min.session.timeout.ms": "3000",
+    "log.cleaner.backoff.ms": "200",
+    "log.segment.delete.delay.ms": "0",
+    "file.delete.delay.ms": "0",
+}
 COMMIT_STEPS = [
     "amid event-log",
     "after event-log",
@@ -67,27 +74,37 @@ def wait_for_a_rebalance(trial):
     eventually(is_rebalancing, 60)
 
 
-def is_frozen(worker):
-    return psutil.Process(worker.process.pid).status() == psutil.STATUS_STOPPED
+def nodes(server):
+    """Every process of a cluster, or the one of a single server."""
+    return server if isinstance(server, list) else [server]
 
 
 @contextmanager
-def frozen(pid):
-    process = psutil.Process(pid)
-    process.suspend()
+def frozen(server):
+    processes = [psutil.Process(node.pid) for node in nodes(server)]
+    for process in processes:
+        process.suspend()
     try:
         yield
     finally:
-        process.resume()
+        for process in processes:
+            process.resume()
 
 
 @contextmanager
 def down(server, how=signal.SIGTERM):
-    server.stop(how)
+    # The last broker to stop would wait for a quorum that has gone.
+    at_once(
+        lambda node: node.stop(how if node is nodes(server)[0] else signal.SIGKILL), nodes(server)
+    )
     try:
         yield
     finally:
-        server.start()
+        at_once(lambda node: node.start(), nodes(server))
+
+
+def out_of_memory(redis):
+    return full(*(node.url for node in nodes(redis)))
 
 
 def complaint(worker, about):
@@ -112,7 +129,7 @@ def outage(trial, fault, about):
 
 def freeze_worker(trial, worker):
     """Until the others have taken over its partitions."""
-    with frozen(worker.process.pid):
+    with frozen(worker.process):
         trial.wait_for_lists()
     trial.wait_for_lists()
     eventually(worker.is_ready, 90)
@@ -121,17 +138,25 @@ def freeze_worker(trial, worker):
 @contextmanager
 def rolled_back(redis):
     """Redis crashes, and its files lack whatever it was told during the block."""
-    files = redis.log_file.with_name("appendonlydir")
-    earlier = files.with_name("earlier")
-    with frozen(redis.pid):
-        shutil.copytree(files, earlier)
+    folders = [node.log_file.with_name("appendonlydir") for node in nodes(redis)]
+    with frozen(redis):
+        for files in folders:
+            shutil.copytree(files, files.with_name("earlier"))
     yield
     with down(redis, signal.SIGKILL):
-        shutil.rmtree(files)
-        earlier.rename(files)
+        for files in folders:
+            shutil.rmtree(files)
+            files.with_name("earlier").rename(files)
 
 
 def wipe(redis):
     """Connections stay open, so nothing but the data shows the loss."""
     with redis_client(redis.url) as client:
         client.flushall()
+
+
+def rebalances(trial):
+    """How many each running worker has been through. They need `log_level="debug"`."""
+    counts = [worker.log.count("has been assigned partitions") for worker in trial.running]
+    assert all(counts)
+    return counts

@@ -10,15 +10,17 @@ import signal
 import sys
 from pathlib import Path
 
-from palate_service.agents.partition import Partition
+from palate_service.agents.recommender.partition import Partition
 from palate_service.cli.main import main
 from palate_service.store.profiles import ProfileStore
 from palate_service.stream import membership
 from palate_service.stream.publisher import Publisher
+from palate_service.topics.event_log import LogRecord
 
+deliveries = LogRecord.deliveries
 GUARDS_OFF = {
-    "offset": ("is_replay", lambda *_: False),
-    "marks": ("is_first_forwarding", lambda *_: True),
+    "offset": (Partition, "is_replay", lambda *_: False),
+    "marks": (LogRecord, "deliveries", lambda record, _, now: deliveries(record, {}, now)),
 }
 
 
@@ -65,7 +67,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     membership.SESSION_MS = options.session_ms
     for guard in options.without:
-        setattr(Partition, *GUARDS_OFF[guard])
+        setattr(*GUARDS_OFF[guard])
     lay_traps()
     sys.argv[1:] = ["worker"]
     main()

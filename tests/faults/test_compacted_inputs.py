@@ -61,6 +61,8 @@ def test_a_bad_record_is_dead_lettered_once_and_the_last_good_one_survives_compa
     assert sorted(key for key, _ in reasons) == sorted(ids + labels)
     assert "max_labels" in dict(reasons)["default:sample-1"]
     assert "max_models" in dict(reasons)["third:third"]
+    metrics = "".join(worker.request("/metrics")[1] for worker in trial.running)
+    assert f'{{reason="too_many",topic="{trial.topic("labels")}"}} 2.0' in metrics
 
     # This makes room, which must not bring the refused label back to a worker that starts later.
     trial.send_raw(trial.topic("labels"), [("second:second", None)])

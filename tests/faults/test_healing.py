@@ -75,7 +75,7 @@ def test_a_new_tokeniser_keeps_the_profiles_and_shapes_later_lists(busy):
     busy.send("events", [{"user_id": user_id, "type": "read", "item_id": A}])
     busy.settle()
     faults.terminate(*busy.running)
-    busy.start_worker(ngrams=2)
+    busy.start_worker(ngrams=2, ranking="content")
     busy.send("events", [{"user_id": user_id, "type": "refresh"}])
     busy.assert_exact()
     found = busy.lists()[user_id]["items"]
@@ -87,11 +87,11 @@ def test_a_worker_refuses_data_in_a_newer_format_with_one_line(busy, redis):
     [worker] = busy.running
     key = f"{busy.settings['prefix']}:users:1"
     with redis_client(redis.url) as client:
-        client.hset(key, "", json.dumps({"format": 2}))
+        client.hset(key, "", json.dumps({"format": 99}))
         before = client.hgetall(key)
         assert worker.process.wait(30) == 1
         assert client.hgetall(key) == before
-    assert "format 2" in worker.log.splitlines()[-1]
+    assert "format 99" in worker.log.splitlines()[-1]
     assert "Traceback" not in worker.log
 
 

@@ -14,7 +14,7 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka.admin import NewPartitions
 
 from tests.faults import faults
-from tests.harness.deployment import eventually
+from tests.harness.deployment import PALATE, eventually
 from tests.harness.traffic import ITEMS, Traffic
 
 A = ITEMS[0]["item_id"]
@@ -96,11 +96,36 @@ def test_a_re_created_events_topic_is_no_replay(trial, unseen):
     trial.settle()
     if unseen:
         first, second = trial.running
-        with faults.frozen(first.process.pid), faults.frozen(second.process.pid):
+        with faults.frozen(first.process), faults.frozen(second.process):
             re_create()
     else:
         re_create()
     trial.assert_exact(allow_stale=True)
+
+
+def test_a_repeat_changes_nothing_even_thousands_of_events_later(trial):
+    first = {"user_id": "echo", "type": "read", "item_id": A, "event_id": "first"}
+    later = [first | {"type": "refresh", "event_id": n} for n in range(9998)]
+    last = first | {"type": "delete", "event_id": "last"}
+    trial.send_events(first, *later, last)
+    trial.send("events", [first | {"filters": {"require_tags": ["no such tag"]}}])
+    trial.assert_exact(allow_stale=True)
+    assert trial.lists()["echo"]["event_id"] == "last"
+
+
+def test_a_backlog_that_expands_to_gigabytes_is_read_in_little_memory(new_trial):
+    with new_trial() as trial:
+        producer = trial.producer(
+            **{"compression.type": "zstd", "queue.buffering.max.kbytes": 2**21}
+        )
+        big = {"user_id": "probe-big", "type": "read", "item_id": A, "padding": "a" * 900_000}
+        trial.send_raw(trial.topic("events"), [("big", json.dumps(big).encode())] * 2200, producer)
+        limited = ["sh", "-c", 'ulimit -v 2097152 && exec "$@"', "sh", *PALATE, "worker"]
+        worker = trial.start_worker(command=limited)
+        trial.send_traffic()
+        trial.assert_exact()
+        assert not trial.dead_letters()
+        assert trial.running == [worker]
 
 
 def test_poison_on_every_input_is_dead_lettered_and_the_stream_goes_on(trial):
@@ -143,5 +168,8 @@ def test_poison_on_every_input_is_dead_lettered_and_the_stream_goes_on(trial):
             assert letter["topic"] == trial.topic(name)
             assert reason in letter["reason"]
             assert letter["value"] == value or ("cut" in letter and len(value) > 900_000)
+    metrics = "".join(worker.request("/metrics")[1] for worker in trial.running)
+    for kind in ("not_json", "too_large", "unknown_type", "bad_field"):
+        assert f'reason="{kind}",topic="{trial.topic("events")}"' in metrics
     assert "long" in [tag["message_id"] for tag in trial.tags()]
     assert sum(process.memory_info().rss for process in memory) - before < 300 << 20

@@ -1,5 +1,6 @@
 """Servers behind TLS and passwords, where Palate may use its topics and create none."""
 
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from palate_service.local.kafka import LocalKafka
 from palate_service.local.redis import LocalRedis
 from palate_service.local.server import LOOPBACK, free_port
-from tests.faults.faults import complaint, terminate
+from tests.faults.faults import complaint, rebalances, terminate
 from tests.harness.deployment import Deployment, eventually
 from tests.harness.trial import Trial
 
@@ -50,6 +51,7 @@ def kafka(kafka_installed, pem, tmp_path_factory):
         "ssl.truststore.location": pem.ca,
         "ssl.principal.mapping.rules": "RULE:^.*$/palate/",
         "listener.name.mutual.ssl.client.auth": "required",
+        "connections.max.reauth.ms": "3000",  # so that sessions expire in every test
         "sasl.enabled.mechanisms": ",".join(["PLAIN", *SCRAM]),
         f"{listener}.plain.sasl.jaas.config": (
             f'{modules}.plain.PlainLoginModule required user_palate="{PASSWORD}";'
@@ -111,6 +113,18 @@ def test_everything_works_and_no_secret_or_text_is_shown(trial):
     terminate(worker)
     for shown in [worker.log, *map(str, pages), *(run.stdout + run.stderr for run in commands)]:
         assert "hush" not in shown
+
+
+def test_expiring_sessions_cause_no_rebalance_and_unreadable_settings_a_warning(trial):
+    worker = trial.start_worker(log_level="debug")
+    assert "Topic settings cannot be checked" in " ".join(trial.settle()["warnings"])
+    before = rebalances(trial)
+    with trial.flowing():
+        time.sleep(10)
+    trial.assert_exact()
+    assert rebalances(trial) == before
+    assert "would not" not in worker.log and "Cannot reach" not in worker.log
+    terminate(worker)
 
 
 def test_scram_256_and_client_certificates_are_accepted(trial, kafka, pem):

@@ -10,7 +10,6 @@ import pytest
 from tests.faults import faults
 from tests.faults.faults import complaint, down, frozen, outage
 from tests.harness.deployment import eventually
-from tests.harness.redis_servers import full
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +27,8 @@ def connections(worker):
     ("fault", "about"),
     [
         (down, "Cannot reach Redis"),
-        (lambda redis: frozen(redis.pid), "Redis"),
-        (lambda redis: full(redis.url), "is full"),
+        (frozen, "Redis"),
+        (faults.out_of_memory, "is full"),
     ],
     ids=["restarts", "hangs", "is full"],
 )
@@ -45,7 +44,7 @@ def test_the_worker_resumes_after_kafka_hangs_and_leaks_no_connections(trial, ka
     trial.settle()
     before = connections(worker)
     with trial.flowing():
-        outage(trial, frozen(kafka.pid), "Kafka")
+        outage(trial, frozen(kafka), "Kafka")
     trial.assert_exact(allow_stale=True)
     eventually(lambda: connections(worker) <= before + 2)
 

@@ -26,6 +26,7 @@ def test_a_kill_between_any_two_commit_steps_loses_and_repeats_nothing(trial):
     ("guards", "step"), [(["marks"], "after event-log"), (["marks", "offset"], "after save")]
 )
 def test_without_the_replay_guards_the_same_kills_are_caught(trial, guards, step):
+    trial.settings["ranking"] = "content"  # whose scores the verdict can check
     unguarded = (*SOON_MISSED, "--without", *guards)
     worker = trial.start_worker(command=unguarded)
     trial.send_traffic()
@@ -56,7 +57,7 @@ def test_a_woken_worker_writes_no_old_state_and_its_stale_lists_are_overwritten(
     def freeze_and_supersede(sleeper, step, user_id, later):
         faults.arm(trial, sleeper, step, signal.SIGSTOP)
         trial.send_events({"user_id": user_id, "type": "read", "item_id": ITEMS[0]["item_id"]})
-        eventually(lambda: faults.is_frozen(sleeper))
+        eventually(lambda: sleeper.is_frozen)
         successor = trial.start_worker(command=SOON_MISSED)
         trial.send_events({"user_id": user_id} | later)
         trial.send_traffic()

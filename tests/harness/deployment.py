@@ -12,6 +12,7 @@ import urllib.request
 import uuid
 
 import confluent_kafka
+import psutil
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
@@ -22,7 +23,7 @@ from confluent_kafka.admin import (
 )
 
 PALATE = [sys.executable, "-m", "palate_service"]
-START_SECONDS = 180  # a first start compiles every kernel
+START_SECONDS = 60
 
 
 def eventually(check, seconds=30):
@@ -71,6 +72,17 @@ class WorkerProcess:
         is_json = response.headers.get_content_type() == "application/json"
         return response.status, json.loads(text) if is_json else text
 
+    @property
+    def has_crashed(self):
+        """Whether it has logged a traceback, other than an outage's in the debug log."""
+        entries = re.split(r"\n(?=\d{4}-\d\d-\d\d )", self.log)
+        is_fatal = "Traceback" in entries[-1] and self.process.poll() == 1
+        return is_fatal or any("Traceback" in e and " DEBUG " not in e[:40] for e in entries)
+
+    @property
+    def is_frozen(self):
+        return psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
+
     def is_ready(self):
         return self.request("/health/ready")[0] == 200
 
@@ -118,7 +130,7 @@ class Deployment:
         return confluent_kafka.Producer(self.client_config | {"enable.idempotence": True} | config)
 
     def create_topic(self, name, partitions, config=None):
-        self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[
+        self.admin.create_topics([NewTopic(name, partitions, -1, config=config or {})])[
             name
         ].result()
         eventually(lambda: name in self.admin.list_topics(timeout=10).topics)
@@ -133,10 +145,13 @@ class Deployment:
         eventually(lambda: name not in self.admin.list_topics(timeout=10).topics)
 
     def drop_records(self, name):
-        """Empty one of Palate's one-partition topics as retention would. Gives its end offset."""
-        place = confluent_kafka.TopicPartition(self.topic(name), 0, confluent_kafka.OFFSET_END)
-        [deletion] = self.admin.delete_records([place]).values()
-        return deletion.result().low_watermark
+        """Empty one of Palate's topics as retention would. Gives the sum of its end offsets."""
+        topic, end = self.topic(name), confluent_kafka.OFFSET_END
+        partitions = self.admin.list_topics(topic, timeout=30).topics[topic].partitions
+        places = [confluent_kafka.TopicPartition(topic, number, end) for number in partitions]
+        return sum(
+            done.result().low_watermark for done in self.admin.delete_records(places).values()
+        )
 
     def configure(self, name, config):
         """Change the settings of one of Palate's topics."""

@@ -27,7 +27,8 @@ class Traffic:
         self.last_event_ids = {}
         """Of every user who has had an event, forgotten or not."""
         self.fresh_starts = Counter()
-        self.event_count = self.message_count = self.first_likes = self.all_first_likes = 0
+        self.event_count = self.message_count = self.first_likes = 0
+        self._forgotten = set()
         self._random, self._users = random.Random(seed), users
 
     @property
@@ -61,12 +62,12 @@ class Traffic:
             self.weights[user_id], self.met[user_id] = np.zeros(len(ITEMS)), set()
         if event["type"] == "forget":
             self.weights.pop(user_id, None)
+            self._forgotten.add(user_id)
         elif (beta := self.beta_of(event)) is not None:
             is_new_like = beta > 0 and event.get("rating", 5) >= 4
             is_new_like &= event["item_id"] not in self.met[user_id]
-            self.all_first_likes += is_new_like
             # A user who was lately forgotten teaches the blend nothing.
-            self.first_likes += is_new_like and not self.fresh_starts[user_id]
+            self.first_likes += is_new_like and user_id not in self._forgotten
             self.weights[user_id] *= self.alpha
             self.weights[user_id][COLUMNS[event["item_id"]]] += beta
             self.met[user_id].add(event["item_id"])

@@ -3,24 +3,26 @@
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from threading import Event
 
 import confluent_kafka
 
-from tests.harness.deployment import Deployment
+from tests.harness.deployment import Deployment, eventually
 from tests.harness.samples import LABELS
 from tests.harness.traffic import ALPHA, ITEMS, Traffic
 from tests.harness.verdict import PROBE, judge
 
 TICK_SECONDS = 0.05
 EVENTS_PER_MESSAGE = 10
+SAMPLED_USERS = 50
 PROBES = 100  # enough to pass through every pair of an events partition and a log partition
 
 
 class Trial(Deployment):
     def __init__(self, kafka_url, redis_url, folder, seed=0, users=300, **settings):
-        settings = {"ranking": "content", "stop_words": "none", "alpha": ALPHA} | settings
+        settings = {"stop_words": "none", "alpha": ALPHA} | settings
         super().__init__(kafka_url, redis_url, folder, **settings)
         self.traffic = Traffic(seed, users, settings["alpha"])
         # Java's partitioner is not the log's, so each log partition is fed by several others.
@@ -76,7 +78,7 @@ class Trial(Deployment):
                 confluent_kafka.TopicPartition(topic, p) for p in range(self.settings["partitions"])
             ]
             for place in places:
-                place.offset = consumer.get_watermark_offsets(place, timeout=60)[1]
+                place.offset = eventually(partial(_watermarks, consumer, place), seconds)[1]
             consumer.assign(places)
             probe = {"type": "refresh", "event_id": mark}
             self.send("events", [probe | {"user_id": user_id.decode()} for user_id in waiting])
@@ -89,11 +91,30 @@ class Trial(Deployment):
 
     def verdict(self):
         self.settle()
-        return judge(self, self.traffic)
+        verdict = judge(self, self.traffic)
+        verdict.disagreements = self.disagreements()
+        return verdict
+
+    def disagreements(self):
+        """The users, of a sample, to whom two running workers give different lists."""
+        workers = [worker for worker in self.running if not worker.is_frozen]
+        differing = {}
+        for user_id in list(self.traffic.weights)[:SAMPLED_USERS] if len(workers) > 1 else ():
+            answers = [w.request(f"/v1/users/{user_id}/recommendations") for w in workers]
+            assert all(status == 200 for status, _ in answers), answers
+            first, *others = [[place["item_id"] for place in body["items"]] for _, body in answers]
+            if any(other != first for other in others):
+                differing[user_id] = first, *others
+        return differing
 
     def assert_exact(self, allow_stale=False):
         verdict = self.verdict()
         assert not verdict.faults, str(verdict)
         assert allow_stale or not verdict.stale_lists
-        assert not [worker.log for worker in self.workers if "Traceback" in worker.log]
+        assert not [worker.log for worker in self.workers if worker.has_crashed]
         return verdict
+
+
+def _watermarks(consumer, place):
+    with suppress(confluent_kafka.KafkaException):  # its leader is changing
+        return consumer.get_watermark_offsets(place, timeout=3)

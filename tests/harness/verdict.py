@@ -10,6 +10,7 @@ from redis import Redis, RedisCluster
 
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
+from palate_service.store.profiles import MARKER
 from tests.harness.oracle import Oracle
 from tests.harness.traffic import COLUMNS, ITEMS
 
@@ -26,6 +27,7 @@ class Verdict:
     wrong_lists: dict = field(default_factory=dict)
     wrong_versions: dict = field(default_factory=dict)
     missing_tags: dict = field(default_factory=dict)
+    disagreements: dict = field(default_factory=dict)
     stale_lists: int = 0
     """Lists published on top of newer ones. Only a freeze or a hang may cause them."""
 
@@ -46,7 +48,7 @@ def judge(deployment, traffic):
     verdict = Verdict()
     _judge_profiles(verdict, stored_profiles(deployment), traffic)
     lists = _judge_versions(verdict, deployment.read("recommendations"), traffic)
-    _judge_lists(verdict, lists, traffic, deployment.settings["ranking"] == "content")
+    _judge_lists(verdict, lists, traffic, deployment.settings.get("ranking") == "content")
     tagged = {tag["message_id"] for tag in deployment.tags() if tag["label"]}
     messages = (f"m{n}" for n in range(traffic.message_count))
     verdict.missing_tags = {message: "no tag" for message in messages if message not in tagged}
@@ -54,6 +56,7 @@ def judge(deployment, traffic):
 
 
 def redis_client(url):
+    url = url.partition(",")[0]  # one node of a cluster will do
     client = Redis.from_url(url)
     return RedisCluster.from_url(url) if client.info("cluster")["cluster_enabled"] else client
 
@@ -64,7 +67,7 @@ def stored_profiles(deployment):
     with redis_client(deployment.settings["redis_url"]) as client:
         for key in client.scan_iter(f"{deployment.settings['prefix']}:users:*"):
             for user_id, stored in client.hgetall(key).items():
-                if user_id and not user_id.decode().startswith(PROBE):
+                if user_id and not user_id.startswith((MARKER, PROBE.encode())):
                     met = Profile(msgspec.msgpack.decode(stored)[0]).met.tolist()
                     profiles[user_id.decode()] = {_ITEM_IDS[key]: weight for key, weight, _ in met}
     return profiles
@@ -121,6 +124,8 @@ def _judge_lists(verdict, lists, traffic, check_scores):
         if check_scores:
             return oracle.fault_in(found["items"], history)
         listed = {place["item_id"] for place in found["items"]}
+        if len(listed) < 10:
+            return "is short"
         return "holds a met item" if listed & traffic.met[user_id] else None
 
     faults = {user_id: fault_in(user_id) for user_id in lists | traffic.last_event_ids}

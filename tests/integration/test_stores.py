@@ -7,21 +7,21 @@ import uuid
 import pytest
 from redis import Redis
 
+from palate.recommend.users import Marker, User
 from palate_service.errors import Outage, UserError
 from palate_service.local.redis import LocalRedis
 from palate_service.local.server import LOOPBACK
 from palate_service.settings.schema import Servers
+from palate_service.store import profiles
 from palate_service.store.connection import RedisConnection
 from palate_service.store.profiles import (
     FORMAT,
-    Change,
     Conflict,
     Head,
     ProfileStore,
-    User,
     encode_head,
 )
-from palate_service.store.snapshots import PIECE_BYTES, Bookmark, Snapshot, SnapshotStore
+from palate_service.store.snapshots import PIECE_BYTES, Progress, Snapshot, SnapshotStore
 from palate_service.store.workers import WorkerRegistry, WorkerReport
 from tests.harness.redis_servers import FLAVOURS, full, redis_cluster, redis_flavour
 
@@ -61,28 +61,56 @@ def head(offset, **more):
     return encode_head(Head("log", 1, offset, **more))
 
 
+def change(expected, head, users, markers=None):
+    return profiles.Change(expected, head, users, markers or {})
+
+
+def test_markers_are_no_users_and_are_dropped_by_age(store, run):
+    async def scanned():
+        return [user_id async for page in store.scan(0) for user_id in page]
+
+    old, new = (Marker(at, at, {7: 8}, b"", (0, 0)) for at in (100, 200))
+    run(store.save({0: change(b"", head(1), {"ann": None, "bob": BOB}, {"ann": old, "bob": old})}))
+    run(store.save({0: change(head(1), head(2), {}, {"bob": new})}))
+    loaded = run(store.load({0: (head(2), ["ann", "bob", "eve"])}))[0]
+    assert loaded == ({"ann": None, "bob": BOB, "eve": None}, {"ann": old, "bob": new})
+    assert (run(store.count(1)), run(scanned())) == (1, ["bob"])
+    run(store.drop_markers(0, before=150))
+    assert run(store.markers(["ann", "bob"], 1)) == {"bob": new}
+    assert run(store.count(1)) == 1
+
+
+def test_every_server_rewrites_its_file(connection, run, urls):
+    def rewrites():
+        return [Redis.from_url(url).info("persistence")["aof_rewrites"] for url in urls]
+
+    before = rewrites()
+    assert run(connection.rewrite_files())
+    assert rewrites() == [count + 1 for count in before]
+
+
 def test_users_are_saved_and_erased_with_their_head(store, run):
-    run(store.save({p: Change(b"", head(1), {"ann": ANN, "bob": BOB}) for p in range(12)}))
-    run(store.save({0: Change(head(1), head(2), {"ann": None})}))
+    run(store.save({p: change(b"", head(1), {"ann": ANN, "bob": BOB}) for p in range(12)}))
+    run(store.save({0: change(head(1), head(2), {"ann": None})}))
     assert run(store.heads([0, 1, 12])) == {0: head(2), 1: head(1), 12: b""}
-    assert run(store.load({0: (head(2), ["ann", "bob"])})) == {0: {"ann": None, "bob": BOB}}
+    assert run(store.load({0: (head(2), ["ann", "bob"])}))[0].users == {"ann": None, "bob": BOB}
     assert run(store.count(12)) == 23
 
 
 def test_a_writer_with_an_old_head_can_neither_read_nor_write(store, run):
-    run(store.save({0: Change(b"", head(1), {"ann": ANN})}))
+    run(store.save({0: change(b"", head(1), {"ann": ANN})}))
     for old in (b"", head(0)):
         with pytest.raises(Conflict):
-            run(store.save({0: Change(old, head(2), {"ann": None, "bob": BOB})}))
+            run(store.save({0: change(old, head(2), {"ann": None, "bob": BOB})}))
         with pytest.raises(Conflict):
             run(store.load({0: (old, ["ann"])}))
-    assert run(store.load({0: (head(1), ["ann", "bob"])})) == {0: {"ann": ANN, "bob": None}}
+    assert run(store.load({0: (head(1), ["ann", "bob"])}))[0].users == {"ann": ANN, "bob": None}
 
 
 def test_of_many_racing_writers_exactly_one_wins(store, run):
     async def race():
         assert await store.heads([0]) == {0: b""}
-        saves = [store.save({0: Change(b"", head(n), {f"u{n}": ANN})}) for n in range(300)]
+        saves = [store.save({0: change(b"", head(n), {f"u{n}": ANN})}) for n in range(300)]
         return await asyncio.gather(*saves, return_exceptions=True)
 
     outcomes = run(race())
@@ -97,29 +125,29 @@ def test_a_batch_past_luas_stack_is_saved_whole(store, run):
         return {user_id: user async for page in store.scan(0) for user_id, user in page.items()}
 
     users = {f"user {n} \N{SNOWMAN}": User(b"", n) for n in range(20_001)}
-    run(store.save({0: Change(b"", head(1), users)}))
+    run(store.save({0: change(b"", head(1), users)}))
     assert run(scanned()) == users
 
 
 def test_a_full_server_refuses_a_save_whole(store, run, urls):
-    run(store.save({0: Change(b"", head(1), {"ann": ANN})}))
+    run(store.save({0: change(b"", head(1), {"ann": ANN})}))
     with full(*urls), pytest.raises(Outage, match="is full"):
-        run(store.save({0: Change(head(1), head(2), {"ann": None, "bob": BOB})}))
-    assert run(store.load({0: (head(1), ["ann", "bob"])})) == {0: {"ann": ANN, "bob": None}}
+        run(store.save({0: change(head(1), head(2), {"ann": None, "bob": BOB})}))
+    assert run(store.load({0: (head(1), ["ann", "bob"])}))[0].users == {"ann": ANN, "bob": None}
 
 
 def test_a_partition_answers_no_reads_until_it_is_healed(store, run):
     with pytest.raises(Outage, match="catching up"):
         run(store.user("ann", 1))
-    run(store.save({0: Change(b"", head(4, horizon=5), {"ann": ANN})}))
+    run(store.save({0: change(b"", head(4, heal_until=5), {"ann": ANN})}))
     with pytest.raises(Outage, match="catching up"):
         run(store.user("ann", 1))
-    run(store.save({0: Change(head(4, horizon=5), head(5, horizon=5), {})}))
+    run(store.save({0: change(head(4, heal_until=5), head(5, heal_until=5), {})}))
     assert run(store.user("ann", 1)) == ANN
 
 
 def test_a_newer_format_is_refused(store, run):
-    run(store.save({0: Change(b"", b'{"format": %d, "offset": []}' % (FORMAT + 1), {})}))
+    run(store.save({0: change(b"", b'{"format": %d, "offset": []}' % (FORMAT + 1), {})}))
     with pytest.raises(UserError, match="Upgrade Palate"):
         run(store.user("ann", 1))
 
@@ -148,13 +176,13 @@ def test_after_a_failover_the_same_address_reaches_the_new_primary(tmp_path):
         address = await asyncio.start_server(relay, LOOPBACK)
         url = f"redis://{LOOPBACK}:{address.sockets[0].getsockname()[1]}/0"
         async with address, RedisConnection(Servers(redis_url=url)) as connection:
-            store, change = ProfileStore(connection, "p"), Change(b"", head(1), {})
-            await store.save({0: change})
+            store, first = ProfileStore(connection, "p"), change(b"", head(1), {})
+            await store.save({0: first})
             primary[0] = new
             Redis.from_url(old.url).replicaof(LOOPBACK, new.port)
             with pytest.raises(Outage, match="refused"):
-                await store.save({1: change})
-            await store.save({1: change})
+                await store.save({1: first})
+            await store.save({1: first})
 
     with LocalRedis(tmp_path / "old") as old, LocalRedis(tmp_path / "new") as new:
         primary = [old]
@@ -167,15 +195,16 @@ def test_a_snapshot_is_replaced_whole_or_not_at_all(connection, run):
     snapshots = SnapshotStore(connection, prefix)
     old, new = (
         Snapshot(
-            Bookmark("lessons", n, {"log 0": n}), random.Random(n).randbytes(3 * PIECE_BYTES + n)
+            Progress("lessons", n, {"log 0": n}), random.Random(n).randbytes(3 * PIECE_BYTES + n)
         )
         for n in (0, 1)
     )
     assert run(snapshots.load()) is None
-    run(snapshots.save(old))
+    run(snapshots.replace(None, old))
     with pytest.raises(TimeoutError):
-        run(asyncio.wait_for(snapshots.save(new, pause_seconds=60), 0.2))
+        run(asyncio.wait_for(snapshots.replace(old.progress, new, pause_seconds=60), 0.2))
     assert run(snapshots.load()) == old
-    run(snapshots.save(new))
+    assert run(snapshots.replace(old.progress, new))
+    assert not run(snapshots.replace(old.progress, old))  # another worker was quicker
     assert run(snapshots.load()) == new
     assert run(connection.run("TTL", f"{prefix}:{{blend}}")) == -1

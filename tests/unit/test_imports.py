@@ -9,8 +9,6 @@ from pathlib import Path
 import palate_service
 
 ROOT = Path(palate_service.__file__).parent
-# To check every package and loose module, use the graph's own keys.
-CHECKED = {"settings", "local", "demo", "cli", "web", "files"}
 
 
 def imported_names(path):
@@ -36,5 +34,5 @@ def import_graph():
 
 def test_there_are_no_import_cycles():
     graph = import_graph()
-    assert graph.keys() >= CHECKED and "settings" in graph["cli"]
-    TopologicalSorter({name: graph[name] & CHECKED for name in CHECKED}).prepare()
+    assert "settings" in graph["cli"]
+    TopologicalSorter(graph).prepare()

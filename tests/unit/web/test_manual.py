@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from palate.records import Event, Item, Label, Recommendations, Tag
-from palate_service.metrics import Metrics
+from palate_service.monitoring.metrics import Metrics
 from palate_service.web.openapi import openapi_document
 
 DOCS = Path(__file__).parents[3] / "docs"
