@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-bounds lint chaos bench install clean
+.PHONY: demo test test-bounds lint faults chaos bench install clean
 
 demo: install  ## The whole pipeline, on throw-away servers
 	$(BIN)/palate demo
@@ -17,6 +17,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+
+faults: install .venv/installed-dev  ## The fault tests on replicated servers, under each ranking
+	$(BIN)/pytest tests/faults --clusters --ranking blend $(ARGS)
+	$(BIN)/pytest tests/faults --clusters --ranking content $(ARGS)
 
 chaos: install .venv/installed-dev  ## 1,000,000 events through at least 50 faults
 	$(BIN)/python -m tests.faults.chaos $(ARGS)

@@ -4,6 +4,7 @@ import asyncio
 import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from math import inf
 from typing import Any, NamedTuple
 
 import aiokafka
@@ -98,6 +99,7 @@ class Cluster:
         # One that outlives the interpreter can crash it, as its threads are still using OpenSSL.
         weakref.finalize(self, self._admins.clear)
         self._connection_errors: dict[int, str] = {}  # by code, since the last answer
+        self._created_at: dict[str, float] = {}
         self._commit_reader: AIOKafkaAdminClient | None = None
         self._reading_commits = asyncio.Lock()
 
@@ -108,7 +110,7 @@ class Cluster:
 
     async def brokers(self) -> list[str]:
         """The addresses of those that are alive."""
-        [cluster] = await self._ask("list its brokers", lambda a, **t: [a.describe_cluster(**t)])
+        [cluster] = await self._ask("list", "its brokers", lambda a, **t: [a.describe_cluster(**t)])
         return [
             f"[{n.host}]:{n.port}" if ":" in n.host else f"{n.host}:{n.port}" for n in cluster.nodes
         ]
@@ -118,15 +120,7 @@ class Cluster:
         return {**self.connection.aiokafka_options, "bootstrap_servers": await self.brokers()}
 
     async def topic(self, name: str) -> Topic:
-        try:
-            [found] = await self._ask(
-                f"describe {name}",
-                lambda a, **t: a.describe_topics(TopicCollection([name]), **t).values(),
-            )
-        except Refused as refusal:
-            if refusal.code == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                raise NoSuchTopic(name) from None
-            raise
+        found = await self._describe(name)
         uuid = found.topic_id
         high, low = uuid.get_most_significant_bits(), uuid.get_least_significant_bits()
         if not (high or low):
@@ -140,20 +134,21 @@ class Cluster:
         self, name: str, partitions: int, replicas: int, config: Mapping[str, str]
     ) -> None:
         topic = NewTopic(name, partitions, replicas, config=dict(config))
-        await self._ask(f"create {name}", lambda a, **t: a.create_topics([topic], **t).values())
+        try:
+            await self._ask("create", name, lambda a, **t: a.create_topics([topic], **t).values())
+        except Refused as refusal:
+            if refusal.code != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+        self._created_at[name] = time.monotonic()
 
     async def replicas(self, name: str) -> int:
         """The fewest replicas that any partition has."""
-        [found] = await self._ask(
-            f"describe {name}",
-            lambda a, **t: a.describe_topics(TopicCollection([name]), **t).values(),
-        )
-        return min(len(partition.replicas) for partition in found.partitions)
+        return min(len(partition.replicas) for partition in (await self._describe(name)).partitions)
 
     async def config(self, name: str) -> dict[str, Config]:
+        topic = ConfigResource("topic", name)
         [found] = await self._ask(
-            f"show the settings of {name}",
-            lambda a, **t: a.describe_configs([ConfigResource("topic", name)], **t).values(),
+            "show the settings of", name, lambda a, **t: a.describe_configs([topic], **t).values()
         )
         own = ConfigSource.DYNAMIC_TOPIC_CONFIG.value
         return {key: Config(entry.value, entry.source != own) for key, entry in found.items()}
@@ -162,8 +157,7 @@ class Cluster:
         entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
         topic = ConfigResource("topic", name, incremental_configs=[entry])
         await self._ask(
-            f"set {key} on {name}",
-            lambda a, **t: a.incremental_alter_configs([topic], **t).values(),
+            f"set {key} on", name, lambda a, **t: a.incremental_alter_configs([topic], **t).values()
         )
 
     async def spans(self, topic: Topic) -> list[Span]:
@@ -211,6 +205,13 @@ class Cluster:
                 await self.close()
         return dict(found)
 
+    async def _describe(self, name: str) -> Any:
+        names = TopicCollection([name])
+        [found] = await self._ask(
+            "describe", name, lambda a, **t: a.describe_topics(names, **t).values()
+        )
+        return found
+
     async def _offsets(self, topic: Topic, spec: Any, committed_only: bool = True) -> list[int]:
         wanted = {TopicPartition(topic.name, number): spec for number in range(topic.partitions)}
         level = IsolationLevel.READ_COMMITTED if committed_only else IsolationLevel.READ_UNCOMMITTED
@@ -219,16 +220,16 @@ class Cluster:
             answers = admin.list_offsets(wanted, isolation_level=level, **timeout)
             return [answers[place] for place in wanted]
 
-        found = await self._ask(f"give the offsets of {topic.name}", request)
+        found = await self._ask("give the offsets of", topic.name, request)
         return [answer.offset for answer in found]
 
-    async def _ask(self, purpose: str, request: Callable[..., Iterable[Any]]) -> list[Any]:
+    async def _ask(self, verb: str, name: str, request: Callable[..., Iterable[Any]]) -> list[Any]:
         """The results of the futures that `request(admin, request_timeout=...)` returns."""
         if not self._admins:
             errors = self._connection_errors
             on_error: Any = {"error_cb": lambda error: errors.update({error.code(): error.str()})}
             self._admins.append(AdminClient(self.connection.confluent_options | on_error))
-        started = time.monotonic()
+        purpose, started = f"{verb} {name}", time.monotonic()
         while (waited := time.monotonic() - started) < TIMEOUT_SECONDS:
             # The first tries are short, since the next may go to another broker.
             futures = request(
@@ -246,7 +247,11 @@ class Cluster:
             error = failure.args[0]
             if error.code() >= KafkaError.UNKNOWN:  # lower codes are the client's own
                 self._connection_errors.clear()
-                if error.code() not in _TRANSIENT:
+                if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    # Each broker learns of a new topic in its own time.
+                    if started > self._created_at.get(name, -inf) + TIMEOUT_SECONDS:
+                        raise NoSuchTopic(name)
+                elif error.code() not in _TRANSIENT:
                     raise Refused(purpose, error)
             elif outage := self._connection_outage():
                 raise outage from failure

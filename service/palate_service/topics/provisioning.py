@@ -16,8 +16,6 @@ from palate_service.topics import TopicPlan, Topics
 
 SAFE_REPLICAS = 3
 CLEANUP = "cleanup.policy"
-# Brokers learn of a new topic a moment after the controller does.
-_PAUSES = [0.02] * 10 + [0.2] * 25
 
 log = logging.getLogger("palate")
 
@@ -125,11 +123,7 @@ class Provisioner:
                 return None
             plan = plan._replace(partitions=earlier.partitions)
         await self._create(plan)
-        for pause in _PAUSES:
-            with suppress(NoSuchTopic):
-                return await self._cluster.topic(plan.name)
-            await asyncio.sleep(pause)
-        raise NoSuchTopic(plan.name)
+        return await self._cluster.topic(plan.name)
 
     async def _create(self, plan: TopicPlan) -> None:
         """Settles for less if the broker insists. `_keep` then warns of it."""
@@ -139,8 +133,6 @@ class Provisioner:
                 return await self._cluster.create(plan.name, plan.partitions, replicas, config)
             except Refused as refusal:
                 code, may_lower = refusal.code, replicas > 1 and not self._topics.replicas
-                if code == KafkaError.TOPIC_ALREADY_EXISTS:
-                    return None
                 if code == KafkaError.INVALID_REPLICATION_FACTOR and may_lower:
                     replicas -= 1
                 elif (
