@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Rows, Singles, Spans, indices
 from palate.kernels.compiling import kernel, step
 from palate.kernels.simd import load, store, zeros
+from palate.recommend.ranking import NO_ROW
 from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 
 SUMS = 4  # computed side by side, one in each SIMD lane
@@ -35,6 +36,7 @@ def compare(
     """Compare each list's candidates (`spans` of `rows`) with its sums of truncated vectors.
 
     Sum `s` of list `i` adds up the rows `items[i]` by `weights[i, :, s]`, none of them negative.
+    `items` is padded with NO_ROW.
     """
     capacity = 2 + min(len(vectors.idf), items.shape[1] * vectors.max_terms)
     entries, terms = np.zeros(len(vectors.idf), np.uint16), np.empty(capacity, np.uint32)
@@ -43,7 +45,8 @@ def compare(
     result = Similarity(products, norms, np.empty(len(rows), np.float32))
     for list_ in range(len(spans)):
         for row in items[list_]:
-            prefetch_row(vectors, row)
+            if row != NO_ROW:
+                prefetch_row(vectors, row)
         for at in indices(spans, list_):
             prefetch_row(vectors, rows[at])
         end = _add_up(vectors, items[list_], weights[list_], sums, norms[list_])
@@ -60,10 +63,7 @@ def _add_up(vectors: Vectors, items: Rows, weights: Singles, sums: _Sums, norms:
     seen[0] = 0
     store(values, (0, 0), zeros(SUMS))
     for item in range(len(items)):
-        total = 0.0
-        for sum_ in range(SUMS):
-            total += weights[item, sum_]
-        if total == 0:
+        if items[item] == NO_ROW:
             continue
         weight = load(weights, (item, 0), SUMS) * vectors.scales[items[item]]
         for position in positions(vectors, items[item]):

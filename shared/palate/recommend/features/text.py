@@ -8,6 +8,7 @@ from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.features.freshness import obscurity
 from palate.recommend.features.similarity import SUMS, compare
 from palate.recommend.query import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
+from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.items import Statistics
 from palate.recommend.vectors import Vectors
@@ -48,7 +49,7 @@ def _compute(
     spans: Spans,
     rows: Rows,
 ) -> Singles:
-    """(FEATURES, candidates), from the texts' and titles' vectors and the recent and disliked."""
+    """(FEATURES, candidates). `vectors` is (texts, titles) and `history` is (recent, disliked)."""
     items, text_weights, title_weights = _weighted_items(*history)
     texts, norms, unseen = compare(vectors[0], items, text_weights, spans, rows)
     titles = compare(vectors[1], items, title_weights, spans, rows).products
@@ -73,7 +74,7 @@ def _compute(
 @kernel
 def _weighted_items(recent: History, disliked: History) -> tuple[Rows, Singles, Singles]:
     """Each list's recent and disliked rows, and their weights (lists, rows, SUMS) in each sum."""
-    rows = np.zeros((len(recent.lengths), 2 * RECENT), np.int32)
+    rows = np.full((len(recent.lengths), 2 * RECENT), NO_ROW, np.int32)
     texts, titles = np.zeros((2, len(rows), 2 * RECENT, SUMS), np.float32)
     for list_ in range(len(rows)):
         for ago in range(recent.lengths[list_]):
