@@ -34,7 +34,7 @@ class Replay:
         max_met_items: int = MAX_MET_ITEMS,
     ) -> None:
         self.catalog = Catalog(content_options, stop_words)
-        self.blend = blend_options and Blend(self.catalog, blend_options, max_met_items)
+        self.blend = Blend(self.catalog, blend_options, max_met_items) if blend_options else None
         self.profiles: dict[str, Profile] = {}
         self.now = 0.0
         self.max_met_items = max_met_items
