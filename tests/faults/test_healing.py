@@ -120,3 +120,31 @@ def test_what_kafka_no_longer_has_is_named_and_the_rest_is_healed(new_trial, red
         eventually(lambda: "was re-created" in worker.log)
         trial.send_traffic()
         assert trial.verdict().faults.keys() <= {"wrong_versions"}
+
+
+def test_an_item_erased_while_no_worker_runs_leaves_the_lists_of_healed_users(new_trial, redis):
+    with new_trial() as trial:
+        worker = trial.start_worker()
+        trial.send("events", [{"user_id": "idle", "type": "read", "item_id": A}])
+        trial.settle()
+        faults.wipe(redis)
+        trial.settle()
+        faults.terminate(worker)
+        top = trial.lists()["idle"]["items"][0]["item_id"]
+        trial.send_raw(trial.topic("items"), [(top, None)])
+        trial.start_worker()
+        trial.settle()
+        assert top not in [place["item_id"] for place in trial.lists()["idle"]["items"]]
+
+
+def test_when_the_groups_offsets_expire_every_list_is_published_again(new_trial):
+    with new_trial(partitions=1) as trial:
+        worker = trial.start_worker()
+        trial.send("events", [{"user_id": n, "type": "refresh"} for n in range(12_000)])
+        trial.settle()
+        faults.terminate(worker)
+        [deleted] = trial.admin.delete_consumer_groups([trial.topic("recommender")]).values()
+        deleted.result()
+        trial.start_worker()
+        trial.settle()
+        assert trial.published("recommendations") == 24_000

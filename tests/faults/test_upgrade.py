@@ -1,5 +1,6 @@
 """A deployment that stored format 1 opens whole, with no migration command."""
 
+import json
 from pathlib import Path
 
 import msgspec
@@ -54,6 +55,23 @@ def test_format_1_opens_whole(kafka, redis, tmp_path, has_redis):
         with redis_client(redis.url) as client:
             stored = client.lindex(f"{old.settings['prefix']}:{{blend}}", 0)
         assert msgspec.msgpack.decode(stored, type=Progress).likes >= 4
+
+
+def test_a_dead_letter_of_a_user_who_was_forgotten_in_format_1_is_not_resent(
+    kafka, redis, tmp_path
+):
+    with Deployment(kafka.url, redis.url, tmp_path, partitions=1) as old:
+        old.create_topics()
+        producer = old.producer()
+        for _, value in golden("event-log"):
+            producer.produce(old.topic("event-log"), value, headers={"forget": b""})
+        for offset, user_id in enumerate(["eve", "ann"]):
+            origin = {"topic": old.topic("events"), "partition": "0", "offset": str(offset)}
+            event = json.dumps({"user_id": user_id, "type": "read", "item_id": "a"})
+            producer.produce(old.topic("dead-letters"), event, headers=origin)
+        assert producer.flush(30) == 0
+        shown = old.run("dead-letters", "resend").stdout
+        assert shown == "Sent 1 again.\nSkipped 1: its user has been forgotten since\n"
 
 
 def test_a_snapshots_progress_in_format_1_is_read_and_can_be_replaced():

@@ -110,6 +110,8 @@ class Deployment:
         } | settings
         self.client_config = {"bootstrap.servers": kafka_url, "log_level": 0}
         self.client_config["reconnect.backoff.max.ms"] = 500
+        self.client_config["topic.metadata.refresh.interval.ms"] = 2000  # a leader may be frozen
+        self.client_config["enable.sparse.connections"] = False
         self.admin = AdminClient(self.client_config)
         self.workers = []
         self._producer = self.producer()

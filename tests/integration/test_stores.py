@@ -190,6 +190,16 @@ def test_after_a_failover_the_same_address_reaches_the_new_primary(tmp_path):
         assert Redis.from_url(new.url).keys() == [b"p:users:1"]
 
 
+def test_a_snapshot_that_does_not_fit_leaves_nothing_behind(tmp_path, run):
+    with LocalRedis(tmp_path, options=["--maxmemory", "4mb"]) as server:
+        connection = RedisConnection(Servers(redis_url=server.url))
+        snapshot = Snapshot(Progress("lessons", 0, {}), bytes(8 << 20))
+        with pytest.raises(Outage, match="is full"):
+            run(SnapshotStore(connection, "p").replace(None, snapshot))
+        assert run(connection.run("DBSIZE")) == 0
+        run(connection.close())
+
+
 def test_a_snapshot_is_replaced_whole_or_not_at_all(connection, run):
     prefix = uuid.uuid4().hex
     snapshots = SnapshotStore(connection, prefix)

@@ -7,13 +7,15 @@ from msgspec import Struct, field
 
 from palate.decoding import RecordDecoder
 from palate.mapping import Translator
+from palate.recommend.events import Action
 from palate.records import Event, InvalidRecord, Label
 from palate_service.client import Client
 from palate_service.client.inputs import Inputs, Keyed, keyed
 from palate_service.store.resent import ResentStore
-from palate_service.stream.reader import read_topic
-from palate_service.stream.records import Incoming, header
-from palate_service.topics.dead_letters import CUT, FIRST_WRITTEN, first_written_at
+from palate_service.stream.reader import read_range, read_topic
+from palate_service.stream.records import Incoming, header, number_in_header
+from palate_service.topics import DAY_MS, event_log
+from palate_service.topics.dead_letters import CUT, FIRST_WRITTEN
 
 ROUND_LETTERS, ROUND_BYTES = 500, 16 << 20
 
@@ -28,7 +30,7 @@ class DeadLetter(Struct):
     key: bytes | None
     value: bytes | None
     cut: bool
-    first_written_at: int  # of the refused record
+    first_written_at: int | None  # of the refused record; letters from before markers lack it
 
     @classmethod
     def of(cls, record: Incoming) -> "DeadLetter":
@@ -37,7 +39,7 @@ class DeadLetter(Struct):
             (header(record, name) or b"").decode(errors="replace") for name in names
         )
         origin, cut = (topic, partition, offset, reason), header(record, CUT) is not None
-        content = record.key, record.value, cut, first_written_at(record)
+        content = record.key, record.value, cut, number_in_header(record, FIRST_WRITTEN)
         return cls(record.offset, record.timestamp, *origin, *content)
 
 
@@ -62,6 +64,7 @@ class Resender:
         self._decoder = RecordDecoder(client.settings.limits)
         self._sources = {source.topic: source for source in client.settings.sources}
         self._publisher, self._outcome = client.publisher(), Resent()
+        self._forgotten: set[str] | None = None
 
     async def run(self, wanted: Callable[[DeadLetter], bool]) -> Resent:
         topic = await self._client.cluster.topic(self._topics.dead_letters)
@@ -93,7 +96,8 @@ class Resender:
             except InvalidRecord as error:
                 self._outcome.skipped[str(error)] += 1
         for topic, records in by_topic.items():
-            times = [[(FIRST_WRITTEN, b"%d" % by_origin[o].first_written_at)] for o in records]
+            written = [by_origin[o].first_written_at or by_origin[o].time for o in records]
+            times = [[(FIRST_WRITTEN, b"%d" % time)] for time in written]
             outgoing = Inputs.partitioned(
                 await self._client.inputs.topic(topic), records.values(), times
             )
@@ -104,10 +108,30 @@ class Resender:
     async def _refuse_if_forgotten(self, record: object, letter: DeadLetter) -> None:
         """A `forget` that is still on its way erases the record later, by its first time."""
         if isinstance(record, Event | Label) and record.user_id is not None:
-            partitions = await self._client.log.partitions()
-            markers = await self._client.profiles.markers([record.user_id], partitions)
-            if any(letter.first_written_at <= marker.time for marker in markers.values()):
+            if letter.first_written_at is None:
+                is_forgotten = record.user_id in await self._forgotten_around(letter.time)
+            else:
+                partitions = await self._client.log.partitions()
+                markers = await self._client.profiles.markers([record.user_id], partitions)
+                is_forgotten = any(letter.first_written_at <= m.time for m in markers.values())
+            if is_forgotten:
                 raise InvalidRecord("its user has been forgotten since")
+
+    async def _forgotten_around(self, time: int) -> set[str]:
+        """Format 1 left no markers, so the log is read once, from a week before this time."""
+        if self._forgotten is None:
+            cluster = self._client.cluster
+            log = await cluster.topic(self._topics.log)
+            starts, ends = await cluster.offsets_at(log, time - 7 * DAY_MS), await cluster.ends(log)
+            ranges = {n: (start, ends[n]) for n, start in enumerate(starts) if start is not None}
+            self._forgotten = {
+                event.user_id
+                async for record in read_range(cluster, log.name, ranges)
+                if header(record, event_log.ERASES) is not None
+                for event in event_log.decode_or_empty(record).events
+                if event.action is Action.FORGET
+            }
+        return self._forgotten
 
     def _accepted(self, letter: DeadLetter) -> tuple[str, Keyed]:
         """A record from someone else's topic goes to Palate's own, translated."""

@@ -81,7 +81,12 @@ class BlendReplica:
             self._wants_snapshot = True
             self.follower.reload()
         elif not stored or await self._should_replace(stored, min_age_seconds):
-            await self._store.replace(stored, _snapshot(self.blend, self.progress), pause_seconds)
+            snapshot = _snapshot(self.blend, self.progress)
+            try:
+                await self._store.replace(stored, snapshot, pause_seconds)
+            except Outage as outage:  # in a nearly full Redis, each try holds up the profiles
+                log.warning("The blend's snapshot was not saved. %s", outage)
+                await asyncio.sleep(min_age_seconds)
 
     async def _knows_more(self, stored: Progress) -> bool:
         """Of two different blends the earlier origin wins, so that workers never take turns."""
@@ -92,6 +97,8 @@ class BlendReplica:
 
     async def _should_replace(self, stored: Progress, min_age_seconds: float) -> bool:
         if stored.origin == self.progress.origin:
+            if stored.items < self.blend.items_learned and stored.offset == self.progress.offset:
+                return True  # a worker that holds fewer items saved it
             is_behind = (
                 stored.topic_id != self.progress.topic_id or stored.offset < self.progress.offset
             )

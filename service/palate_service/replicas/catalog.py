@@ -26,6 +26,8 @@ class CatalogReplica:
     def __init__(self, settings: Settings, cluster: Cluster, health: Health, topic: str) -> None:
         self.catalog = Catalog(settings.content, stop_words(settings))
         self.follower = Follower(cluster, health, topic, self, GATHER_SECONDS)
+        self.has_seen_withdrawal = False
+        """Whether the topic hides or erases any item, even one that this worker never listed."""
         self._decoder = RecordDecoder(settings.limits)
         self._refitting = asyncio.Lock()
         self._changed_at = self._rested_at = 0.0
@@ -41,6 +43,7 @@ class CatalogReplica:
                 changes.append(self._decoder.keyed_item(record.key, record.value))
                 arrived_at.append(min(record.timestamp / 1000, now))
         self.catalog.apply(changes, arrived_at)
+        self.has_seen_withdrawal |= not all(item and item.available for _, item in changes)
         self._changed_at = time.monotonic()
 
     async def caught_up(self) -> None:

@@ -45,7 +45,7 @@ async def learn_from_log(
             if len(likes) >= LIKES_PER_BATCH:
                 blend.learn([blend.build_training_batch(likes, raw.timestamp / 1000)])
                 likes = []
-                await asyncio.sleep(0)
+            await asyncio.sleep(0)  # the lease is renewed meanwhile
             if len(users.users) > MAX_USERS:
                 users.users = dict(islice(users.users.items(), MAX_USERS // 4, None))
     if likes:

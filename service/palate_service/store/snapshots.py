@@ -68,6 +68,15 @@ class SnapshotStore:
     async def replace(self, old: Progress | None, new: Snapshot, pause_seconds: float = 0) -> bool:
         """False if `old` is no longer the stored one, which stands until `new` is whole."""
         draft = f"{self._key}:{secrets.token_hex(6)}"
+        try:
+            return await self._replace(draft, old, new, pause_seconds)
+        except Outage:
+            await self._redis.run("UNLINK", draft)  # it may be what has filled Redis
+            raise
+
+    async def _replace(
+        self, draft: str, old: Progress | None, new: Snapshot, pause_seconds: float
+    ) -> bool:
         starts = range(0, len(new.blend), PIECE_BYTES)
         await self._add(draft, msgspec.msgpack.encode(new.progress))
         for start in starts:

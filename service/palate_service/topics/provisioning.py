@@ -16,6 +16,7 @@ from palate_service.topics import TopicPlan, Topics
 
 SAFE_REPLICAS = 3
 CLEANUP = "cleanup.policy"
+_NOT_ALLOWED = (KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST, KafkaError.POLICY_VIOLATION)
 
 log = logging.getLogger("palate")
 
@@ -100,6 +101,8 @@ class Provisioner:
                 log.info("Set %s=%s on %s.", key, wanted, topic.name)
                 return None
             except Refused as refusal:
+                if refusal.code not in (*_NOT_ALLOWED, KafkaError.TOPIC_AUTHORIZATION_FAILED):
+                    raise
                 self._refusals[topic.id, key] = refusal.reason
         problem = (
             f"{rule.risk}: Kafka would not set {key}={wanted} ({self._refusals[topic.id, key]})."
@@ -135,10 +138,7 @@ class Provisioner:
                 code, may_lower = refusal.code, replicas > 1 and not self._topics.replicas
                 if code == KafkaError.INVALID_REPLICATION_FACTOR and may_lower:
                     replicas -= 1
-                elif (
-                    code in (KafkaError.INVALID_CONFIG, KafkaError.POLICY_VIOLATION)
-                    and len(config) > 1
-                ):
+                elif code in _NOT_ALLOWED and len(config) > 1:
                     config = {CLEANUP: config[CLEANUP]}
                 elif code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                     advice = "Have an administrator create the topics that `palate topics` lists."

@@ -66,12 +66,13 @@ class Retention:
 
     async def _marker_lifetime_ms(self) -> float:
         """For this long, an event from before a `forget` can still come, or be sent again."""
+        topics = self._client.topics
 
         async def kept_ms(name: str) -> float:
             times = await self._milliseconds(name, "retention.ms", "segment.ms")
-            return float("inf") if -1 in times else sum(times)
+            is_unknown_source = not times and name not in (topics.events, topics.dead_letters)
+            return float("inf") if is_unknown_source or -1 in times else sum(times)
 
-        topics = self._client.topics
         inputs = max([await kept_ms(subscription.topic) for subscription in topics.intakes])
         return max(MIN_MARKER_MS, inputs + await kept_ms(topics.dead_letters))
 

@@ -34,11 +34,6 @@ def step(function: Function) -> Function:
     return cast(Function, register_jitable(**_LEAN)(function))
 
 
-def stage(function: Function) -> Function:
-    """A step made of large steps. Pasted into its caller, it spares them a second compilation."""
-    return cast(Function, numba.njit(inline="always", **_LEAN)(function))
-
-
 def _cached(function: Function, **options: Any) -> Function:
     folder = cache_folder(function.__module__, Path(function.__code__.co_filename))
     # Numba reads the setting as it decorates. It is put back for the program's own functions.

@@ -19,7 +19,7 @@ from palate.records import Filters
 DAY_MS = 86_400_000
 # A repeated event is known by its id, among this many of today's and yesterday's, or of any age.
 MAX_RECENT_IDS, MIN_RECENT_IDS = 10_000, 32
-ID_BYTES = 8
+ID_BYTES, PLACE_BYTES = 8, 2  # of the hashes that are kept of an id, and of where it first came
 # Otherwise a user could repeat a like by alternating it with `forget`, and make an item trend.
 LIKES_IGNORED_AFTER_FORGET_MS = 3_600_000
 
@@ -36,7 +36,7 @@ class User(Struct, array_like=True, omit_defaults=True, gc=False):
     recent_ids: bytes = b""  # hashes of event ids, oldest first
     filters: Filters | None = None  # of the newest event
     ids_on_day: tuple[int, int] = (0, 0)  # the last day that added to `recent_ids`, and how many
-    last_events: dict[int, tuple[int, int]] = {}  # by source, the last one's offset and time
+    last_events: dict[int, tuple[int, int]] = {}  # by source, the highest offset and time
 
 
 class Marker(Struct, array_like=True, gc=False):
@@ -90,20 +90,21 @@ class Users:
             return None
         place = None if event.is_resent else source
         if marker and marker.erases(place, event.source_offset, event.time):
-            _remember_id(user or marker, event, now)
+            _remember_id(user or marker, event, source, now)
             return None
         if user is None:
             user = User()
             if marker:
                 user.recent_ids, user.ids_on_day = marker.recent_ids, marker.ids_on_day
-        _remember_id(user, event, now)
+        _remember_id(user, event, source, now)
         if action is Action.FORGET:
             self._forget(user, event, source, now)
             return None
 
         self.users[user_id] = user
         user.seen_at, user.event_id, user.filters = now, event.event_id, event.filters
-        user.last_events[source] = event.source_offset, event.time
+        _, latest = user.last_events.get(source, (0, 0))
+        user.last_events[source] = event.source_offset, max(event.time, latest)
         if action is Action.NOTE:
             return None
         before = Profile(user.profile)
@@ -120,11 +121,14 @@ class Users:
         """Mend a user in `needs_replay`, given their events from before the `forget` until now."""
         marker, scratch = self.markers[user_id], Users(self._max_met_items)
         scratch.markers[user_id] = replace(marker, recent_ids=b"")
-        for delivery in deliveries:
-            if delivery.event.action is not Action.FORGET:
-                scratch.apply(*delivery)
+        known = self.users.get(user_id) or marker
+        for event, source, alpha, now in deliveries:
+            is_repeat = (
+                self.is_repeat(event) and _id_and_place(event, source) not in known.recent_ids
+            )
+            if event.action is not Action.FORGET and not is_repeat:
+                scratch.apply(event, source, alpha, now)
         if user := scratch.users.get(user_id):
-            known = self.users.get(user_id) or marker
             user.recent_ids, user.ids_on_day = known.recent_ids, known.ids_on_day
             self.users[user_id] = user
 
@@ -133,9 +137,11 @@ class Users:
         if event.source_ends is None:  # from format 1 of the log, whose other events have no time
             return
         ends = {} if event.is_resent else event.source_ends | {source: event.source_offset + 1}
-        if earlier := self.markers.get(event.user_id):
+        time = event.time
+        if earlier := self.markers.get(event.user_id):  # what that one erased stays erased
+            time = max(time, earlier.time)
             ends = {key: max(end, earlier.source_ends.get(key, 0)) for key, end in ends.items()}
-        marker = Marker(now, event.time, ends, user.recent_ids, user.ids_on_day)
+        marker = Marker(now, time, ends, user.recent_ids, user.ids_on_day)
         self.markers[event.user_id] = marker
         if not all(marker.erases(key, *last) for key, last in user.last_events.items()):
             self.needs_replay.add(event.user_id)
@@ -145,12 +151,19 @@ def _hashed(event_id: str) -> bytes:
     return key_of(event_id).to_bytes(ID_BYTES, "little", signed=True)
 
 
-def _remember_id(holder: User | Marker, event: WeighedEvent, now: int) -> None:
+def _id_and_place(event: WeighedEvent, source: int) -> bytes:
+    """By its place, a replay tells an event from its repeats."""
+    return _hashed(event.event_id or "") + _hashed(f"{source} {event.source_offset}")[:PLACE_BYTES]
+
+
+def _remember_id(holder: User | Marker, event: WeighedEvent, source: int, now: int) -> None:
     if event.event_id is None:
         return
     (day, count), today, kept = holder.ids_on_day, now // DAY_MS, MAX_RECENT_IDS
     if today > day:
         kept = min(kept, max(MIN_RECENT_IDS, count + 1 if today == day + 1 else 0))
         day, count = today, 0
-    holder.recent_ids = (holder.recent_ids + _hashed(event.event_id))[-ID_BYTES * kept :]
+    holder.recent_ids = (holder.recent_ids + _id_and_place(event, source))[
+        -(ID_BYTES + PLACE_BYTES) * kept :
+    ]
     holder.ids_on_day = day, count + 1

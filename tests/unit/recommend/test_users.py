@@ -4,11 +4,12 @@ from itertools import count
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from palate.recommend.events import Action, WeighedEvent, weigh
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
-from palate.recommend.users import DAY_MS, ID_BYTES, Delivery, Users
+from palate.recommend.users import DAY_MS, ID_BYTES, PLACE_BYTES, Delivery, Users
 from palate.recommend.weighing import Weighing
 from palate.records import Event, Filters
 
@@ -44,7 +45,7 @@ def test_older_ids_are_dropped_but_for_the_last_32():
     for number in range(100):
         send("refresh", event_id=number)
     send("refresh", now=400 * DAY_MS, event_id="much later")
-    assert len(send.ann.recent_ids) == 32 * ID_BYTES
+    assert len(send.ann.recent_ids) == 32 * (ID_BYTES + PLACE_BYTES)
     send("read", "a", now=800 * DAY_MS, event_id=69)
     assert send.ann.profile == b""
 
@@ -75,6 +76,35 @@ def test_an_expiry_spares_a_user_who_has_come_back_since():
     assert send.ann
     send.users.apply(WeighedEvent(Action.EXPIRE, "ann", time=2000), 0, 1, 4000)
     assert send.ann is None
+
+
+def arriving(*events):
+    """What ann has met after (source, time, type, item, more), with the first too old to replay."""
+    users, log = Users(), []
+    for offset, (source, time, kind, item_id, more) in enumerate(events):
+        event = weigh(Event("ann", kind, item_id), Weighing(), source, offset, time)
+        log.append(Delivery(replace(event, **more), source, 1.0, time))
+        users.apply(*log[-1])
+        if users.needs_replay:
+            users.replay(users.needs_replay.pop(), log[1:])
+    keys = Profile(user.profile if (user := users.users["ann"]) else b"").met["key"]
+    return {item_id for item_id in "abc" if key_of(item_id) in keys}
+
+
+def test_a_forget_with_an_older_time_brings_nothing_back():
+    first = [(0, 1, "refresh", None, {}), (0, 100, "read", "a", {}), (0, 110, "forget", None, {})]
+    assert arriving(*first, (0, 115, "read", "b", {}), (1, 90, "forget", None, {})) == {"b"}
+
+
+def test_a_resent_event_does_not_hide_that_a_later_one_overtook_the_forget():
+    events = [(0, 201, "read", "b", {}), (0, 50, "read", "a", {"is_resent": True})]
+    assert arriving((0, 1, "refresh", None, {}), *events, (1, 200, "forget", None, {})) == {"b"}
+
+
+def test_a_replay_knows_a_repeat_whose_original_it_does_not_read():
+    x, y = {"event_id": "x"}, {"event_id": "y"}
+    later = [(0, 201, "read", "a", x), (0, 202, "read", "b", y)]
+    assert arriving((0, 1, "read", "a", x), *later, (1, 200, "forget", None, {})) == {"b"}
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from("rrrfF")), max_size=15), st.data())

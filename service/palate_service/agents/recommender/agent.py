@@ -8,6 +8,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from itertools import islice
 from typing import NamedTuple
 
 from palate.recommend.users import Delivery, Users
@@ -30,6 +31,7 @@ from palate_service.topics.training import Likes, partition_name, training_recor
 
 IDLE_CHECK_SECONDS = 1.0
 CLOCK_SKEW_MS = 60_000  # the most that a worker's clock is taken to differ from Kafka's
+MAX_OVERDUE_USERS = 5000  # in one batch; after a long replay, every user may be due
 HEALING = "healing"
 
 
@@ -68,29 +70,25 @@ class RecommenderAgent(PalateAgent):
             decoded = await self._decode(batch)
             users = await self._load(decoded)
             likes = await self._update(batch.topic, decoded, users)
-            healed = {n: p for n in decoded if (p := self._partitions[n]).is_healed}
+            due = {
+                n: {u: user for u, user in users[n].users.items() if u in p.due_users}
+                for n in decoded
+                if (p := self._partitions[n]).is_healed
+            }
             lists = await self._lists.rank(
-                {
-                    u: user
-                    for n, p in healed.items()
-                    for u in p.due_users
-                    if (user := users[n].users[u])
-                }
+                {u: user for some in due.values() for u, user in some.items() if user}
             )
-            changed = [n for n in decoded if users[n].users or self._partitions[n].is_dirty]
-            await self.context.profiles.save(
-                {n: self._partitions[n].change(users[n]) for n in changed}
-            )
+            await self._save(users)
             await self._publish(
                 {
-                    n: list_records(p.due_users, users[n].users, lists, p.version)
-                    for n, p in healed.items()
+                    n: list_records(some, lists, self._partitions[n].version)
+                    for n, some in due.items()
                 },
                 self._training_records(likes),
             )
-            for number, partition in healed.items():
-                self._count_published(partition, decoded[number])
-                partition.note_published()
+            for number, some in due.items():
+                self._partitions[number].note_published(some)
+                self._count_published(self._partitions[number], len(some), decoded[number])
             self._report_healing()
 
     async def owned(self) -> Owned | None:
@@ -108,7 +106,9 @@ class RecommenderAgent(PalateAgent):
                 self._partitions[number].head.may_lack_users = False
 
     async def _decode(self, batch: Batch) -> dict[int, list[Decoded]]:
-        decoded: dict[int, list[Decoded]] = {number: [] for number in batch.records}
+        decoded: dict[int, list[Decoded]] = {
+            n: [] for n, p in self._partitions.items() if n in batch.records or p.due_users
+        }
         # Idle partitions are loaded now and then too, to notice if Redis has lost them.
         if time.monotonic() - self._all_checked_at > IDLE_CHECK_SECONDS:
             self._all_checked_at = time.monotonic()
@@ -132,7 +132,7 @@ class RecommenderAgent(PalateAgent):
             partition = self._partitions[number]
             user_ids = {event.user_id for _, record in records for event in record.events}
             if partition.is_healed:
-                user_ids |= partition.due_users
+                user_ids.update(islice(partition.due_users, MAX_OVERDUE_USERS // len(decoded)))
             wanted[number] = partition.stored_head, user_ids
         loaded = await self.context.profiles.load(wanted) if wanted else {}
         return {
@@ -169,6 +169,10 @@ class RecommenderAgent(PalateAgent):
         for user_id, deliveries in by_user.items():
             users.replay(user_id, deliveries)
 
+    async def _save(self, users: dict[int, Users]) -> None:
+        changed = [n for n in users if users[n].users or self._partitions[n].is_dirty]
+        await self.context.profiles.save({n: self._partitions[n].change(users[n]) for n in changed})
+
     def _training_records(self, likes: list[Likes]) -> ByPartition:
         learning = self.context.learning
         return {0: list(training_records(learning.blend, likes, time.time()))} if learning else {}
@@ -179,9 +183,9 @@ class RecommenderAgent(PalateAgent):
             {topics.recommendations: lists, topics.lessons: training}
         )
 
-    def _count_published(self, partition: Partition, records: list[Decoded]) -> None:
+    def _count_published(self, partition: Partition, lists: int, records: list[Decoded]) -> None:
         metrics, now = self.context.metrics, time.time()
-        metrics.lists.inc(len(partition.due_users))
+        metrics.lists.inc(lists)
         for raw, record in records:
             if record.oldest > 0 and raw.offset >= partition.head.heal_until:
                 metrics.latency.observe(max(0, now - record.oldest / 1000))

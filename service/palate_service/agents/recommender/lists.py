@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import msgspec
 
@@ -52,7 +52,6 @@ class ListMaker:
 
 
 def list_records(
-    user_ids: Iterable[str],
     users: Mapping[str, User | None],
     lists: Mapping[str, list[Recommendation]],
     version: int,
@@ -60,9 +59,9 @@ def list_records(
     """A list for each user, or a null for one who is erased."""
     headers, now = [(VERSION, b"%d" % version)], iso_time(time.time())
     records: list[Outgoing] = []
-    for user_id in user_ids:
+    for user_id, user in users.items():
         value = None
-        if user := users[user_id]:
+        if user:
             value = _encode(Recommendations(user_id, lists[user_id], user.event_id, version, now))
         records.append((user_id.encode(), value, headers))
     return records

@@ -1,5 +1,7 @@
 """One partition of the event log, as its owner sees it: what is applied, and whose list is due."""
 
+from collections.abc import Iterable
+
 from palate.recommend.users import Like, Users
 from palate_service.store.profiles import Change, Head, encode_head
 from palate_service.topics.event_log import LogRecord
@@ -46,6 +48,7 @@ class Partition:
         expected, self.stored_head = self.stored_head, encode_head(self.head)
         return Change(expected, self.stored_head, users.users, users.markers)
 
-    def note_published(self) -> None:
-        self.due_users.clear()
-        self.committed = max(self.committed, self.position)
+    def note_published(self, user_ids: Iterable[str]) -> None:
+        self.due_users.difference_update(user_ids)
+        if not self.due_users:
+            self.committed = max(self.committed, self.position)

@@ -75,9 +75,10 @@ class Sweeper:
         for number in owned.lacking_users:
             await self._withdraw_orphans(number)
         self._owner.note_swept(owned)
+        any_withdrawn = withdrawals > 0 or self._context.items.has_seen_withdrawal
         for number in owned.partitions:
             async for users in self._context.profiles.scan(number):
-                outdated = self._outdated(users, withdrawals != self._swept_withdrawals)
+                outdated = self._outdated(users, any_withdrawn)
                 await self._send(_republish(outdated) + self._expired(users), len(users))
         self._swept_takeover, self._swept_withdrawals = owned.takeover, withdrawals
         self._swept_at = now
@@ -100,7 +101,7 @@ class Sweeper:
         refreshing = len(events) / self._context.settings.refresh_rate
         await asyncio.sleep(refreshing + users_seen / USERS_PER_SECOND)
 
-    def _outdated(self, users: Mapping[str, User], after_withdrawal: bool) -> list[str]:
+    def _outdated(self, users: Mapping[str, User], any_withdrawn: bool) -> list[str]:
         """Healing does not rank, so a healed user's list is unknown and may hold anything."""
         listed = [user.listed or b"" for user in users.values()]
         keys = np.frombuffer(b"".join(listed), "<i8")
@@ -110,7 +111,7 @@ class Sweeper:
         return [
             user_id
             for place, (user_id, user) in enumerate(users.items())
-            if place in outdated or (after_withdrawal and user.listed is None)
+            if place in outdated or (any_withdrawn and user.listed is None)
         ]
 
     def _expired(self, users: Mapping[str, User]) -> list[WeighedEvent]:
