@@ -1,27 +1,30 @@
 """From a cell, or a JSON value, to the value of a field. None stands for no value."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from html import unescape
 from typing import Any
 from unicodedata import normalize
 
 import msgspec
 
-from palate.mapping import encode_json, json_object
+from palate.mapping import FIELD_PREFIX, encode_json, json_object
 from palate.records import InvalidRecord
 from palate.times import MILLISECONDS_FROM
-from palate_service.files.dates import Dates
-from palate_service.files.markup import strip_html
-from palate_service.files.numbers import Numbers, readings
-from palate_service.files.options import ReadOptions
+from palate_service.errors import UserError
+from palate_service.files.numbers_and_dates import Dates, Numbers, readings
+from palate_service.files.options import Kind, ReadOptions
+from palate_service.files.rows import add_note
 
 Convert = Callable[[Any], Any]
 
+_IDS = ("item_id", "user_id", "event_id", "message_id", "label")
+_TIMES = ("timestamp", "published_at", "expires_at")
 _NULLS = {"", "NULL", "null", "\\N", "NaN", "#N/A"}
 _NO_VALUE = _NULLS | {"nan", "NaT", "None", "NA", "N/A", "n/a"}
 _NO_TAG = _NULLS | {"(no genres listed)"}
-_TRUTHS = {
+_BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "in stock"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "out of stock"), False),
 }
@@ -34,6 +37,11 @@ _DAMAGED = re.compile(
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _CODE = re.compile(r"\+|0\d|\d{16}")
 
+# No pattern scans past the next `<` and then fails, so that broken HTML still takes linear time.
+_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)", re.I | re.S)
+_TAG = re.compile(r"""<[/!?]?([a-z][\w:-]*+)(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>""", re.I)
+_INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "mark", "small", "span", "strong", "u"}
+
 
 class Cells:
     """Converts one file's values. With `verbatim`, for JSON, text and ids stay as written."""
@@ -44,6 +52,35 @@ class Cells:
         self._verbatim = verbatim
         self._numbers = Numbers(options)
         self._dates = Dates(options, self._numbers)
+
+    def converter(self, kind: Kind, field: str, samples: list[list[Any]]) -> Convert:
+        """Given a sample of each of the field's columns. For several, it takes a tuple of cells."""
+        if field in ("tags", "links"):
+            part = self.string if field == "tags" else self.id
+            lists = [self.list_of(part, sample) for sample in samples]
+            return lists[0] if len(lists) == 1 else _combined(lists, _union)
+        converters: dict[str, Convert] = {
+            **dict.fromkeys(_IDS, self.id),
+            **dict.fromkeys(_TIMES, self.time),
+            **dict.fromkeys(("type", "model"), self.string),
+            **dict.fromkeys(("rating", "dwell_seconds"), self.number),
+            **dict.fromkeys(("fields", "filters"), self.object),
+            "title": self.text,
+            "text": self.label_text if kind == "labels" else self.text,
+            "available": self.boolean,
+        }
+        convert = self.message_field if field.startswith(FIELD_PREFIX) else converters[field]
+        if (count := len(samples)) == 1:
+            return convert
+        if field in _TIMES:
+            return _combined([self.string] * count, lambda parts: convert(" ".join(parts)))
+        if field in _IDS:
+            return _combined([convert] * count, ":".join)
+        if field in ("title", "text"):
+            return _combined([convert] * count, " ".join)
+        if field.startswith(FIELD_PREFIX):
+            return _combined([convert] * count, list)
+        raise UserError(f"`{field}` takes one column, but --map gives it {count}")
 
     def string(self, value: Any) -> str:
         if isinstance(value, str):
@@ -74,8 +111,7 @@ class Cells:
                 "or pass --exact-ids to keep it"
             )
         if whole := _WHOLE.fullmatch(text):
-            if (note := "ids like 7.0 are read as 7; --exact-ids keeps them") not in self._notes:
-                self._notes.append(note)
+            add_note(self._notes, "ids like 7.0 are read as 7; --exact-ids keeps them")
             return whole[1]
         return text
 
@@ -92,20 +128,20 @@ class Cells:
             value = self.string(value)
         return None if (text := value.strip()) in _NO_VALUE else self._dates.read(text)
 
-    def truth(self, value: Any) -> bool | None:
+    def boolean(self, value: Any) -> bool | None:
         if (text := self.string(value).strip()) in _NO_VALUE:
             return None
-        if (truth := _TRUTHS.get(text.lower().replace("_", " "))) is None:
+        if (boolean := _BOOLEANS.get(text.lower().replace("_", " "))) is None:
             raise InvalidRecord(f"is {text!r:.60}, not true or false: correct it, or change --map")
-        return truth
+        return boolean
 
-    def example(self, value: Any) -> str | None:
-        """A label's text. An empty cell is a gap in the table, not something to learn from."""
+    def label_text(self, value: Any) -> str | None:
+        """An empty cell is a gap in the table, not something to learn from."""
         text = self.text(value)
         return text if text or self._verbatim else None
 
-    def observation(self, value: Any) -> Any:
-        """One of a message's `fields`. A postcode or a phone number is not a quantity."""
+    def message_field(self, value: Any) -> Any:
+        """A postcode or a phone number is not a quantity."""
         if self._verbatim:
             return value
         if (text := self.string(value)) in _NULLS:
@@ -134,6 +170,20 @@ class Cells:
         return read
 
 
+def _combined(converters: list[Convert], combine: Convert) -> Convert:
+    def convert(values: Sequence[Any]) -> Any:
+        pairs = zip(converters, values, strict=True)
+        parts = [convert(value) for convert, value in pairs if value is not None]
+        parts = [part for part in parts if part is not None and part != ""]
+        return combine(parts) if parts else None
+
+    return convert
+
+
+def _union(lists: list[list[str]]) -> list[str]:
+    return list(dict.fromkeys(each for part in lists for each in part))
+
+
 def _split(text: str, separator: str | None) -> list[Any]:
     if text.startswith("[") and text.endswith("]"):
         with suppress(msgspec.MsgspecError):
@@ -151,3 +201,15 @@ def _separator(text: str) -> str | None:
     # A comma is often part of a tag, and a bar never is.
     commonest = "|" if "|" in text else max(";,", key=text.count)
     return commonest if commonest in text else None
+
+
+def strip_html(html: str) -> str:
+    """Drop tags, scripts and styles, and decode entities.
+
+    >>> strip_html("<p>Fish &amp; <b>ch</b>ips</p><p>2 < 3</p><script>go()</script>")
+    'Fish & chips 2 < 3'
+    """
+    text = _TAG.sub(lambda tag: "" if tag[1].lower() in _INLINE else " ", _HIDDEN.sub(" ", html))
+    with suppress(ValueError):  # An entity with thousands of digits is more than `int` takes.
+        text = unescape(text)
+    return " ".join(text.split())

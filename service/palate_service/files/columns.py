@@ -7,7 +7,7 @@ from typing import Any
 
 from palate.mapping import is_field
 from palate_service.errors import UserError
-from palate_service.files.names import CONTRACT, plain, usual_names
+from palate_service.files.names import CONTRACT, normalized, usual_names
 from palate_service.files.options import Kind, ReadOptions
 
 FieldColumns = dict[str, list[int]]
@@ -20,14 +20,14 @@ _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 
 def parse_map_flags(kind: Kind, options: ReadOptions) -> dict[str, list[str]]:
     """The columns that `--map` gives each field. `FIELD=` gives it none."""
-    asked: dict[str, list[str]] = {}
+    explicit: dict[str, list[str]] = {}
     for spec in options.map:
         field, equals, column = map(str.strip, spec.partition("="))
         if not equals or not is_field(field, CONTRACT[kind]):
             known = ", ".join(CONTRACT[kind]).replace("fields", "fields.NAME")
             raise UserError(f"--map {spec!r} must be FIELD=COLUMN, and {kind} have: {known}")
-        asked.setdefault(field, []).extend([column] if column else [])
-    return asked
+        explicit.setdefault(field, []).extend([column] if column else [])
+    return explicit
 
 
 def find_column(column: str, names: list[str]) -> int | None:
@@ -36,8 +36,8 @@ def find_column(column: str, names: list[str]) -> int | None:
         return names.index(column)
     if column.isdecimal():
         return int(column) - 1 if len(column) < 9 and 1 <= int(column) <= len(names) else None
-    plain_names = [plain(name) or None for name in names]
-    return plain_names.index(plain(column)) if plain(column) in plain_names else None
+    normal_names = [normalized(name) or None for name in names]
+    return normal_names.index(normalized(column)) if normalized(column) in normal_names else None
 
 
 def explicit_columns(kind: Kind, options: ReadOptions, names: list[str]) -> FieldColumns:
@@ -52,16 +52,16 @@ def explicit_columns(kind: Kind, options: ReadOptions, names: list[str]) -> Fiel
 
 
 def infer_columns(
-    kind: Kind, asked: FieldColumns, names: list[str], sample: Sample, notes: list[str]
+    kind: Kind, explicit: FieldColumns, names: list[str], sample: Sample, notes: list[str]
 ) -> FieldColumns:
     """Add the columns that their names suggest to those that `--map` gives."""
     shared = "item_id" if kind == "items" else None  # An item's title may be its id too.
-    taken = {index for field in asked if field != shared for index in asked[field]}
-    free = {index: plain(name) for index, name in enumerate(names) if index not in taken}
+    taken = {index for field in explicit if field != shared for index in explicit[field]}
+    free = {index: normalized(name) for index, name in enumerate(names) if index not in taken}
     field_columns: FieldColumns = {}
     for field, usual in usual_names(kind).items():
         found = [index for name in usual for index in free if free[index] == name]
-        if field in asked or not found:
+        if field in explicit or not found:
             continue
         if field in _MULTI_COLUMN_FIELDS:
             field_columns[field] = sorted(
@@ -77,12 +77,16 @@ def infer_columns(
         else:
             field_columns[field] = found[:1]
             notes += [f"--map {field}={names[other]} is another choice" for other in found[1:]]
-    field_columns |= asked
+    field_columns |= explicit
     if kind == "items" and "item_id" not in field_columns and _starts_with_ids(names, sample):
         field_columns["item_id"] = [0]
-    if kind == "labels" and "message_id" not in asked:
+    if kind == "labels" and "message_id" not in explicit:
         _drop_row_numbers(field_columns, names, sample, notes)
     return field_columns
+
+
+def mapped_fields(field_columns: FieldColumns) -> set[str]:
+    return {field for field, indexes in field_columns.items() if indexes}
 
 
 def label_and_text(sample: Sample) -> tuple[int, int] | None:
@@ -102,7 +106,7 @@ def check_columns(
     kind: Kind, field_columns: FieldColumns, names: list[str], options: ReadOptions
 ) -> None:
     """Refuse a file that has no column for something that its records need."""
-    mapped = {field for field, indexes in field_columns.items() if indexes}
+    mapped = mapped_fields(field_columns)
     needs = {
         "items": [] if mapped & {"title", "tags"} else ["text"],
         "events": ["user_id"] if options.type in ("refresh", "forget") else ["user_id", "item_id"],
@@ -150,7 +154,7 @@ def _drop_row_numbers(
     for index in field_columns.get("message_id", ()):
         ids = [str(row[index]).strip() for row in sample]
         counts = any(ids == [str(n + first) for n in range(len(ids))] for first in (0, 1))
-        if counts and plain(names[index]) == "id":
+        if counts and normalized(names[index]) == "id":
             del field_columns["message_id"]
             notes.append(
                 f"{names[index]} only numbers the rows; --map message_id=id uses it anyway"

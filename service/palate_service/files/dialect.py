@@ -9,12 +9,13 @@ from msgspec import Struct
 
 from palate_service.errors import UserError
 from palate_service.files.columns import parse_map_flags
-from palate_service.files.names import plain, usual_names
-from palate_service.files.numbers import readings
+from palate_service.files.names import normalized, usual_names
+from palate_service.files.numbers_and_dates import readings
 from palate_service.files.options import Kind, ReadOptions
+from palate_service.files.rows import BadRow
 from palate_service.files.text_file import MAX_LINE, TextFile
 
-Split = tuple[int, list[str]]
+Split = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 _UNIT_SEPARATOR = "\x1f"
 _DELIMITERS = ("\t", ",", ";", "::", "|")
@@ -22,11 +23,9 @@ _HEADER_WITHIN = 30
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 
 
-class StrayQuote(Struct, frozen=True):
-    line: int
-    reason: str
+class StrayQuote(BadRow, frozen=True):
     spans_lines: bool
-    lawful: bool = False
+    well_formed: bool = False
 
 
 class Dialect(Struct, frozen=True):
@@ -39,7 +38,7 @@ class Dialect(Struct, frozen=True):
         return names.get(self.delimiter, f"cells separated by {self.delimiter!r}")
 
     def split(self, lines: Iterable[str], first_line: int) -> Iterator[Split | StrayQuote]:
-        """Each row that is not blank, with the line on which it starts."""
+        """Each row that is not blank."""
         delimiter = self.delimiter
         if len(delimiter) > 1:
             lines = (line.replace(self.delimiter, _UNIT_SEPARATOR) for line in lines)
@@ -75,7 +74,7 @@ class Dialect(Struct, frozen=True):
                 line, cells = row
                 if "\n" in "".join(cells) and (count := self._swallowed(cells, starts)):
                     reason = f"{_stray_quote(line, line + count)}, or standard if it is right"
-                    yield StrayQuote(line, reason, spans_lines=True, lawful=True)
+                    yield StrayQuote(line, reason, spans_lines=True, well_formed=True)
                 if len(starts) < 1000:
                     starts.add(cells[0][:100])
 
@@ -107,13 +106,15 @@ class HeaderFinder:
     def __init__(self, text: TextFile, kind: Kind, options: ReadOptions) -> None:
         self._text = text
         self._options = options
-        asked = [column for each in parse_map_flags(kind, options).values() for column in each]
+        explicit = [column for each in parse_map_flags(kind, options).values() for column in each]
         self._known = {name for names in usual_names(kind).values() for name in names}
-        self._asked = {plain(column) for column in asked if not column.isdecimal()} - {""}
+        self._explicit = {normalized(column) for column in explicit if not column.isdecimal()} - {
+            ""
+        }
 
     def dialect(self) -> Dialect:
         """The dialect that finds the most known names or, failing that, the most even rows."""
-        return max(map(self._dialect, self._delimiters()), key=self._merit)
+        return max(map(self._dialect, self._delimiters()), key=self._score)
 
     def head(self, dialect: Dialect) -> list[Split]:
         rows = dialect.split(self._text.head, self._text.first_line)
@@ -150,7 +151,7 @@ class HeaderFinder:
         spaced = all(f"{delimiter} " in line for line in split)
         return Dialect(delimiter, self._options.quoting != "none", spaced)
 
-    def _merit(self, dialect: Dialect) -> tuple[int, bool, int]:
+    def _score(self, dialect: Dialect) -> tuple[int, bool, int]:
         rows = self.head(dialect)
         score, start = (0, 0) if self._options.no_header else self._best_named(rows)
         if score:
@@ -163,8 +164,8 @@ class HeaderFinder:
         """A score for the names in the likeliest header, and its place among the rows."""
         best, fullest = (0, 0), 0
         for place, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
-            names = {plain(cell) for cell in cells if len(cell) < 500}
-            score = len(names & self._known) + 2 * len(names & self._asked)
+            names = {normalized(cell) for cell in cells if len(cell) < 500}
+            score = len(names & self._known) + 2 * len(names & self._explicit)
             # One known word below a row as full as its own is a value, not a name.
             if score > best[0] and (score > 1 or _filled(cells) > fullest):
                 best = score, place

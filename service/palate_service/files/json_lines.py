@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from palate.mapping import getter, json_object
@@ -15,6 +15,7 @@ from palate_service.files.columns import (
     explicit_columns,
     find_column,
     infer_columns,
+    mapped_fields,
     parse_map_flags,
 )
 from palate_service.files.names import CONTRACT
@@ -44,37 +45,39 @@ class JsonLines:
 
     def __init__(self, text: TextFile, kind: Kind, options: ReadOptions, notes: list[str]) -> None:
         self._text = text
-        objects = self._first_objects()
-        paths = dict.fromkeys(path for _, each in objects for path in _paths(each, CONTRACT[kind]))
+        by_line = self._first_objects()
+        objects = list(by_line.values())
+        paths = dict.fromkeys(path for each in objects for path in _paths(each, CONTRACT[kind]))
         self.names = list(islice(paths, _MAX_PATHS))
-        self._add_explicit_paths(kind, options, [each for _, each in objects])
+        for path in chain(*parse_map_flags(kind, options).values()):
+            if find_column(path, self.names) is None and self._occurs(path, objects):
+                self.names.append(path)
         getters = [getter(name) for name in self.names]
-        sample = [[get(each) for get in getters] for _, each in objects]
+        sample = [[get(each) for get in getters] for each in objects]
 
-        asked = explicit_columns(kind, options, self.names)
-        if not asked and _follows_contract(kind, [each for _, each in objects]):
+        explicit = explicit_columns(kind, options, self.names)
+        if not explicit and _follows_contract(kind, objects):
             # The contract ignores other keys, however familiar their names.
             self.field_columns = {
                 name: [i] for i, name in enumerate(self.names) if name in CONTRACT[kind]
             }
             self._note_ignored(kind, sample, notes)
         else:
-            self.field_columns = infer_columns(kind, asked, self.names, sample, notes)
-            self._prefer_own_names(asked)
+            self.field_columns = infer_columns(kind, explicit, self.names, sample, notes)
+            self._prefer_own_names(explicit)
             check_columns(kind, self.field_columns, self.names, options)
         self.renames = any(
             [self.names[index] for index in indexes] != [field]
             for field, indexes in self.field_columns.items()
         )
+        self.mapped = mapped_fields(self.field_columns)
         # A field may first appear far down the file.
-        self.unseen = [
-            f for f in CONTRACT[kind] if f not in self.field_columns and f not in self.names
-        ]
-        self.field_columns |= {field: [len(self.names) + n] for n, field in enumerate(self.unseen)}
-        self.names += self.unseen
+        unseen = [f for f in CONTRACT[kind] if f not in self.field_columns and f not in self.names]
+        self.field_columns |= {field: [len(self.names) + n] for n, field in enumerate(unseen)}
+        self.names += unseen
         used = {index for indexes in self.field_columns.values() for index in indexes}
         self._getters = [(index, getter(self.names[index])) for index in used]
-        self.sample = [(line, self._values(each)) for line, each in objects]
+        self.sample = [(line, self._values(each)) for line, each in by_line.items()]
 
     def rows(self, on_progress: Progress) -> Iterator[tuple[int, bytes]]:
         for number, line in enumerate(self._text.lines(on_progress), self._text.first_line):
@@ -95,12 +98,12 @@ class JsonLines:
             values[index] = get(document)
         return values
 
-    def _first_objects(self) -> list[tuple[int, dict[str, Any]]]:
+    def _first_objects(self) -> dict[int, dict[str, Any]]:
         start = _STARTS_AS_JSON.match("".join(self._text.head))
-        objects = []
+        objects = {}
         for number, line in enumerate(self._text.head, self._text.first_line):
             with suppress(InvalidRecord):
-                objects.append((number, json_object(_utf8(line))))
+                objects[number] = json_object(_utf8(line))
         if start and start["array"]:
             raise UserError("it is a JSON array, not JSON Lines: convert it with `jq -c '.[]'`")
         if not objects:
@@ -109,14 +112,6 @@ class JsonLines:
                 "convert it with `jq -c .`, or pass --format csv if it is a table"
             )
         return objects
-
-    def _add_explicit_paths(
-        self, kind: Kind, options: ReadOptions, objects: list[dict[str, Any]]
-    ) -> None:
-        for paths in parse_map_flags(kind, options).values():
-            for path in paths:
-                if find_column(path, self.names) is None and self._occurs(path, objects):
-                    self.names.append(path)
 
     def _occurs(self, path: str, objects: list[dict[str, Any]]) -> bool:
         get = getter(path)
@@ -128,16 +123,15 @@ class JsonLines:
                     return True
         return False
 
-    def _prefer_own_names(self, asked: FieldColumns) -> None:
-        for field in self.field_columns.keys() - asked.keys():
+    def _prefer_own_names(self, explicit: FieldColumns) -> None:
+        for field in self.field_columns.keys() - explicit.keys():
             own = [index for index in self.field_columns[field] if self.names[index] == field]
             self.field_columns[field] = own or self.field_columns[field]
 
     def _note_ignored(self, kind: Kind, sample: list[list[Any]], notes: list[str]) -> None:
         with suppress(UserError):
-            for field, indexes in infer_columns(
-                kind, self.field_columns, self.names, sample, []
-            ).items():
+            inferred = infer_columns(kind, self.field_columns, self.names, sample, [])
+            for field, indexes in inferred.items():
                 if field not in self.field_columns:
                     name = self.names[indexes[0]]
                     notes.append(f"{name} is not in the contract; --map {field}={name} reads it")

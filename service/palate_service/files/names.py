@@ -48,10 +48,10 @@ _OTHER_NAMES: dict[Kind, dict[str, str]] = {
 }
 
 
-def plain(name: str) -> str:
+def normalized(name: str) -> str:
     """A name without its case, spaces or punctuation.
 
-    >>> plain("User ID") == plain("userId") == plain("user_id")
+    >>> normalized("User ID") == normalized("userId") == normalized("user_id")
     True
     """
     return re.sub(r"[\W_]", "", name.casefold())
@@ -59,9 +59,9 @@ def plain(name: str) -> str:
 
 @cache
 def usual_names(kind: Kind) -> dict[str, list[str]]:
-    """The plain names of each field's columns, starting with the field's own."""
+    """The normalized names of each field's columns, starting with the field's own."""
     others = _OTHER_NAMES[kind]
     return {
-        field: [plain(name) for name in (field, *others.get(field, "").split())]
+        field: [normalized(name) for name in (field, *others.get(field, "").split())]
         for field in CONTRACT[kind]
     }

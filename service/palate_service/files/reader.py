@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -17,8 +17,8 @@ from palate.records import Event, InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.ordering import EventIds, TimeSorter
-from palate_service.files.parsing import Parser
-from palate_service.files.rows import FROM_CONTENT, BadRow, ColumnMapping, Row, printable
+from palate_service.files.parser import Parser
+from palate_service.files.rows import FROM_CONTENT, BadRow, ColumnMapping, Row, add_note, printable
 from palate_service.files.text_file import Progress, open_text
 
 _REPORT_EVERY = 4096
@@ -52,7 +52,7 @@ class RecordFile:
         self._options = options
         self._decoder = decoder
         self._weighing = weighing
-        self._on_progress = on_progress
+        self._report = on_progress or (lambda done: None)
         self._sorter, self._is_sorted = TimeSorter(), False
 
     def __enter__(self) -> Self:
@@ -69,7 +69,7 @@ class RecordFile:
         self._sorter.close()
         self._stack.close()
 
-    def __iter__(self) -> Iterator[Row[Any] | BadRow]:
+    def __iter__(self) -> Iterator[Row | BadRow]:
         with self._naming_errors():
             if self.kind == "events":
                 yield from self._in_time_order()
@@ -84,7 +84,7 @@ class RecordFile:
         """How many rows so far had a type that `--types` says to ignore."""
         return self._parser.ignored
 
-    def _in_time_order(self) -> Iterator[Row[Event] | BadRow]:
+    def _in_time_order(self) -> Iterator[Row | BadRow]:
         if not self._is_sorted:
             yield from self._sort()
         sorter, ids = self._sorter, EventIds()
@@ -119,7 +119,7 @@ class RecordFile:
             return ""
         return f"; rename it with --types {printable(event.type[:60])}=read, or =ignore"
 
-    def _counting_repeats(self) -> Iterator[Row[Any] | BadRow]:
+    def _counting_repeats(self) -> Iterator[Row | BadRow]:
         keys = array("q")
         for row in self._parser.rows(self._report):
             if isinstance(row, Row):
@@ -128,12 +128,8 @@ class RecordFile:
         repeats = int(np.count_nonzero(np.diff(np.sort(keys)) == 0))
         same = "content" if FROM_CONTENT in self.mapping.fields.values() else "id"
         note = f"rows that replace an earlier one with the same {same}: {repeats:,}"
-        if repeats and note not in self.mapping.notes:
-            self.mapping.notes.append(note)
-
-    def _report(self, done: float) -> None:
-        if self._on_progress:
-            self._on_progress(done)
+        if repeats:
+            add_note(self.mapping.notes, note)
 
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:

@@ -1,19 +1,17 @@
 """What reading a file gives."""
 
-from typing import Generic, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
 FROM_CONTENT = "(made from the content)"
 
-R = TypeVar("R", covariant=True)
 
-
-class Row(Struct, Generic[R], frozen=True, gc=False):
+class Row(Struct, frozen=True, gc=False):
     """A valid record and the line, counted from 1, on which it starts."""
 
     line: int
-    record: R
+    record: Any
 
 
 class BadRow(Struct, frozen=True, gc=False):
@@ -38,6 +36,11 @@ class ColumnMapping(Struct, kw_only=True):
             lines.append(f"Not used: {', '.join(self.unused)}")
         lines += [f"Note: {note}" for note in self.notes]
         return "\n".join(map(printable, lines))
+
+
+def add_note(notes: list[str], note: str) -> None:
+    if note not in notes:
+        notes.append(note)
 
 
 def printable(text: str) -> str:

@@ -10,11 +10,12 @@ from palate_service.files.columns import (
     explicit_columns,
     infer_columns,
     label_and_text,
+    mapped_fields,
 )
 from palate_service.files.dialect import Dialect, HeaderFinder, Split, StrayQuote, usual_width
-from palate_service.files.numbers import readings
+from palate_service.files.numbers_and_dates import readings
 from palate_service.files.options import Kind, ReadOptions
-from palate_service.files.rows import BadRow
+from palate_service.files.rows import BadRow, add_note
 from palate_service.files.text_file import Progress, TextFile
 
 _TOTALS = {"Total", "TOTAL", "Totals", "Total:", "Grand Total", "Grand total", "Sum"}
@@ -35,11 +36,12 @@ class Table:
 
         padding = [""] * len(self.names)
         padded = [cells + padding[len(cells) :] for _, cells in body]
-        asked = explicit_columns(kind, options, self.names)
-        self.field_columns = infer_columns(kind, asked, self.names, padded, notes)
+        explicit = explicit_columns(kind, options, self.names)
+        self.field_columns = infer_columns(kind, explicit, self.names, padded, notes)
         if kind in ("labels", "messages") and (pair := label_and_text(padded)):
             self._map_by_content(kind, *pair)
         check_columns(kind, self.field_columns, self.names, options)
+        self.mapped = mapped_fields(self.field_columns)
 
         used = [index for indexes in self.field_columns.values() for index in indexes]
         named = [index for index, name in enumerate(self.names) if name or not header]
@@ -47,9 +49,8 @@ class Table:
         usual, rows_with_it = usual_width(body)
         self._padded_width = max(len(self.names), usual if rows_with_it > 1 else 0)
         # Only in a message is it clear which cell the extra ones broke away from.
-        self._mends = kind in ("labels", "messages") and self._width - 1 in self.field_columns.get(
-            "text", ()
-        )
+        ends_in_text = self._width - 1 in self.field_columns.get("text", ())
+        self._rejoins_text = kind in ("labels", "messages") and ends_in_text
         fitted = [self._fit(line, cells) for line, cells in body]
         self.sample = [row for row in fitted if isinstance(row, tuple)]
 
@@ -59,7 +60,7 @@ class Table:
         for row in self._dialect.split(self._text.lines(on_progress), self._text.first_line):
             if isinstance(row, StrayQuote):
                 if row.line > header_line:
-                    yield BadRow(row.line, row.reason)
+                    yield row
                 continue
             line, cells = row
             if line <= header_line:
@@ -73,16 +74,16 @@ class Table:
         """A row cut to the table's width. None for the header, which joined files repeat."""
         width = self._width
         if [cells[0].lstrip("\ufeff"), *cells[1:]] == self._header:
-            self._note("the header is repeated further down, and skipped there")
+            add_note(self._notes, "the header is repeated further down, and skipped there")
             return None
         if cells[0] in _TOTALS and _is_totals(cells[1:]):
             return BadRow(line, "this is a row of totals, not a record: remove it")
         # A row longer than the rest has shifted cells, even if its last is empty.
-        if self._mends or len(cells) <= self._padded_width:
+        if self._rejoins_text or len(cells) <= self._padded_width:
             filled = [index for index, cell in enumerate(cells) if cell.strip()]
             cells = cells[: max(width, filled[-1] + 1)]
-        if len(cells) > width and self._mends:
-            self._note("some text runs on into unnamed columns, and is joined back")
+        if len(cells) > width and self._rejoins_text:
+            add_note(self._notes, "some text runs on into unnamed columns, and is joined back")
             return line, [*cells[: width - 1], self._dialect.delimiter.join(cells[width - 1 :])]
         if len(cells) != width:
             return BadRow(
@@ -98,23 +99,22 @@ class Table:
         for stray in dialect.stray_quotes(self._text.lines(), self._text.first_line):
             if dialect.delimiter == "\t" and not options.quoting:
                 # TSV comes both with quoting and without, and this file cannot be the first sort.
-                self._note(f"quotes are read as plain text, as line {stray.line} has a stray one")
+                add_note(
+                    self._notes,
+                    f"quotes are read as plain text, as line {stray.line} has a stray one",
+                )
                 return replace(dialect, quoted=False)
-            if stray.spans_lines and not (stray.lawful and options.quoting):
+            if stray.spans_lines and not (stray.well_formed and options.quoting):
                 raise UserError(f"line {stray.line}: {stray.reason}")
         return dialect
 
     def _map_by_content(self, kind: Kind, label: int, text: int) -> None:
         found = {"label": [label], "text": [text]} if kind == "labels" else {"text": [text]}
-        if self.field_columns.keys() < found.keys() and self.field_columns == {
-            f: found[f] for f in self.field_columns
-        }:
+        if self.field_columns.items() < found.items():
             self.field_columns = found
-            self._note("the columns were told apart by their content; --map overrides that")
-
-    def _note(self, note: str) -> None:
-        if note not in self._notes:
-            self._notes.append(note)
+            add_note(
+                self._notes, "the columns were told apart by their content; --map overrides that"
+            )
 
 
 def _is_totals(cells: list[str]) -> bool:

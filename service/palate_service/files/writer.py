@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -23,6 +23,7 @@ ListKind = Literal["recommendations", "similar"]
 Format = Literal["csv", "jsonl"]
 Lists = Iterable[tuple[str, Sequence[Recommendation]]]
 Titles = Mapping[str, str | None]
+Encode = Callable[[str, Sequence[Recommendation]], bytes]  # one user's or item's list
 
 _HEADERS = {
     "recommendations": b"user_id,rank,item_id,title,score,because,because_item_id,because_title",
@@ -41,26 +42,34 @@ def write_lists(
 
     The format follows the path's suffix unless it is given. A file appears only once it is whole.
     """
-    to_stdout = str(path) == "-"
     suffix = Path(path).suffix.lower()
     if not (format := format or (_SUFFIXES.get(suffix) if suffix else "csv")):
         raise UserError(f"{path}: lists are written as CSV or JSON Lines: use .csv or .jsonl")
-    write = _write_csv if format == "csv" else _write_json_lines
-    if to_stdout:
-        sys.stdout.flush()
-        count = write(sys.stdout.buffer, kind, lists, titles)
-        sys.stdout.buffer.flush()
+    encode = _csv_encoder(kind, titles) if format == "csv" else _json_encoder(kind, titles)
+
+    def write(file: BinaryIO) -> int:
+        if format == "csv":
+            file.write(_HEADERS[kind] + b"\r\n")
+        count = 0
+        for owner, items in lists:
+            file.write(encode(owner, items))
+            count += 1
+        file.flush()
         return count
+
+    if str(path) == "-":
+        sys.stdout.flush()
+        return write(sys.stdout.buffer)
     try:
         with _atomic_write(Path(path)) as file:
             if format == "csv":
                 file.write(codecs.BOM_UTF8)  # Without it, Excel does not read UTF-8.
-            return write(file, kind, lists, titles)
+            return write(file)
     except OSError as error:
         raise UserError(f"{path} cannot be written: {error.strerror}") from None
 
 
-def _write_csv(file: BinaryIO, kind: ListKind, lists: Lists, titles: Titles) -> int:
+def _csv_encoder(kind: ListKind, titles: Titles) -> Encode:
     # An item is in many lists, and its cells are made once.
     @cache
     def titled(item_id: str | None) -> str:
@@ -71,48 +80,33 @@ def _write_csv(file: BinaryIO, kind: ListKind, lists: Lists, titles: Titles) -> 
             return ""
         return f",{because.kind},{titled(because.item_id)}" if because else ",,,"
 
-    file.write(_HEADERS[kind] + b"\r\n")
-    count = 0
-    for owner, items in lists:
-        count += 1
+    def encode(owner: str, items: Sequence[Recommendation]) -> bytes:
         start = titled(owner) if kind == "similar" else _cells(owner)
-        rows = [
+        return "".join(
             f"{start},{rank},{titled(item.item_id)},{item.score:.6g}{reason(item.because)}\r\n"
             for rank, item in enumerate(items, 1)
-        ]
-        file.write("".join(rows).encode())
-    return count
+        ).encode()
+
+    return encode
 
 
-class _Place(Struct, omit_defaults=True, gc=False):
+class _TitledItem(Struct, omit_defaults=True, gc=False):
     item_id: str
     title: str | None
     score: float
     because: Because | None = None
 
 
-class _UserList(Struct, gc=False):
-    user_id: str
-    items: list[_Place]
-
-
-class _SimilarItems(Struct, gc=False):
-    item_id: str
-    title: str | None
-    items: list[_Place]
-
-
-def _write_json_lines(file: BinaryIO, kind: ListKind, lists: Lists, titles: Titles) -> int:
-    count = 0
-    for owner, items in lists:
-        count += 1
-        places = [_Place(x.item_id, titles.get(x.item_id), x.score, x.because) for x in items]
+def _json_encoder(kind: ListKind, titles: Titles) -> Encode:
+    def encode(owner: str, items: Sequence[Recommendation]) -> bytes:
+        titled = [_TitledItem(x.item_id, titles.get(x.item_id), x.score, x.because) for x in items]
         if kind == "similar":
-            line = msgspec.json.encode(_SimilarItems(owner, titles.get(owner), places))
+            line = {"item_id": owner, "title": titles.get(owner), "items": titled}
         else:
-            line = msgspec.json.encode(_UserList(owner, places))
-        file.write(line + b"\n")
-    return count
+            line = {"user_id": owner, "items": titled}
+        return msgspec.json.encode(line) + b"\n"
+
+    return encode
 
 
 def _cells(*texts: str) -> str:

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from palate_service.errors import UserError
-from palate_service.files.markup import strip_html
+from palate_service.files.cells import strip_html
 
 MARCH_1 = datetime(2024, 3, 1, tzinfo=UTC).timestamp()
 AFTERNOON = MARCH_1 + 14 * 3600 + 5 * 60

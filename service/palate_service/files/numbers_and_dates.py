@@ -1,16 +1,24 @@
-"""Times as people write them, read as epoch seconds. A time with no zone is UTC."""
+"""Numbers and times as people write them, such as 1.234,5 and 3/14/24 2:00 pm."""
 
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
+from math import isfinite
 
 from palate.records import InvalidRecord
 from palate.times import MILLISECONDS_FROM, epoch_seconds
 from palate_service.errors import UserError
-from palate_service.files.convention import Convention
-from palate_service.files.numbers import Numbers, readings
 from palate_service.files.options import ReadOptions
+
+_NUMBER = (
+    r"([-+]?)([1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+|\d+|(?=.\d))"  # sign and whole part
+    r"(?:[%s](\d*))?([eE][-+]?\d+)?"  # fraction and exponent
+)
+_BY_DECIMAL_MARK = {
+    "point": re.compile(_NUMBER % (",", ".")),
+    "comma": re.compile(_NUMBER % (".", ",")),
+}
 
 _DAY = 86_400
 _EXCEL_DAYS_TO_1970 = 25_569
@@ -28,8 +36,67 @@ _CLOCK = re.compile(
 )
 
 
+class Convention:
+    """One choice that holds for a whole file, such as its decimal mark.
+
+    It is settled by a flag, or by values that can be read in only one way. It never guesses.
+    """
+
+    def __init__(self, flag: str, choices: tuple[str, ...], given: str | None) -> None:
+        self._flag = flag
+        self._given = given
+        self._possible = [given] if given else list(choices)
+
+    def pick(self, text: str, readings: dict[str, float]) -> float:
+        """The value of `text`, given what it means under each choice that can read it."""
+        fitting = [choice for choice in self._possible if choice in readings]
+        if not fitting and self._given:
+            raise InvalidRecord(f"is {text!r:.60}, which does not fit {self._flag} {self._given}")
+        if not fitting:
+            raise UserError(
+                f"{text!r:.60} is not written like the values in other rows: "
+                f"correct it, or pass {self._flags([*self._possible, *readings])}"
+            )
+        self._possible = fitting
+        if len(fitting) > 1 and len({readings[choice] for choice in fitting}) > 1:
+            raise UserError(f"{text!r:.60} is ambiguous: pass {self._flags(fitting)}")
+        return readings[fitting[0]]
+
+    def _flags(self, choices: list[str]) -> str:
+        return " or ".join(f"{self._flag} {choice}" for choice in choices)
+
+
+class Numbers:
+    """Reads one file's numbers."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._mark = Convention("--decimal-mark", tuple(_BY_DECIMAL_MARK), options.decimal_mark)
+        self.read = lru_cache(maxsize=4096)(self._read)
+
+    def _read(self, text: str) -> float:
+        if not (found := readings(text)):
+            raise InvalidRecord(f"is {text!r:.60}, which is not a number")
+        return self._mark.pick(text, found)
+
+
+def readings(text: str) -> dict[str, float]:
+    """A number's value under each decimal mark that can read it.
+
+    >>> readings("1.234"), readings("4,5")
+    ({'point': 1.234, 'comma': 1234.0}, {'comma': 4.5})
+    """
+    found = {}
+    for mark, pattern in _BY_DECIMAL_MARK.items():
+        if match := pattern.fullmatch(text):
+            sign, whole, fraction, exponent = match.groups("")
+            digits = whole if whole.isdecimal() else re.sub(r"\D", "", whole)
+            if isfinite(value := float(f"{sign}0{digits}.{fraction}{exponent}")):
+                found[mark] = value
+    return found
+
+
 class Dates:
-    """Reads one file's times."""
+    """Reads one file's times as epoch seconds. A time with no zone is UTC."""
 
     def __init__(self, options: ReadOptions, numbers: Numbers) -> None:
         self._format = options.date_format
