@@ -3,11 +3,11 @@
 `python -m palate_service.asyncapi > docs/asyncapi.json` refreshes the committed copy.
 """
 
-import json
 from inspect import getdoc
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+import orjson
 
 from palate.records import Event, Item, Label, Message, Recommendations, Review, Tag
 from palate_service.topics import VERSION
@@ -112,4 +112,4 @@ def _text(description: str) -> Json:
 
 
 if __name__ == "__main__":
-    print(json.dumps(asyncapi_document(), indent=2))
+    print(orjson.dumps(asyncapi_document(), option=orjson.OPT_INDENT_2).decode())

@@ -17,7 +17,7 @@ from palate_service.store.workers import NO_WORKER, WorkerRegistry, WorkerReport
 TIMEOUT_SECONDS = 30
 
 
-def ask_a_worker(
+def call_worker(
     settings: Settings, path: Sequence[str], query: Mapping[str, Any], body: object = None
 ) -> Any:
     try:
@@ -47,7 +47,7 @@ def _call(url: str, target: str, data: bytes | None, token: str | None) -> Any:
     with closing(HTTPConnection(urlsplit(url).netloc, timeout=TIMEOUT_SECONDS)) as connection:
         connection.request("POST" if data else "GET", target, data, headers)
         response = connection.getresponse()
-        answer = orjson.loads(response.read())
+        document = orjson.loads(response.read())
     if response.status != 200:
-        raise UserError(answer["error"])
-    return answer
+        raise UserError(document["error"])
+    return document

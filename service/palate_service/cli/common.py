@@ -87,13 +87,13 @@ def adopt_workers_rules(context: typer.Context) -> Settings:
     return settings
 
 
-def plain(text: object) -> str:
+def escaped(text: object) -> str:
     return str(text).translate(_VISIBLE)
 
 
 def say(text: str) -> None:
     """Tell the person something, leaving standard output to results."""
-    print(plain(text), file=sys.stderr, flush=True)
+    print(escaped(text), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
@@ -118,10 +118,10 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in columns:
-        table.add_column(Text(plain(column)), overflow="fold")
+        table.add_column(Text(escaped(column)), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
+        table.add_row(*(Text(escaped(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 200)
     if title:
-        console.print(Text(plain(title), style="bold"))
+        console.print(Text(escaped(title), style="bold"))
     console.print(table)

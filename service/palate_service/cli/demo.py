@@ -5,8 +5,8 @@ from importlib.resources import files
 import msgspec
 
 from palate.records import Event, Item, Label, Message, Recommendations, Tag
-from palate_service.cli.asking import describe_tag, reason_for
 from palate_service.cli.common import print_table
+from palate_service.cli.queries import describe_tag, reason_for
 from palate_service.client import Client
 from palate_service.client.inputs import keyed
 from palate_service.client.status import wait_until_caught_up

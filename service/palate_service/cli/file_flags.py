@@ -9,13 +9,12 @@ import msgspec
 import typer
 
 from palate.mapping import is_field
-from palate.records import Event, Item
 from palate_service.errors import UserError
+from palate_service.files.names import CONTRACT
 from palate_service.files.options import Kind, ReadOptions
 
 Command = Callable[..., None]
 _FIELDS = msgspec.structs.fields(ReadOptions)
-_RECORDS = {"items": Item, "events": Event}
 _NOT_FOR_ITEMS = ("type", "types")
 
 TWO_FILES = (
@@ -48,8 +47,8 @@ class FileFlags:
     def _share_of(self, kind: Kind, values: dict[str, Any]) -> dict[str, Any]:
         """Leave out what can only be meant for the other file."""
 
-        def fits(spec: str, kind: str) -> bool:
-            return is_field(spec.partition("=")[0].strip(), _RECORDS[kind].__struct_fields__)
+        def fits(spec: str, kind: Kind) -> bool:
+            return is_field(spec.partition("=")[0].strip(), CONTRACT[kind])
 
         specs = values.get("map", ())
         own = [s for s in specs if fits(s, kind) or not any(fits(s, k) for k in self._kinds)]

@@ -9,16 +9,7 @@ from typing import Annotated
 
 import typer
 
-from palate_service.cli import (
-    asking,
-    dead_letters,
-    evaluating,
-    exporting,
-    importing,
-    inspecting,
-    running,
-    streaming,
-)
+from palate_service.cli import imports, offline, queries, records, servers, status
 from palate_service.cli.common import say, split_setting_flags
 from palate_service.errors import UserError
 
@@ -30,16 +21,7 @@ app = typer.Typer(
     # Its tracebacks could show settings and users' text.
     pretty_exceptions_enable=False,
 )
-for module in (
-    running,
-    importing,
-    asking,
-    streaming,
-    inspecting,
-    dead_letters,
-    evaluating,
-    exporting,
-):
+for module in (servers, imports, queries, records, status, offline):
     app.add_typer(module.commands)
 
 

@@ -15,14 +15,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from palate.records import InvalidRecord
 from palate_service.context import Context
 from palate_service.errors import UserError
-from palate_service.web.answers import Error, Live, Ready
 from palate_service.web.backend import Backend
 from palate_service.web.connections import Connection
 from palate_service.web.guard import PROTECTIVE_HEADERS, Guard
 from palate_service.web.openapi import openapi_document
-from palate_service.web.parsing import Parser
-from palate_service.web.refusal import Refusal
 from palate_service.web.routes import ROUTES, Route
+from palate_service.web.schemas import Error, HttpError, Live, Ready
 
 MAX_BODY_BYTES = 4_000_000
 MEDIA_TYPES = {
@@ -33,7 +31,6 @@ MEDIA_TYPES = {
 }
 
 log = logging.getLogger("palate")
-_encode = msgspec.json.Encoder().encode
 
 
 def application(context: Context) -> web.Application:
@@ -55,27 +52,35 @@ def application(context: Context) -> web.Application:
         return web.Response(body=orjson.dumps(openapi_document()), content_type="application/json")
 
     # These hold nothing of the deployment's, so they need no token.
-    public = {"/health/live": live, "/health/ready": ready, "/openapi.json": openapi, **_page()}
+    public = {
+        "/health/live": live,
+        "/health/ready": ready,
+        "/openapi.json": openapi,
+        **_static_handlers(),
+    }
     app = web.Application(
-        middlewares=[_answering_failures(context), _guarding(guard, set(public))],
+        middlewares=[_error_middleware(context), _guard_middleware(guard, set(public))],
         client_max_size=max(MAX_BODY_BYTES, context.settings.limits.max_record_bytes),
     )
     app.add_routes([web.get(path, handler) for path, handler in public.items()])
-    app.add_routes([web.get("/metrics", metrics), *(_served(route, backend) for route in ROUTES)])
+    app.add_routes(
+        [web.get("/metrics", metrics), *(_route_definition(route, backend) for route in ROUTES)]
+    )
     return app
 
 
-def _served(route: Route, backend: Backend) -> web.RouteDef:
-    parser = Parser(route, backend.context.settings.limits.max_id_bytes)
+def _route_definition(route: Route, backend: Backend) -> web.RouteDef:
+    max_id_bytes = backend.context.settings.limits.max_id_bytes
 
     async def handle(request: web.Request) -> web.Response:
-        return _json(await route.handler(backend, await parser.question(request)), route.status)
+        parsed = await route.parse(request, max_id_bytes)
+        return _json(await route.handler(backend, parsed), route.status)
 
     # aiohttp's own pattern would not match an id that holds a brace.
     return web.route(route.method, re.sub(r"{(\w+)}", r"{\1:[^/]+}", route.path), handle)
 
 
-def _page() -> dict[str, Handler]:
+def _static_handlers() -> dict[str, Handler]:
     def constant(body: bytes, media_type: str) -> Handler:
         async def handle(_: web.Request) -> web.Response:
             return web.Response(body=body, content_type=media_type, charset="utf-8")
@@ -91,7 +96,7 @@ def _page() -> dict[str, Handler]:
     return handlers
 
 
-def _guarding(guard: Guard, public_paths: set[str]) -> Middleware:
+def _guard_middleware(guard: Guard, public_paths: set[str]) -> Middleware:
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         path = _route_of(request)
@@ -105,14 +110,14 @@ def _guarding(guard: Guard, public_paths: set[str]) -> Middleware:
     return middleware
 
 
-def _answering_failures(context: Context) -> Middleware:
+def _error_middleware(context: Context) -> Middleware:
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             with Connection.of(request).handling(request):
                 response = await handler(request)
         except Exception as error:
-            response = _failure(error)
+            response = _error_response(error)
         if not request.content.is_eof():
             response.force_close()  # or the rest of the body would be timed as the next request
         response.headers.update(PROTECTIVE_HEADERS)
@@ -122,13 +127,13 @@ def _answering_failures(context: Context) -> Middleware:
     return middleware
 
 
-def _failure(error: Exception) -> web.Response:
+def _error_response(error: Exception) -> web.Response:
     match error:
-        case Refusal(status=401):
+        case HttpError(status=401):
             return _json(Error(str(error)), 401, {"WWW-Authenticate": "Bearer"})
-        case Refusal(status=503) | UserError():
+        case HttpError(status=503) | UserError():
             return _json(Error(str(error)), 503, {"Retry-After": "1"})
-        case Refusal():
+        case HttpError():
             return _json(Error(str(error)), error.status)
         case InvalidRecord():
             return _json(Error(f"The request is invalid: {error}."), 400)
@@ -150,6 +155,6 @@ def _route_of(request: web.Request) -> str:
     return resource.canonical if resource else "none"
 
 
-def _json(answer: object, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
-    body = _encode(answer)
+def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    body = msgspec.json.encode(value)
     return web.Response(body=body, status=status, headers=headers, content_type="application/json")

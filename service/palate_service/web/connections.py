@@ -17,7 +17,7 @@ from typing import NamedTuple, cast
 import orjson
 from aiohttp import web
 
-from palate_service.web.refusal import Refusal
+from palate_service.web.schemas import HttpError
 
 CHECK_SECONDS = 0.25
 
@@ -54,7 +54,7 @@ class Connections:
         if len(self.open) > self._most:
             waiting = (other for other in self.open if other.is_waiting_for_client)
             quietest = min(waiting, key=lambda other: other.active_at)
-            quietest.close(Refusal(503, "The worker has too many connections. Try again."))
+            quietest.close(HttpError(503, "The worker has too many connections. Try again."))
 
     def count(self, connection: "Connection", size: int) -> None:
         """Count more bytes of a request. Others make room, by size times length of silence."""
@@ -64,8 +64,8 @@ class Connections:
             now = monotonic()
             costs = {c: held * (now - c.active_at) for c, held in self.unfinished.items()}
             del costs[connection]
-            refusal = Refusal(503, "Too many requests are arriving at once. Try again.")
-            max(costs, key=costs.__getitem__).refuse(refusal)
+            error = HttpError(503, "Too many requests are arriving at once. Try again.")
+            max(costs, key=costs.__getitem__).refuse(error)
 
     def release(self, connection: "Connection") -> None:
         self._total_bytes -= self.unfinished.pop(connection, 0)
@@ -85,13 +85,13 @@ class Connection(asyncio.Protocol):
     def __init__(self, new_protocol: Callable[[], asyncio.Protocol], peers: Connections) -> None:
         self._http, self._peers, self._limits = new_protocol(), peers, peers.limits
         self._body_timeout: asyncio.Timeout | None = None  # while a body is being read
-        self._refusal: Refusal | None = None
+        self._error: HttpError | None = None
         self._enter(_Phase.IDLE, self._limits.idle_seconds)
 
     @staticmethod
     def of(request: web.Request) -> "Connection":
         if request.transport is None or request.transport.is_closing():
-            raise Refusal(400, "The connection has closed.")
+            raise HttpError(400, "The connection has closed.")
         return cast(Connection, request.transport.get_protocol())
 
     @property
@@ -110,43 +110,44 @@ class Connection(asyncio.Protocol):
 
     async def read_body(self, request: web.Request) -> bytes:
         body, seconds, most = bytearray(), self._limits.body_seconds, request.client_max_size
-        self._refusal = None
+        self._error = None
         try:
             async with asyncio.timeout(seconds) as self._body_timeout:
                 while not request.content.at_eof():
                     before = len(body)
                     body += await request.content.readany()
                     if len(body) > most:
-                        raise Refusal(413, f"The body is over {most:,} bytes: send less at a time.")
-                    if not request.content.is_eof() and not self._refusal:
+                        message = f"The body is over {most:,} bytes: send less at a time."
+                        raise HttpError(413, message)
+                    if not request.content.is_eof() and not self._error:
                         self._peers.count(self, len(body) - before)
             if error := request.content.exception():  # such as a compressed body that is cut short
                 raise error
             return bytes(body)
         except TimeoutError:
-            late = Refusal(408, f"The body did not arrive within {seconds:g} seconds.")
-            raise self._refusal or late from None
+            late = HttpError(408, f"The body did not arrive within {seconds:g} seconds.")
+            raise self._error or late from None
         finally:
             body.clear()  # a traceback may keep this frame
             self._body_timeout = None
             self._peers.release(self)
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, error: HttpError) -> None:
         """Give up on the request that is arriving."""
         if self._body_timeout is None:
-            self.close(refusal)
+            self.close(error)
             return
         # The handler answers, so that a client which is still sending can read why.
-        self._refusal = refusal
+        self._error = error
         self._peers.release(self)
         if not self._body_timeout.expired():
             self._body_timeout.reschedule(0)
 
     def time_out(self) -> None:
         seconds = self._limits.header_seconds
-        self.close(Refusal(408, f"The headers did not arrive within {seconds:g} seconds."))
+        self.close(HttpError(408, f"The headers did not arrive within {seconds:g} seconds."))
 
-    def close(self, refusal: Refusal) -> None:
+    def close(self, error: HttpError) -> None:
         """A client that is in the middle of a request is told why."""
         self._forget()
         if self._transport.get_write_buffer_size():
@@ -154,7 +155,7 @@ class Connection(asyncio.Protocol):
             return
         is_sending = self._phase in (_Phase.HEADERS, _Phase.HANDLING)
         if is_sending and not self._transport.is_closing():
-            self._transport.write(_response(refusal))
+            self._transport.write(_response(error))
         self._transport.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -189,10 +190,10 @@ class Connection(asyncio.Protocol):
         self._peers.release(self)
 
 
-def _response(refusal: Refusal) -> bytes:
-    body = orjson.dumps({"error": str(refusal)})
+def _response(error: HttpError) -> bytes:
+    body = orjson.dumps({"error": str(error)})
     head = (
-        f"HTTP/1.1 {refusal.status} {HTTPStatus(refusal.status).phrase}\r\nConnection: close\r\n"
+        f"HTTP/1.1 {error.status} {HTTPStatus(error.status).phrase}\r\nConnection: close\r\n"
         f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
     )
     return head.encode() + body

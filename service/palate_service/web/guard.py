@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from palate_service.errors import UserError
 from palate_service.settings.schema import Http
-from palate_service.web.refusal import Refusal
+from palate_service.web.schemas import HttpError
 
 Headers = Mapping[str, str]
 
@@ -48,12 +48,14 @@ class Guard:
 
     def check_token(self, headers: Headers) -> None:
         if not self.is_trusted(headers):
-            raise Refusal(401, "Send this worker's http_token as `Authorization: Bearer TOKEN`.")
+            raise HttpError(401, "Send this worker's http_token as `Authorization: Bearer TOKEN`.")
 
     def check_host(self, headers: Headers) -> None:
         """Any site can point its own name at 127.0.0.1, and so become the same origin."""
         if self._token is None and not _is_loopback(_host_in(headers.get("Host", "localhost"))):
-            raise Refusal(403, "Address this worker as localhost or 127.0.0.1, or set http_token.")
+            raise HttpError(
+                403, "Address this worker as localhost or 127.0.0.1, or set http_token."
+            )
 
     def check_origin(self, headers: Headers) -> None:
         """Browsers say where a request comes from. Other clients send neither header."""
@@ -63,7 +65,9 @@ class Guard:
             host = headers.get("Host")
             is_own = headers.get("Origin") in (None, f"http://{host}", f"https://{host}")
         if not is_own:
-            raise Refusal(403, "Pages from other origins may not use this API; their servers may.")
+            raise HttpError(
+                403, "Pages from other origins may not use this API; their servers may."
+            )
 
 
 def _as_bytes(text: str) -> bytes:

@@ -7,9 +7,8 @@ from typing import Any
 
 import msgspec
 
-from palate_service.web.answers import Error, Live, Ready
-from palate_service.web.parsing import IN_QUERY
-from palate_service.web.routes import ROUTES, Route
+from palate_service.web.routes import IN_QUERY, ROUTES, Route
+from palate_service.web.schemas import Error, Live, Ready
 
 Json = dict[str, Any]
 REFERENCE = "#/components/schemas/{name}"
@@ -18,10 +17,10 @@ ID_IN_PATH = f"Percent-encoded. Or write `{IN_QUERY}` here, and give the id in t
 
 @cache
 def openapi_document() -> Json:
-    bodies = [route.question for route in ROUTES if route.has_body]
-    answers = [route.answer for route in ROUTES]
+    bodies = [route.request_type for route in ROUTES if route.has_body]
+    responses = [route.response_type for route in ROUTES]
     _, schemas = msgspec.json.schema_components(
-        [*bodies, *answers, Error, Live, Ready], ref_template=REFERENCE
+        [*bodies, *responses, Error, Live, Ready], ref_template=REFERENCE
     )
     paths: dict[str, Json] = {}
     for route in ROUTES:
@@ -41,19 +40,19 @@ def openapi_document() -> Json:
 def _operation(route: Route) -> Json:
     operation: Json = {"operationId": route.handler.__name__, "summary": getdoc(route.handler)}
     if route.has_body:
-        operation["requestBody"] = {"required": True, "content": _content(route.question)}
+        operation["requestBody"] = {"required": True, "content": _content(route.request_type)}
     else:
         operation["parameters"] = _parameters(route)
     operation["responses"] = {
-        str(route.status): _response("The answer", route.answer),
+        str(route.status): _response("The answer", route.response_type),
         "default": _response("What is wrong, and what to do", Error),
     }
     return operation
 
 
 def _parameters(route: Route) -> list[Json]:
-    _, schemas = msgspec.json.schema_components([route.question])
-    properties = schemas[route.question.__name__]["properties"]
+    _, schemas = msgspec.json.schema_components([route.request_type])
+    properties = schemas[route.request_type.__name__]["properties"]
     in_path = [
         {"name": n, "in": "path", "required": True, "description": ID_IN_PATH, "schema": schema}
         for n, schema in properties.items()
@@ -81,8 +80,8 @@ def _monitoring() -> Json:
     }
 
 
-def _response(description: str, answer: Any) -> Json:
-    return {"description": description, "content": _content(answer)}
+def _response(description: str, kind: Any) -> Json:
+    return {"description": description, "content": _content(kind)}
 
 
 def _content(kind: Any) -> Json:

@@ -2,16 +2,27 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from typing import Any, get_type_hints
+from typing import Any, get_origin, get_type_hints
+from urllib.parse import parse_qsl, unquote
 
-from palate_service.web import browsing, recommending, stats, tagging, writing
+import msgspec
+from aiohttp import web
+
+from palate.records import InvalidRecord
+from palate_service.web import dashboard, queries, updates
 from palate_service.web.backend import Backend
+from palate_service.web.connections import Connection
+from palate_service.web.schemas import HttpError
+
+# Clients resolve "." and ".." in a path, even when they are escaped. With this in the id's place,
+# the id can go in the query instead.
+IN_QUERY = "-"
 
 
 class Route:
     """The handler's annotations give the types, and its docstring the description.
 
-    A POST's question is its JSON body. Any other's is its path and query parameters.
+    The handler of a POST takes its JSON body. Any other takes the path and query parameters.
     """
 
     def __init__(
@@ -22,25 +33,77 @@ class Route:
         status: int = 200,
     ) -> None:
         self.method, self.path, self.handler, self.status = method, path, handler, status
-        _, self.question, self.answer = get_type_hints(handler, include_extras=True).values()
+        hints = get_type_hints(handler, include_extras=True)
+        _, self.request_type, self.response_type = hints.values()
         self.path_ids: list[str] = re.findall(r"{(\w+)}", path)
         self.has_body = method == "POST"
+        self._decoder = msgspec.json.Decoder(self.request_type)
+        types = {} if self.has_body else get_type_hints(self.request_type)
+        self._is_repeatable = {name: get_origin(kind) is tuple for name, kind in types.items()}
+        self._id_positions = {name: path.split("/").index(f"{{{name}}}") for name in self.path_ids}
+
+    async def parse(self, request: web.Request, max_id_bytes: int) -> Any:
+        """The request as the type that the handler takes."""
+        url = request.rel_url
+        try:
+            parameters = self.parameters(url.raw_path, url.raw_query_string, max_id_bytes)
+            if self.has_body:
+                return self._decoder.decode(await _body(request))
+            return msgspec.convert(parameters, self.request_type, strict=False)
+        except msgspec.MsgspecError as error:
+            raise InvalidRecord(str(error)) from None
+        except UnicodeError:
+            raise InvalidRecord("it is not UTF-8") from None
+        except RecursionError:
+            raise InvalidRecord("the JSON is nested too deeply") from None
+
+    def parameters(self, raw_path: str, raw_query: str, max_id_bytes: int) -> dict[str, Any]:
+        given: dict[str, Any] = {}
+        for name, value in parse_qsl(raw_query, keep_blank_values=True, errors="strict"):
+            if name not in self._is_repeatable:
+                known = ", ".join(sorted(self._is_repeatable)) or "none"
+                raise InvalidRecord(f"unknown parameter {name!r:.60}; this route takes {known}")
+            if self._is_repeatable[name]:
+                given.setdefault(name, []).append(value)
+            elif given.setdefault(name, value) != value:
+                raise InvalidRecord(f"`{name}` is given twice")
+
+        segments = raw_path.split("/")
+        for name, position in self._id_positions.items():
+            in_path = unquote(segments[position], errors="strict")
+            if given.setdefault(name, in_path) != in_path and in_path != IN_QUERY:
+                raise InvalidRecord(f"`{name}` is in the query, so put `{IN_QUERY}` in the path")
+            if not 0 < len(given[name].encode()) <= max_id_bytes:
+                raise InvalidRecord(
+                    f"`{name}` must be 1 to {max_id_bytes} bytes long (max_id_bytes)"
+                )
+        return given
+
+
+async def _body(request: web.Request) -> bytes:
+    # A page from another origin cannot send this type without permission, which is never given.
+    if request.content_type != "application/json":
+        raise HttpError(415, "Send the body as JSON, with `Content-Type: application/json`.")
+    try:
+        return await Connection.of(request).read_body(request)
+    except (web.RequestPayloadError, ConnectionError):
+        raise InvalidRecord("its body is cut short or wrongly compressed") from None
 
 
 ROUTES = (
-    Route("GET", "/v1/users/{user_id}/recommendations", recommending.user_list),
-    Route("POST", "/v1/recommendations", recommending.visitor_list),
-    Route("GET", "/v1/items/{item_id}/similar", recommending.similar_items),
-    Route("GET", "/v1/users/{user_id}/profile", recommending.user_profile),
-    Route("GET", "/v1/users/{user_id}/explanations/{item_id}", recommending.explanation),
-    Route("POST", "/v1/classify", tagging.classify),
-    Route("POST", "/v1/events", writing.post_events, 202),
-    Route("POST", "/v1/items", writing.post_items, 202),
-    Route("POST", "/v1/labels", writing.post_labels, 202),
-    Route("DELETE", "/v1/users/{user_id}", writing.forget_user, 202),
-    Route("DELETE", "/v1/items/{item_id}", writing.erase_item, 202),
-    Route("DELETE", "/v1/labels/{message_id}", writing.unlearn_label, 202),
-    Route("GET", "/v1/users", browsing.some_users),
-    Route("GET", "/v1/items", browsing.find_items),
-    Route("GET", "/v1/stats", stats.stats),
+    Route("GET", "/v1/users/{user_id}/recommendations", queries.user_list),
+    Route("POST", "/v1/recommendations", queries.visitor_list),
+    Route("GET", "/v1/items/{item_id}/similar", queries.similar_items),
+    Route("GET", "/v1/users/{user_id}/profile", queries.user_profile),
+    Route("GET", "/v1/users/{user_id}/explanations/{item_id}", queries.explanation),
+    Route("POST", "/v1/classify", queries.classify),
+    Route("POST", "/v1/events", updates.post_events, 202),
+    Route("POST", "/v1/items", updates.post_items, 202),
+    Route("POST", "/v1/labels", updates.post_labels, 202),
+    Route("DELETE", "/v1/users/{user_id}", updates.forget_user, 202),
+    Route("DELETE", "/v1/items/{item_id}", updates.erase_item, 202),
+    Route("DELETE", "/v1/labels/{message_id}", updates.unlearn_label, 202),
+    Route("GET", "/v1/users", dashboard.some_users),
+    Route("GET", "/v1/items", dashboard.find_items),
+    Route("GET", "/v1/stats", dashboard.stats),
 )

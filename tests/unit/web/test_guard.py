@@ -3,7 +3,7 @@ import pytest
 from palate_service.errors import UserError
 from palate_service.settings.schema import Http
 from palate_service.web.guard import Guard, address_to_bind
-from palate_service.web.refusal import Refusal
+from palate_service.web.schemas import HttpError
 from palate_service.web.server import url_of
 
 TOKEN = "sixteen-chars-é-long"
@@ -12,7 +12,7 @@ TOKEN = "sixteen-chars-é-long"
 def passes(check, headers):
     try:
         check(headers)
-    except Refusal:
+    except HttpError:
         return False
     return True
 

@@ -1,4 +1,4 @@
-"""The figures that the dashboard shows."""
+"""What the dashboard shows: figures, and users and items to look at."""
 
 from contextlib import suppress
 from math import isinf
@@ -8,12 +8,32 @@ from prometheus_client.samples import Sample
 
 from palate_service.errors import Outage
 from palate_service.monitoring.metrics import Metrics
-from palate_service.web.answers import Activity, Bucket, Stats
+from palate_service.web import schemas
 from palate_service.web.backend import Backend
-from palate_service.web.questions import Nothing
 
 
-async def stats(backend: Backend, _: Nothing) -> Stats:
+async def some_users(backend: Backend, request: schemas.SomeUsers) -> schemas.UserIds:
+    """A few user ids, to try things with. Not a way to list them all."""
+    found: set[str] = set()
+    async with backend.redis_semaphore:
+        for partition in range(backend.partitions):
+            async for users in backend.context.profiles.scan(partition, request.k):
+                found.update(users)
+                if len(found) >= request.k:
+                    return schemas.UserIds(sorted(found)[: request.k])
+    return schemas.UserIds(sorted(found))
+
+
+async def find_items(backend: Backend, request: schemas.ItemSearch) -> schemas.FoundItems:
+    """The item with this id, then those whose title holds every word, shortest title first."""
+    catalog = (await backend.recommender()).catalog
+    found = await backend.titles.find(request.q, request.k)
+    return schemas.FoundItems(
+        [schemas.Titled(item_id, catalog.title(item_id)) for item_id in found]
+    )
+
+
+async def stats(backend: Backend, _: schemas.Request) -> schemas.Stats:
     """The deployment's size and this worker's activity. It answers even when not ready."""
     context, settings = backend.context, backend.context.settings
     users = workers = None
@@ -21,7 +41,7 @@ async def stats(backend: Backend, _: Nothing) -> Stats:
         async with backend.redis_semaphore:
             users = await context.profiles.count(backend.partitions)
             workers = len(await context.workers.running())
-    return Stats(
+    return schemas.Stats(
         problems=context.problems,
         prefix=settings.prefix,
         ranking=settings.ranking,
@@ -35,15 +55,15 @@ async def stats(backend: Backend, _: Nothing) -> Stats:
     )
 
 
-def _activity(metrics: Metrics) -> Activity:
+def _activity(metrics: Metrics) -> schemas.Activity:
     buckets = [(float(s.labels["le"]), s.value) for s in _samples(metrics.latency, "_bucket")]
-    return Activity(
+    return schemas.Activity(
         events=_total(metrics.events),
         lists=_total(metrics.lists),
         tags=_total(metrics.tags),
         dead_letters=_total(metrics.dead_letters),
         lag=_total(metrics.lag, ""),
-        latency=[Bucket(None if isinf(bound) else bound, int(n)) for bound, n in buckets],
+        latency=[schemas.Bucket(None if isinf(bound) else bound, int(n)) for bound, n in buckets],
     )
 
 

@@ -10,9 +10,9 @@ from msgspec import Meta
 from palate.recommend.weighing import FORGET
 from palate.records import Event, InvalidRecord, Item, Label
 from palate_service.client.inputs import Keyed, keyed
-from palate_service.web import questions
-from palate_service.web.answers import Accepted
+from palate_service.web import schemas
 from palate_service.web.backend import Backend
+from palate_service.web.schemas import Accepted
 
 MAX_RECORDS = 10_000
 YIELD_EVERY = 500  # records checked before other work may use the event loop
@@ -21,8 +21,6 @@ R = TypeVar("R", Event, Item, Label)
 Events = Event | Annotated[list[Event], Meta(max_length=MAX_RECORDS)]
 Items = Item | Annotated[list[Item], Meta(max_length=MAX_RECORDS)]
 Labels = Label | Annotated[list[Label], Meta(max_length=MAX_RECORDS)]
-
-_encode = msgspec.json.Encoder().encode
 
 
 async def post_events(backend: Backend, events: Events) -> Accepted:
@@ -37,29 +35,27 @@ async def post_events(backend: Backend, events: Events) -> Accepted:
 
 async def post_items(backend: Backend, items: Items) -> Accepted:
     """Add or replace one item or an array of them. If any is invalid, none is sent."""
-    context = backend.context
-    return await _send(backend, context.topics.items, await _checked(items, context.decoder.item))
+    records = await _checked(items, backend.context.decoder.item)
+    return await _send(backend, backend.context.topics.items, records)
 
 
 async def post_labels(backend: Backend, labels: Labels) -> Accepted:
     """Teach one label or an array of them. If any is invalid, none is sent."""
-    context = backend.context
-    return await _send(
-        backend, context.topics.labels, await _checked(labels, context.decoder.label)
-    )
+    records = await _checked(labels, backend.context.decoder.label)
+    return await _send(backend, backend.context.topics.labels, records)
 
 
-async def forget_user(backend: Backend, user: questions.OneUser) -> Accepted:
+async def forget_user(backend: Backend, user: schemas.OneUser) -> Accepted:
     """Erase a user's profile, list and labels, by sending a `forget` event."""
     return await post_events(backend, Event(user.user_id, FORGET))
 
 
-async def erase_item(backend: Backend, item: questions.OneItem) -> Accepted:
+async def erase_item(backend: Backend, item: schemas.OneItem) -> Accepted:
     """Erase an item. It leaves every list and stops shaping profiles."""
     return await _send(backend, backend.context.topics.items, [(item.item_id, None)])
 
 
-async def unlearn_label(backend: Backend, label: questions.OneLabel) -> Accepted:
+async def unlearn_label(backend: Backend, label: schemas.OneLabel) -> Accepted:
     """Unlearn a message's label."""
     key = f"{label.model}:{label.message_id}"
     return await _send(backend, backend.context.topics.labels, [(key, None)])
@@ -71,7 +67,7 @@ async def _checked(given: R | list[R], check: Callable[[bytes], object]) -> list
     checked = []
     for position, record in enumerate(records):
         try:
-            check(_encode(record))
+            check(msgspec.json.encode(record))
         except InvalidRecord as error:
             place = f" - at `$[{position}]`" if given is records else ""
             raise InvalidRecord(f"{error}{place}") from None
@@ -82,5 +78,5 @@ async def _checked(given: R | list[R], check: Callable[[bytes], object]) -> list
 
 
 async def _send(backend: Backend, topic: str, records: list[Keyed]) -> Accepted:
-    await backend.outbox.send(topic, records)
+    await backend.batcher.send(topic, records)
     return Accepted(len(records))

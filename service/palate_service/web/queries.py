@@ -1,75 +1,76 @@
-"""Lists, profiles and explanations, computed now."""
+"""Lists, profiles, explanations and tags, computed now."""
 
 import time
 
+import msgspec
 import numpy as np
 
+from palate.mapping import content_id
 from palate.recommend.catalog import Catalog
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
 from palate.recommend.ranking import NO_ROW
-from palate.records import Filters, Recommendation
-from palate_service.web import answers, questions
-from palate_service.web.answers import MetItem, Place, Term, TitledBecause
+from palate.records import Filters, Message, Recommendation, Tag
+from palate_service.web import schemas
 from palate_service.web.backend import Backend
-from palate_service.web.refusal import Refusal
+from palate_service.web.schemas import HttpError, MetItem, Place, Term
 
 
-async def user_list(backend: Backend, question: questions.ForUser) -> answers.UserList:
+async def user_list(backend: Backend, request: schemas.ForUser) -> schemas.UserList:
     """A user's list, computed now. An unknown user is treated as a new one."""
-    profile = await _profile_or_new(backend, question.user_id)
-    return answers.UserList(question.user_id, await _list(backend, profile, question.k, question))
+    profile = await _profile_or_new(backend, request.user_id)
+    return schemas.UserList(request.user_id, await _list(backend, profile, request.k, request))
 
 
-async def visitor_list(backend: Backend, question: questions.ForVisitor) -> answers.VisitorList:
+async def visitor_list(backend: Backend, request: schemas.ForVisitor) -> schemas.VisitorList:
     """A list for an anonymous visitor, as if they had read the given items. Nothing is stored."""
     await backend.recommender()  # updating a profile must not be what compiles its kernel
     weighing, profile = backend.context.settings.weighing, Profile()
-    for item_id in question.item_ids:
+    for item_id in request.item_ids:
         profile = profile.updated(key_of(str(item_id)), weighing.alpha, weighing.beta_read, True)
-    return answers.VisitorList(await _list(backend, profile, question.k, question.filters))
+    return schemas.VisitorList(await _list(backend, profile, request.k, request.filters))
 
 
-async def similar_items(backend: Backend, question: questions.LikeItem) -> answers.SimilarItems:
+async def similar_items(backend: Backend, request: schemas.LikeItem) -> schemas.SimilarItems:
     """The items with the highest cosine to this one."""
     settings, recommender = backend.context.settings, await backend.recommender()
-    catalog, item_id = recommender.catalog, question.item_id
+    catalog, item_id = recommender.catalog, request.item_id
     _check_known(catalog, item_id)
-    k, filters = question.k or settings.top_k, settings.filters & question
+    k, filters = request.k or settings.top_k, settings.filters & request
     similar = recommender.similar(item_id, k, filters, time.time())
     places = [Place(place.item_id, catalog.title(place.item_id), place.score) for place in similar]
-    return answers.SimilarItems(item_id, catalog.title(item_id), places)
+    return schemas.SimilarItems(item_id, catalog.title(item_id), places)
 
 
-async def user_profile(backend: Backend, question: questions.ProfileOf) -> answers.UserProfile:
+async def user_profile(backend: Backend, request: schemas.ProfileOf) -> schemas.UserProfile:
     """A profile's heaviest terms and met items."""
-    user = await backend.user(question.user_id)
+    user = await backend.user(request.user_id)
     if user is None:
-        raise Refusal(404, f"There is no user {question.user_id!r}: users begin with an event.")
+        raise HttpError(404, f"There is no user {request.user_id!r}: users begin with an event.")
     recommender, profile = await backend.recommender(), Profile(user.profile)
-    return answers.UserProfile(
-        user_id=question.user_id,
-        terms=[Term(*term) for term in recommender.top_terms(profile, question.k)],
-        items=_heaviest_met(recommender.catalog, profile, question.k),
+    return schemas.UserProfile(
+        user_id=request.user_id,
+        terms=[Term(*term) for term in recommender.top_terms(profile, request.k)],
+        items=_heaviest_met(recommender.catalog, profile, request.k),
         met=len(profile.met),
         event_id=user.event_id,
     )
 
 
-async def explanation(backend: Backend, question: questions.WhyItem) -> answers.Explanation:
+async def explanation(backend: Backend, request: schemas.WhyItem) -> schemas.Explanation:
     """Why an item scores as it does for a user: each signal's share, and the shared terms."""
-    profile = await _profile_or_new(backend, question.user_id)
-    recommender, item_id = await backend.recommender(), question.item_id
+    profile = await _profile_or_new(backend, request.user_id)
+    recommender, item_id = await backend.recommender(), request.item_id
     _check_known(recommender.catalog, item_id)
     signals = {"content": 1.0}
     if learning := backend.context.learning:
         signals = learning.blend.explain(profile, item_id, time.time())
-    return answers.Explanation(
-        user_id=question.user_id,
+    return schemas.Explanation(
+        user_id=request.user_id,
         item_id=item_id,
         title=recommender.catalog.title(item_id),
         signals=signals,
-        terms=[Term(*term) for term in recommender.shared_terms(profile, item_id, question.k)],
+        terms=[Term(*term) for term in recommender.shared_terms(profile, item_id, request.k)],
     )
 
 
@@ -88,7 +89,9 @@ async def _list(backend: Backend, profile: Profile, k: int | None, filters: Filt
 def _titled(catalog: Catalog, place: Recommendation) -> Place:
     because = None
     if cause := place.because:
-        because = TitledBecause(cause.kind, cause.item_id, catalog.title(cause.item_id or ""))
+        because = schemas.TitledBecause(
+            cause.kind, cause.item_id, catalog.title(cause.item_id or "")
+        )
     return Place(place.item_id, catalog.title(place.item_id), place.score, because)
 
 
@@ -105,4 +108,14 @@ def _heaviest_met(catalog: Catalog, profile: Profile, k: int) -> list[MetItem]:
 
 def _check_known(catalog: Catalog, item_id: str) -> None:
     if item_id not in catalog:
-        raise Refusal(404, f"The catalog has no item {item_id!r}.")
+        raise HttpError(404, f"The catalog has no item {item_id!r}.")
+
+
+async def classify(backend: Backend, request: schemas.ToClassify) -> Tag:
+    """A message's tag. Nothing is stored or published."""
+    message_id = request.message_id
+    if message_id is None:
+        # The same message gets the same id, so a second correction replaces the first.
+        message_id = content_id({"text": request.text, "fields": request.fields})
+    message = Message(message_id, request.text, request.fields, request.model)
+    return backend.tagger().tag([backend.context.decoder.message(msgspec.json.encode(message))])[0]

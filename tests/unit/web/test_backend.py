@@ -1,7 +1,7 @@
 import asyncio
 
 from palate_service.errors import Outage
-from palate_service.web.outbox import Outbox
+from palate_service.web.backend import SendBatcher
 
 
 def outcomes_and_sends(failing_send=None):
@@ -15,13 +15,13 @@ def outcomes_and_sends(failing_send=None):
             raise Outage("down")
 
     async def requests():
-        outbox = Outbox(send)
-        first = asyncio.create_task(outbox.send("topic", ["a"]))
+        batcher = SendBatcher(send)
+        first = asyncio.create_task(batcher.send("topic", ["a"]))
         while not sends:
             await asyncio.sleep(0)
-        later = outbox.send("topic", ["b", "c"]), outbox.send("topic", ["d"])
+        later = batcher.send("topic", ["b", "c"]), batcher.send("topic", ["d"])
         outcomes = await asyncio.gather(first, *later, return_exceptions=True)
-        return [*outcomes, await outbox.send("topic", ["e"])]
+        return [*outcomes, await batcher.send("topic", ["e"])]
 
     return asyncio.run(requests()), sends
 

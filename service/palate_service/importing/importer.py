@@ -7,28 +7,29 @@ import's records past those offsets, and skips as many on each partition.
 import asyncio
 import secrets
 import time
+import zlib
 from collections import Counter
 from collections.abc import Callable
-from itertools import repeat
+from itertools import islice, repeat
 
 from msgspec import Struct
 
+from palate.records import InputRecord
 from palate_service.client import Client
 from palate_service.client.inputs import Inputs, keyed
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow
 from palate_service.importing.revisions import Revision
-from palate_service.importing.unsent import UnsentRows
 from palate_service.process import in_background, until_first_ends
-from palate_service.store.imported_events import ImportedEventsStore
-from palate_service.store.imports import Checkpoint, ImportStore
+from palate_service.store.imports import Checkpoint, ImportedEventsStore, ImportStore
 from palate_service.stream.cluster import Topic
 from palate_service.stream.reader import read_range
 from palate_service.stream.records import header
 from palate_service.topics.provisioning import Provisioner
 
-RUN = "import"
+RUN_HEADER = "import"
 CHECKPOINT_SECONDS = 1.0
+BATCH_ROWS = 2000  # small, so that no partition's events run far ahead of another's
 
 
 class Imported(Struct):
@@ -41,11 +42,11 @@ class Importer:
     def __init__(self, client: Client, file: RecordFile, on_bad: Callable[[BadRow], None]) -> None:
         self._client, self._file, self._on_bad = client, file, on_bad
         self._store = ImportStore(client.redis, client.settings.prefix, file.fingerprint)
-        self._publisher = client.publisher()
+        self._cluster, self._publisher = client.cluster, client.publisher()
         self._outcome = Imported()
 
     async def run(self, again: bool) -> Imported:
-        await Provisioner(self._client.cluster, self._client.topics).run()
+        await Provisioner(self._cluster, self._client.topics).run()
         topic = await self._client.inputs.topic(getattr(self._client.topics, self._file.kind))
         async with self._store.exclusively():
             checkpoint = await self._starting_point(topic, again)
@@ -59,10 +60,11 @@ class Importer:
     async def _starting_point(self, topic: Topic, again: bool) -> Checkpoint:
         last = await self._store.load()
         if last is None or last.topic_id != topic.id or again:
-            start = Checkpoint(topic.id, secrets.token_hex(6), 0, await self._ends(topic), again)
+            ends = await self._cluster.ends(topic)
+            start = Checkpoint(topic.id, secrets.token_hex(6), 0, ends, again)
         elif last.finished and last.left_out:
             # Reading the file again names its bad rows, or sends those that now pass.
-            ends = await self._ends(topic)
+            ends = await self._cluster.ends(topic)
             start = Checkpoint(topic.id, last.run, 0, ends, last.is_repeat, retrying=last.left_out)
         else:
             return last
@@ -71,26 +73,28 @@ class Importer:
 
     async def _send(self, topic: Topic, checkpoint: Checkpoint) -> None:
         ahead = await self._sent_since(topic, checkpoint)
-        noted = ImportedEventsStore(self._client.redis, self._client.settings.prefix, topic.id)
-        revision = Revision(noted, self._file, checkpoint.run)
+        sent_events = ImportedEventsStore(
+            self._client.redis, self._client.settings.prefix, topic.id
+        )
+        revision = Revision(sent_events, self._file, checkpoint.run)
         if not checkpoint.is_repeat:
             await revision.compare()
-        headers = repeat([(RUN, checkpoint.run.encode())])
+        headers = repeat([(RUN_HEADER, checkpoint.run.encode())])
         rows, saved_at = UnsentRows(self._file, checkpoint, self._on_bad), time.monotonic()
         # On a thread, because sorting a large file would otherwise let the lease lapse.
-        while (records := await in_background(rows.next_round)) is not None:
+        while (records := await in_background(rows.next_batch)) is not None:
             outgoing = Inputs.partitioned(topic, map(keyed, revision.new(records)), headers)
             for partition, part in outgoing.items():
                 skipped = min(ahead[partition], len(part))
                 ahead[partition] -= skipped
                 del part[:skipped]
             await self._publisher.publish(topic.name, outgoing)
-            await revision.note(records)
+            await revision.remember(records)
             self._outcome.sent += sum(map(len, outgoing.values()))
             is_due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
             if is_due and rows.done > checkpoint.rows and not ahead.total():
                 checkpoint.rows, checkpoint.left_out = rows.done, rows.left_out.packed()
-                checkpoint.ends = await self._ends(topic)
+                checkpoint.ends = await self._cluster.ends(topic)
                 await self._store.save(checkpoint)
                 saved_at = time.monotonic()
         self._outcome.sent_earlier = rows.good - self._outcome.sent
@@ -101,18 +105,69 @@ class Importer:
 
     async def _sent_since(self, topic: Topic, checkpoint: Checkpoint) -> Counter[int]:
         sent: Counter[int] = Counter()
-        ends = await self._ends(topic)
+        ends = await self._cluster.ends(topic)
         # An item or a label sent twice changes nothing, and compaction would spoil the count.
         if ends != checkpoint.ends and self._file.kind in ("events", "messages"):
             ranges = dict(enumerate(zip(checkpoint.ends, ends, strict=True)))
-            async for record in read_range(self._client.cluster, topic.name, ranges):
-                sent[record.partition] += header(record, RUN) == checkpoint.run.encode()
+            async for record in read_range(self._cluster, topic.name, ranges):
+                sent[record.partition] += header(record, RUN_HEADER) == checkpoint.run.encode()
         return sent
-
-    async def _ends(self, topic: Topic) -> list[int]:
-        return await self._client.cluster.ends(topic)
 
     async def _keep_lease(self) -> None:
         while True:
             await asyncio.sleep(0.5)
             await self._store.renew()
+
+
+class UnsentRows:
+    """Every bad row is named, but it is left out only if no earlier run has dealt with it."""
+
+    def __init__(
+        self, file: RecordFile, checkpoint: Checkpoint, on_bad: Callable[[BadRow], None]
+    ) -> None:
+        self.done = self.good = 0
+        self.left_out = LineSet(checkpoint.left_out)
+        self._rows, self._on_bad = iter(file), on_bad
+        self._done_earlier, self._retrying = checkpoint.rows, LineSet(checkpoint.retrying)
+
+    def next_batch(self) -> list[InputRecord] | None:
+        """The records to send among the next rows, or None at the end of the file."""
+        rows, records = list(islice(self._rows, BATCH_ROWS)), []
+        everything = not self._retrying
+        for position, row in enumerate(rows, self.done):
+            is_unsent = position >= self._done_earlier and (
+                everything or row.line in self._retrying
+            )
+            if isinstance(row, BadRow):
+                self._on_bad(row)
+                if is_unsent:
+                    self.left_out.add(row.line)
+            else:
+                self.good += 1
+                if is_unsent:
+                    records.append(row.record)
+        self.done += len(rows)
+        return records if rows else None
+
+
+class LineSet:
+    """Line numbers at a bit each, small enough to keep for good even if every row is bad."""
+
+    def __init__(self, packed: bytes) -> None:
+        self._bits = bytearray(packed and zlib.decompress(packed))
+
+    def __bool__(self) -> bool:
+        return bool(self._bits)
+
+    def __contains__(self, line: int) -> bool:
+        byte, bit = divmod(line, 8)
+        return byte < len(self._bits) and bool(self._bits[byte] >> bit & 1)
+
+    def add(self, line: int) -> None:
+        byte, bit = divmod(line, 8)
+        self._bits += bytes(max(0, byte + 1 - len(self._bits)))
+        self._bits[byte] |= 1 << bit
+
+    def packed(self) -> bytes:
+        """Empty if there are no lines."""
+        return zlib.compress(self._bits, 1) if self else b""

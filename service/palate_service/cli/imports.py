@@ -9,8 +9,9 @@ import typer
 from palate_service.cli.common import (
     AsJson,
     adopt_workers_rules,
-    plain,
+    escaped,
     print_json,
+    print_utf8,
     say,
     with_client,
 )
@@ -19,7 +20,7 @@ from palate_service.errors import Outage
 from palate_service.files.options import Kind
 
 if TYPE_CHECKING:
-    from palate_service.cli.reading import BadRows
+    from palate_service.cli.input_files import BadRows
     from palate_service.files.reader import RecordFile
 
 commands = typer.Typer()
@@ -37,7 +38,7 @@ def import_file(
     as_json: AsJson = False,
 ) -> None:
     """Publish a file's rows. An interrupted import resumes where it stopped."""
-    from palate_service.cli.reading import BadRows, opened
+    from palate_service.cli.input_files import BadRows, opened
 
     with opened(file, kind, flags.options(kind), adopt_workers_rules(context)) as source:
         bad = BadRows(source)
@@ -54,14 +55,14 @@ def import_file(
             result | {"ignored": source.ignored, "bad": bad.count, "mapping": source.mapping}
         )
     else:
-        print(*map(plain, lines), sep="\n")
+        print_utf8("\n".join(map(escaped, lines)).encode())  # a dry run's samples are JSON
     raise typer.Exit(1 if bad.count else 0)
 
 
 def _send(
     context: typer.Context, file: "RecordFile", bad: "BadRows", again: bool
 ) -> tuple[dict[str, object], list[str]]:
-    from palate_service.importing.sending import Importer
+    from palate_service.importing.importer import Importer
 
     if file.kind == "events":
         _warn_if_no_items(context)

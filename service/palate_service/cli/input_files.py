@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
 from palate.decoding import RecordDecoder
-from palate_service.cli.common import plain, say
-from palate_service.errors import UserError
+from palate_service.cli.common import escaped, say
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow
@@ -43,7 +41,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
         redirect_stdout=False,
         disable=not sys.stderr.isatty(),
     ) as progress:
-        task = progress.add_task(escape(plain(title)), total=1)
+        task = progress.add_task(escape(escaped(title)), total=1)
         yield lambda done: progress.update(task, completed=done)
 
 
@@ -61,18 +59,3 @@ def opened(path: str, kind: Kind, options: ReadOptions, settings: Settings) -> I
         yield file
         for note in file.mapping.notes[said:]:
             say(f"Note: {note}")
-
-
-def read_whole(
-    path: str, kind: Kind, options: ReadOptions, settings: Settings, skip_bad: bool
-) -> list[Any]:
-    with opened(path, kind, options, settings) as file:
-        bad, records = BadRows(file), []
-        for row in file:
-            if isinstance(row, BadRow):
-                bad(row)
-            else:
-                records.append(row.record)
-    if bad.count and not skip_bad:
-        raise UserError(f"{file.name} has {bad.count:,} bad rows. Fix them, or add --skip-bad.")
-    return records

@@ -8,7 +8,7 @@ import typer
 from palate.records import DEFAULT_MODEL
 from palate_service.cli.common import (
     AsJson,
-    plain,
+    escaped,
     print_json,
     print_table,
     server_settings,
@@ -31,35 +31,37 @@ commands = typer.Typer()
 @commands.command(epilog=_LIST_FLAGS)
 def recommend(context: typer.Context, user_id: UserId, as_json: AsJson = False) -> None:
     """Show a user's list, computed now."""
-    answer = _ask(context, ["users", user_id, "recommendations"], _list_query(context))
+    response = _call(context, ["users", user_id, "recommendations"], _list_query(context))
     if as_json:
-        print_json(answer)
+        print_json(response)
     else:
-        print_list(answer["items"])
+        print_list(response["items"])
 
 
 @commands.command(epilog=_LIST_FLAGS)
 def similar(context: typer.Context, item_id: ItemId, as_json: AsJson = False) -> None:
     """Show the items whose text is most like an item's."""
-    answer = _ask(context, ["items", item_id, "similar"], _list_query(context))
+    response = _call(context, ["items", item_id, "similar"], _list_query(context))
     if as_json:
-        print_json(answer)
+        print_json(response)
     else:
-        rows = [(i["item_id"], i.get("title") or "", f"{i['score']:.3f}") for i in answer["items"]]
-        print_table(["Item", "Title", "Cosine"], rows, f"Like {answer.get('title') or item_id}")
+        rows = [
+            (i["item_id"], i.get("title") or "", f"{i['score']:.3f}") for i in response["items"]
+        ]
+        print_table(["Item", "Title", "Cosine"], rows, f"Like {response.get('title') or item_id}")
 
 
 @commands.command()
 def profile(context: typer.Context, user_id: UserId, as_json: AsJson = False) -> None:
     """Show the terms and items that weigh most in a user's profile."""
-    answer = _ask(context, ["users", user_id, "profile"])
+    response = _call(context, ["users", user_id, "profile"])
     if as_json:
-        print_json(answer)
+        print_json(response)
         return
-    print_table(["Term", "Weight"], [(t["term"], f"{t['weight']:+.3f}") for t in answer["terms"]])
-    rows = [(i["item_id"], i.get("title") or "", f"{i['weight']:+.3f}") for i in answer["items"]]
+    print_table(["Term", "Weight"], [(t["term"], f"{t['weight']:+.3f}") for t in response["terms"]])
+    rows = [(i["item_id"], i.get("title") or "", f"{i['weight']:+.3f}") for i in response["items"]]
     print()
-    title = f"Of {answer['met']:,} met items, the heaviest that are in the catalog"
+    title = f"Of {response['met']:,} met items, the heaviest that are in the catalog"
     print_table(["Item", "Title", "Weight"], rows, title)
 
 
@@ -74,13 +76,13 @@ def classify(
     """Tag a message."""
     text = typer.get_text_stream("stdin").read() if text == "-" else text
     fields = dict(map(_field, field or ()))
-    tag = _ask(context, ["classify"], body={"text": text, "model": model, "fields": fields})
+    tag = _call(context, ["classify"], body={"text": text, "model": model, "fields": fields})
     if as_json:
         print_json(tag)
     elif tag["label"] is None:
         raise UserError(f"No tag: {tag['reason']}. `palate import labels FILE` teaches a model.")
     else:
-        print(plain(describe_tag(tag)))
+        print(escaped(describe_tag(tag)))
         scores = sorted(tag["scores"].items(), key=lambda score: -score[1])[:SHOWN_SCORES]
         print_table(["Label", "Score"], [(label, f"{score:.3f}") for label, score in scores])
 
@@ -127,15 +129,15 @@ def _list_query(context: typer.Context) -> dict[str, Any]:
     return query | ({"k": settings.top_k} if "top_k" in given_values(context.obj) else {})
 
 
-def _ask(
+def _call(
     context: typer.Context,
     path: list[str],
     query: dict[str, Any] | None = None,
     body: object = None,
 ) -> Any:
-    from palate_service.cli.api import ask_a_worker
+    from palate_service.cli.api import call_worker
 
     for setting in map(SETTINGS.__getitem__, context.obj):
         if setting.group not in ("servers", "filters") and setting.name not in _CALLERS_SETTINGS:
             raise UserError(f"The worker answers this, so give it {setting.flag} when it starts.")
-    return ask_a_worker(server_settings(context), path, query or {}, body)
+    return call_worker(server_settings(context), path, query or {}, body)

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 
 from palate.records import InvalidRecord
 from palate_service.web.openapi import openapi_document
-from palate_service.web.parsing import Parser
 from palate_service.web.routes import ROUTES
 
-EXPLANATION = Parser(next(route for route in ROUTES if "explanations" in route.path), 256)
+EXPLANATION = next(route for route in ROUTES if "explanations" in route.path)
 IDS = st.text(min_size=1, max_size=20) | st.sampled_from(["-", "..", "%2F", "a/b", "+", "null"])
 
 
@@ -18,14 +17,14 @@ IDS = st.text(min_size=1, max_size=20) | st.sampled_from(["-", "..", "%2F", "a/b
 def test_any_ids_survive_the_path_and_the_query(user_id, item_id):
     ids = {"user_id": user_id, "item_id": item_id}
     path = f"/v1/users/{quote(user_id, safe='')}/explanations/{quote(item_id, safe='')}"
-    assert EXPLANATION.parameters(path, "") == ids
-    assert EXPLANATION.parameters("/v1/users/-/explanations/-", urlencode(ids)) == ids
+    assert EXPLANATION.parameters(path, "", 256) == ids
+    assert EXPLANATION.parameters("/v1/users/-/explanations/-", urlencode(ids), 256) == ids
 
 
 def test_an_ids_limit_is_in_bytes():
-    assert EXPLANATION.parameters(f"/v1/users/{quote('é' * 128)}/explanations/a", "")
+    assert EXPLANATION.parameters(f"/v1/users/{quote('é' * 128)}/explanations/a", "", 256)
     with pytest.raises(InvalidRecord, match="max_id_bytes"):
-        EXPLANATION.parameters(f"/v1/users/{quote('é' * 129)}/explanations/a", "")
+        EXPLANATION.parameters(f"/v1/users/{quote('é' * 129)}/explanations/a", "", 256)
 
 
 def test_the_openapi_document_describes_every_route_with_valid_schemas():

@@ -1,10 +1,86 @@
-"""What the API answers. A `title` is null if the item has none."""
+"""The API's requests and responses. Their names and docstrings appear in /openapi.json."""
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct, field
 
-from palate.records import Because, Record
+from palate.records import DEFAULT_MODEL, Because, Fields, Filters, Id, ModelName, Record
+
+# A request runs on the loop that also makes every list, so its work is bounded.
+MAX_K = 1000
+MAX_VISITED = 1000
+
+Count = Annotated[int, Meta(ge=1, le=MAX_K, description="Most results to give")]
+ListLength = Annotated[Count | None, Meta(description="Items in the list; `top_k` by default")]
+
+
+class Request(Struct, frozen=True, forbid_unknown_fields=True):
+    """A misspelt name is refused, since it might be a filter's."""
+
+
+class ListFilters(Filters, frozen=True, forbid_unknown_fields=True):
+    """Which items the list may hold, on top of the filters in the settings."""
+
+
+class ForUser(ListFilters, frozen=True, kw_only=True):
+    user_id: str
+    k: ListLength = None
+
+
+class LikeItem(ListFilters, frozen=True, kw_only=True):
+    item_id: str
+    k: ListLength = None
+
+
+class ForVisitor(Request, frozen=True):
+    """The items that an anonymous visitor has read, oldest first."""
+
+    item_ids: Annotated[list[Id], Meta(max_length=MAX_VISITED)]
+    k: ListLength = None
+    filters: ListFilters = field(default_factory=ListFilters)
+
+
+class OneUser(Request, frozen=True):
+    user_id: str
+
+
+class OneItem(Request, frozen=True):
+    item_id: str
+
+
+class OneLabel(Request, frozen=True):
+    message_id: str
+    model: ModelName = DEFAULT_MODEL
+
+
+class ProfileOf(OneUser, frozen=True):
+    k: Count = 20
+
+
+class WhyItem(OneUser, frozen=True):
+    item_id: str
+    k: Count = 10
+
+
+class SomeUsers(Request, frozen=True):
+    k: Count = 20
+
+
+class ItemSearch(Request, frozen=True):
+    q: Annotated[str, Meta(max_length=500, description="An id, or words of a title")] = ""
+    k: Count = 10
+
+
+class ToClassify(Request, frozen=True):
+    """A message to tag. With no `message_id`, it gets one from its text and fields."""
+
+    text: str
+    fields: Fields | None = None
+    model: ModelName = DEFAULT_MODEL
+    message_id: Id | None = None
+
+
+# Responses. A `title` is null if the item has none.
 
 
 class TitledBecause(Because):
@@ -121,3 +197,11 @@ class Ready(Record):
 
 class Error(Record):
     error: str
+
+
+class HttpError(Exception):
+    """Sent as an `Error`, so its message says what is wrong and what to do."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status

@@ -6,7 +6,7 @@ import typer
 
 from palate_service.cli.common import (
     AsJson,
-    plain,
+    escaped,
     print_json,
     print_table,
     say,
@@ -88,4 +88,4 @@ def _print_status(status: "Status") -> None:
     lines += [("State", reason) for reason in status.waiting_for or ["Caught up."]]
     lines += [("Warning", warning) for warning in status.warnings]
     for name, value in lines:
-        print(f"{name:<13}{plain(value)}")
+        print(f"{name:<13}{escaped(value)}")
