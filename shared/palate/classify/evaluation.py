@@ -18,7 +18,7 @@ Answer = tuple[str, Tag]
 
 
 class LabelReport(Struct, frozen=True):
-    """Precision is None if the label was never given, and recall if it was never right."""
+    """Precision is None if the label was never predicted, and recall if no example has it."""
 
     examples: int
     precision: float | None
@@ -58,14 +58,14 @@ def evaluate(
     train: Sequence[Label], test: Sequence[Label], options: TaggerOptions | None = None
 ) -> Report:
     """Learn `train` as a worker would, and tag `test`."""
-    return _report(_answers(_live(train), test, options))
+    return _report(_answers(_latest_labels(train), test, options))
 
 
 def cross_validate(
     labels: Sequence[Label], options: TaggerOptions | None = None, folds: int = 5
 ) -> Report:
     """Tag each of `folds` seeded, stratified parts after learning the others."""
-    live = _live(labels)  # a message that was labelled twice must not be on both sides
+    live = _latest_labels(labels)  # a message that was labelled twice must not be on both sides
     if not 2 <= folds <= len(live):
         raise ValueError(f"folds must be from 2 to the number of labels, {len(live)}, not {folds}")
     order = random.Random(0).sample(range(len(live)), len(live))
@@ -78,7 +78,7 @@ def cross_validate(
     return _report(answers)
 
 
-def _live(labels: Sequence[Label]) -> list[Label]:
+def _latest_labels(labels: Sequence[Label]) -> list[Label]:
     """Each message's last label, in order, as in a compacted topic."""
     last = {label.key: index for index, label in enumerate(labels)}
     return [labels[index] for index in sorted(last.values())]

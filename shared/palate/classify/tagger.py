@@ -1,4 +1,4 @@
-"""All the named models. Once settled, they are a function of the live labels alone."""
+"""All the named models. Once calibrated, they depend only on the current label records."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ class Tagger:
         return all(model.settled for model in self._models.values())
 
     def settle(self) -> None:
-        """Do a short step of the deferred work. Call it until `settled`."""
+        """Do a short step of pending learning or calibration. Call it until `settled`."""
         for name, model in self._models.items():
             if not model.settled:
                 model.settle()

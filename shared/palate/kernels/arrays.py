@@ -6,16 +6,16 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import kernel, kernel_helper
 
 T = TypeVar("T", bound=np.generic)
 Rows = NDArray[np.int32]
 Spans = NDArray[np.int64]  # (owners, 2): where each owner's values start and end
 Flags = NDArray[np.bool_]
-Singles = NDArray[np.float32]
+Float32s = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Records = NDArray[np.void]
-Keys = tuple[Spans, NDArray[np.int64]]  # any number of keys for each row
+RaggedKeys = tuple[Spans, NDArray[np.int64]]  # any number of keys for each row
 
 # `roughly_sorted` buckets a float32 by its top bits: eight buckets to a doubling, from 2**-14 up.
 BUCKETS, BUCKET_SHIFT, LOWEST_BUCKET = 192, 20, (127 - 14) << 3
@@ -102,14 +102,14 @@ def joined(spans: Spans, values: NDArray[T], capacity: int) -> NDArray[T]:
     return result
 
 
-@step
+@kernel_helper
 def indices(spans: Spans, owner: int) -> range:
     """The indices in a span. Unsigned, which spares each access a test for a negative index."""
     return range(np.uint64(spans[owner, 0]), np.uint64(spans[owner, 1]))
 
 
 @kernel
-def roughly_sorted(values: NDArray[T], weights: Singles, into: NDArray[T]) -> int:
+def roughly_sorted(values: NDArray[T], weights: Float32s, into: NDArray[T]) -> int:
     """Write the values that have a positive weight, heaviest first, and return their count.
 
     It is a stable counting sort, in which weights within an eighth of each other may tie.

@@ -23,14 +23,17 @@ def kernel(function: Function) -> Function:
 def lean_kernel(function: Function) -> Function:
     """As `kernel`, for a function that makes no array and returns none.
 
-    It counts no references to arrays, which in code of many short steps takes longer than the
+    It counts no references to arrays, which in code of many short helpers takes longer than the
     arithmetic. It divides by zero as numpy does, which lets its loops vectorise.
     """
     return _cached(function, **_LEAN)
 
 
-def step(function: Function) -> Function:
-    """A part of a lean kernel. It is compiled with its caller, and has no entry from Python."""
+def kernel_helper(function: Function) -> Function:
+    """A helper for any kernel, compiled with its caller by numba's `register_jitable`.
+
+    As in a `lean_kernel`, it must not allocate or return an array.
+    """
     return cast(Function, register_jitable(**_LEAN)(function))
 
 

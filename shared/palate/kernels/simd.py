@@ -1,4 +1,4 @@
-"""Short vectors of numbers for kernels, and a hint to the cache.
+"""SIMD vectors and a prefetch intrinsic for kernels.
 
 Left to itself, the compiler keeps a running sum of many numbers in memory. These are LLVM's
 portable vectors, which stay in whatever SIMD registers the processor has.
@@ -125,7 +125,7 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
 
 
 def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    """A number stands for itself in every lane."""
+    """The arguments as vectors, with each scalar broadcast to every lane."""
     blank = context.get_constant_null(signature.return_type)
     everywhere = ir.VectorType(cgutils.int32_t, signature.return_type.width)(None)
 
@@ -168,7 +168,7 @@ def _define(operation: Any, on_floats: Any, on_integers: Any) -> None:
     lower_builtin(operation, Vector, types.Any)(_lane_by_lane(on_floats, on_integers))
 
 
-larger, smaller = _choice(">"), _choice("<")
+maximum, minimum = _choice(">"), _choice("<")
 _define(operator.add, ir.IRBuilder.fadd, ir.IRBuilder.add)
 _define(operator.iadd, ir.IRBuilder.fadd, ir.IRBuilder.add)
 _define(operator.mul, ir.IRBuilder.fmul, ir.IRBuilder.mul)

@@ -1,4 +1,4 @@
-"""A map from 64-bit keys to small integers that kernels can read and write."""
+"""A hash table from 64-bit keys to small integers that kernels can read and write."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -60,7 +60,7 @@ class Blend:
         return len(self._statistics)
 
     def rank(self, profiles: Profiles, k: int, allowed: Flags, now: float) -> Ranked:
-        """Each profile's best `k`. A score is the item's share of the odds among the candidates."""
+        """Each profile's best `k`. A score is a softmax probability over the candidates."""
         return self._pipeline.run(self._query(profiles, k, allowed, now))
 
     def build_training_batch(self, likes: Sequence[Like], now: float) -> bytes:
@@ -165,5 +165,5 @@ class Blend:
 
 
 def _random(*numbers: int) -> float:
-    """A number from 0 to 1 that is as good as random, but the same in a replay."""
+    """A pseudo-random number from 0 to 1, hashed from `numbers` so that a replay repeats it."""
     return hash(numbers) % 65_521 / 65_521

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from palate.kernels.arrays import Floats, Ragged, Rows, Singles, Spans, grown, joined
+from palate.kernels.arrays import Float32s, Floats, Ragged, Rows, Spans, grown, joined
 from palate.recommend.options import ContentOptions
 from palate.recommend.vectors import Terms, Vectors, rescale
 from palate.recommend.vocabulary import Integers, Vocabulary
@@ -27,7 +27,7 @@ class Postings(NamedTuple):
 
     starts: Integers
     rows: NDArray[np.uint32]
-    counts: Singles
+    counts: Float32s
 
     @classmethod
     def of(cls, vectors: Vectors, rows: Rows) -> Self:
@@ -109,7 +109,7 @@ class Corpus:
         capacity = len(self._terms.spans)
         self._digests = grown(self._digests, capacity)
         self._row_revisions = grown(self._row_revisions, capacity)
-        self._follow_arrays()
+        self._rebind_vectors()
 
         digests = np.array([NO_TEXT if t is None else hash(t) | 1 for t in texts], np.int64)
         changed = np.flatnonzero(digests != self._digests[rows])
@@ -150,7 +150,7 @@ class Corpus:
         _rescale(self.vectors, self.truncated, self.unfitted)
         self.postings, self.indexed, self._fitted_revision = fit.postings, fit.rows, fit.revision
 
-    def _follow_arrays(self) -> None:
+    def _rebind_vectors(self) -> None:
         """Point the vectors at the current terms and IDF, which move when they grow."""
         (spans, terms), rows = self._terms.arrays, len(self._terms.spans)
         self.vectors, self.truncated = (
@@ -170,5 +170,5 @@ class Corpus:
         self._term_revisions = grown(self._term_revisions, len(frequencies))
         self._idf[new] = idf(self._options, self._size, frequencies[new])
         self._term_revisions[new] = self._revision
-        self._follow_arrays()
+        self._rebind_vectors()
         _rescale(self.vectors, self.truncated, rows)

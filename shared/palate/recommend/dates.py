@@ -49,7 +49,10 @@ def find_new_items(
 
 
 def _end_of_import(arrived_at: Floats, keys: NDArray[np.int64]) -> float:
-    """Tukey's upper fence, kept close enough that a catalog which grew for years has news too."""
+    """When the first import ended: Tukey's upper fence (Q3 + 1.5 IQR) of the arrival times.
+
+    The margin over Q3 is clamped, so that a catalog which grew for years still has new items.
+    """
     # Sampling by key, and not by row, gives every worker the same sample.
     one_in = 1 << (len(keys) // SAMPLED_ARRIVALS).bit_length()
     sample = arrived_at[keys & (one_in - 1) == 0]

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags, Floats, Keys, Ragged, Rows, grown, indices
+from palate.kernels.arrays import Flags, Floats, Ragged, RaggedKeys, Rows, grown, indices
 from palate.kernels.compiling import kernel
 from palate.kernels.table import ABSENT, Table, look_up, set_of
 from palate.recommend.keys import key_of
@@ -104,7 +104,9 @@ class Mask:
 
 
 @kernel
-def _tags_pass(tags: Keys, rows: Rows, required: Table, needed: int, excluded: Table) -> Flags:
+def _tags_pass(
+    tags: RaggedKeys, rows: Rows, required: Table, needed: int, excluded: Table
+) -> Flags:
     """For each of `rows`, whether it has all `needed` required tags and no excluded one."""
     (spans, keys), passed = tags, np.empty(len(rows), np.bool_)
     for at in range(len(rows)):

@@ -1,10 +1,10 @@
-"""The one way from a query to its lists. Every stage takes a whole batch and returns one."""
+"""The ranking pipeline: retrieve, features, score, rules, explain. Each stage takes a batch."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
-from palate.kernels.arrays import Singles
+from palate.kernels.arrays import Float32s
 from palate.recommend.features.base import FeatureGroup, Features, compute_features
 from palate.recommend.query import Q
 from palate.recommend.ranking import Ranked
@@ -14,11 +14,11 @@ from palate.recommend.rules.base import Order, OrderRule, Scored, ScoreRule, app
 
 @dataclass(frozen=True)
 class Pipeline(Generic[Q]):
-    """A ranking is a choice of these parts."""
+    """The stages of one ranking, such as `blend` or `content`."""
 
     sources: Sequence[Source[Q]]
     feature_groups: Sequence[FeatureGroup[Q]]
-    score: Callable[[Candidates, Features], Singles]
+    score: Callable[[Candidates, Features], Float32s]
     score_rules: Sequence[ScoreRule[Q]]
     order_rules: Sequence[OrderRule[Q]]
     explain: Callable[[Q, Scored, Order], Ranked]

@@ -14,8 +14,8 @@ from palate.kernels.compiling import kernel
 from palate.recommend.weighing import MAX_MET_ITEMS
 
 NEGLIGIBLE = 1e-6
-# Items that still carry weight outlive the limit on met items, up to this many times it.
-WEIGHTED_ALLOWANCE = 10
+# A profile may grow to this many times `max_met`, to keep items whose weight is not zero.
+MAX_MET_FACTOR = 10
 
 MET = np.dtype([("key", "<i8"), ("weight", "<f4"), ("liked", "?")])
 
@@ -74,7 +74,7 @@ def _trimmed(met: NDArray[np.void], largest: float, max_met: int) -> NDArray[np.
     for entry in met:
         if abs(entry["weight"]) < NEGLIGIBLE * largest:
             entry["weight"] = 0.0
-    first = max(0, len(met) - WEIGHTED_ALLOWANCE * max_met)
+    first = max(0, len(met) - MAX_MET_FACTOR * max_met)
     while len(met) - first > max_met and met[first]["weight"] == 0:
         first += 1
     return met[first:]

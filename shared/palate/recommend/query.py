@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags, Records, Rows, Singles, Spans
+from palate.kernels.arrays import Flags, Float32s, Records, Rows, Spans
 from palate.kernels.compiling import kernel
 from palate.kernels.table import Table, look_up
 from palate.recommend.catalog import Catalog
@@ -19,7 +19,7 @@ from palate.recommend.statistics.items import Statistics
 # A history is this many items, found among the LOOK_BACK that the user met last.
 RECENT, LOOK_BACK = 16, 256
 # A dislike that has decayed below this share of the heaviest weight is ignored.
-FADED = 0.02
+MIN_DISLIKE_WEIGHT = 0.02
 # How much a recent item counts, by how many items ago it was met.
 SHORT_DECAY = (0.75 ** np.arange(RECENT)).astype(np.float32)
 LONG_DECAY = (0.95 ** np.arange(RECENT)).astype(np.float32)
@@ -38,7 +38,7 @@ class MetItems(NamedTuple):
 
     spans: Spans
     rows: Rows
-    weights: Singles
+    weights: Float32s
 
 
 class History(NamedTuple):
@@ -63,7 +63,7 @@ class Query:
         if len(self.allowed) != len(self.catalog.ids):
             raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
         self.met, self.most_met = find_met(self.profiles, self.catalog.table)
-        self.excluded = self.met  # what each list may not hold, beside the rows that none may
+        self.excluded = self.met  # rows excluded per list; `allowed` applies to all lists
 
     def __len__(self) -> int:
         return len(self.met.spans)
@@ -74,8 +74,8 @@ class BlendQuery(Query):
     """A query to the blend, which adds what likes have taught and each user's latest items.
 
     recent    the latest items that were not disliked
-    disliked  the latest dislikes: apart, so that nothing learned can make one a reason to list
-    seeds     a number below 2**32 for each list: as good as random, but fixed by the profile
+    disliked  the latest dislikes: kept separate, so that no learned weight can favour similar items
+    seeds     a number below 2**32 for each list: pseudo-random, and fixed by the profile
     explores  whether each list is one of those that try out little-known items
     """
 
@@ -131,7 +131,7 @@ def _histories(
         for at in range(end - 1, start - 1, -1):
             weight, liked = entries[at]["weight"] / heaviest, entries[at]["liked"]
             side = int(weight < 0)  # 1 for the dislikes
-            matters = weight < -FADED if side else weight > 0 or liked
+            matters = weight < -MIN_DISLIKE_WEIGHT if side else weight > 0 or liked
             if matters and lengths[side, profile] < RECENT:
                 row = look_up(table, entries[at]["key"])
                 if row != NO_ROW:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from palate.recommend.profile import Profiles
 
-KINDS = ("content", "proximity", "trend", "new")
+REASON_KINDS = ("content", "proximity", "trend", "new")
 NO_ROW = -1
 # Lists are cheapest in batches of this many. The exact search gives each a byte of a cache line.
 BATCH_SIZE = 64
@@ -19,7 +19,7 @@ class Ranked(NamedTuple):
     lengths: NDArray[np.int32]
     rows: NDArray[np.int32]
     scores: NDArray[np.float32]
-    because_kinds: NDArray[np.int8]  # indices into KINDS
+    because_kinds: NDArray[np.int8]  # indices into REASON_KINDS
     because_rows: NDArray[np.int32]  # a met item, or NO_ROW
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags, Rows, Singles, Spans, indices, matrix_spans, spans_of
-from palate.kernels.compiling import kernel, step
+from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices, matrix_spans, spans_of
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.features.proximity import nearest_items
 from palate.recommend.query import BlendQuery, MetItems, Query
 from palate.recommend.ranker.model import Ranker
 from palate.recommend.ranker.network import Network, score
-from palate.recommend.ranking import KINDS, NO_ROW, Ranked
+from palate.recommend.ranking import NO_ROW, REASON_KINDS, Ranked
 from palate.recommend.rules.base import EMPTY, Order, Scored
 from palate.recommend.vectors import (
     Vectors,
@@ -20,8 +20,8 @@ from palate.recommend.vectors import (
     term_count,
 )
 
-CONTENT, PROXIMITY, TREND, NEW = range(len(KINDS))
-# For each of KINDS: its signal, and the feature that must be above a level for it to be a reason.
+CONTENT, PROXIMITY, TREND, NEW = range(len(REASON_KINDS))
+# For each of REASON_KINDS: its signal, and a feature with the threshold that it must exceed.
 EVIDENCE = (
     ("content", "cosine", 0.0),
     ("proximity", "near", 0.0),
@@ -50,12 +50,12 @@ def explain_by_signal(ranker: Ranker, query: BlendQuery, scored: Scored, order: 
     is_near = kinds == PROXIMITY
     if is_near.any():
         causes[is_near] = nearest_items(query, spans_of(is_near.sum(axis=1)), rows[is_near])
-    shares = _shares_of_odds(candidates.spans, scored.scores, scores, lengths)
+    shares = _softmax_scores(candidates.spans, scored.scores, scores, lengths)
     return Ranked(lengths, rows, shares, kinds, causes)
 
 
 @kernel
-def _listed(rows: Rows, scores: Singles, order: Order) -> tuple[Rows, Rows, Singles]:
+def _listed(rows: Rows, scores: Float32s, order: Order) -> tuple[Rows, Rows, Float32s]:
     """The lists' lengths (lists,), and their rows and scores (lists, k), padded."""
     lengths, listed = np.zeros(len(order), np.int32), np.full(order.shape, NO_ROW, np.int32)
     listed_scores = np.zeros(order.shape, np.float32)
@@ -69,7 +69,7 @@ def _listed(rows: Rows, scores: Singles, order: Order) -> tuple[Rows, Rows, Sing
 
 
 @kernel
-def _shares_of_odds(spans: Spans, scores: Singles, listed: Singles, lengths: Rows) -> Singles:
+def _softmax_scores(spans: Spans, scores: Float32s, listed: Float32s, lengths: Rows) -> Float32s:
     """The softmax of `listed` (lists, k) among all the candidates, but never rising down a list."""
     shares = np.zeros(listed.shape, np.float32)
     for list_ in range(len(spans)):
@@ -85,11 +85,13 @@ def _shares_of_odds(spans: Spans, scores: Singles, listed: Singles, lengths: Row
 
 @kernel
 def _strongest_kinds(
-    evidence: tuple[tuple[Network, int, float], ...], features: Singles, spans: Spans, order: Order
+    evidence: tuple[tuple[Network, int, float], ...], features: Float32s, spans: Spans, order: Order
 ) -> NDArray[np.int8]:
-    """(lists, k): the kind without whose signal an item would lead the average candidate least.
+    """Each listed item's reason, as indices (lists, k) into REASON_KINDS, found by ablation.
 
-    `evidence` has each kind's network without its signal, feature and level. With none, it is NEW.
+    The reason is the signal whose removal most reduces the item's lead over the average candidate.
+    For each kind, `evidence` has the network without that signal, a feature's index, and the
+    threshold that the feature must exceed. If no kind passes its threshold, the reason is NEW.
     """
     count, k = order.shape
     columns = np.zeros((len(features), count, k + 1), np.float32)  # each list, then its average
@@ -112,8 +114,8 @@ def _strongest_kinds(
     return kinds
 
 
-@step
-def _mean(features: Singles, feature: int, start: int, end: int) -> float:
+@kernel_helper
+def _mean(features: Float32s, feature: int, start: int, end: int) -> float:
     """The mean of one feature over these candidates."""
     total = np.float32(0)
     for at in range(np.uint64(start), np.uint64(end)):

@@ -13,7 +13,7 @@ from palate.recommend.content import ContentRanking
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.query import find_met
-from palate.recommend.ranking import BATCH_SIZE, KINDS, NO_ROW, Ranked, Ranking
+from palate.recommend.ranking import BATCH_SIZE, NO_ROW, REASON_KINDS, Ranked, Ranking
 from palate.recommend.retrieval.exact.profile_vectors import profile_vectors
 from palate.recommend.vectors import Terms
 from palate.records import Because, Filters, Item, Recommendation
@@ -29,7 +29,7 @@ class Lists(NamedTuple):
 
 
 class Recommender:
-    """A catalog and a ranking, asked in ids. Lists are far cheaper in batches than one by one."""
+    """Ranks a catalog, and returns item ids. Lists are far cheaper in batches than one by one."""
 
     def __init__(self, catalog: Catalog, ranking: Ranking) -> None:
         self.catalog = catalog
@@ -114,7 +114,7 @@ class Recommender:
         listed = np.arange(ranked.rows.shape[1]) < ranked.lengths[:, None]
         rows = ranked.rows[listed]
         scores = ranked.scores[listed].astype(np.float64).round(6).tolist()
-        kinds: list[Any] = [KINDS[kind] for kind in ranked.because_kinds[listed].tolist()]
+        kinds: list[Any] = [REASON_KINDS[kind] for kind in ranked.because_kinds[listed].tolist()]
         causes = [
             None if row == NO_ROW else ids[row] for row in ranked.because_rows[listed].tolist()
         ]

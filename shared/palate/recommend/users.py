@@ -1,7 +1,8 @@
 """What is kept about each user, and what an event does to it. Workers and the evaluator share this.
 
 Kafka orders events only within a partition, so a `forget` can reach its user before or after events
-that were sent around it. It therefore leaves a marker, which tells the earlier from the later.
+that were sent around it. It therefore leaves a marker (a tombstone), which says which events
+were sent before it.
 """
 
 from collections.abc import Iterable
@@ -17,9 +18,10 @@ from palate.recommend.weighing import MAX_MET_ITEMS
 from palate.records import Filters
 
 DAY_MS = 86_400_000
-# A repeated event is known by its id, among this many of today's and yesterday's, or of any age.
+# Events are deduplicated by id. A user keeps up to MAX_RECENT_IDS ids from today and yesterday,
+# and the latest MIN_RECENT_IDS whatever their age.
 MAX_RECENT_IDS, MIN_RECENT_IDS = 10_000, 32
-ID_BYTES, PLACE_BYTES = 8, 2  # of the hashes that are kept of an id, and of where it first came
+ID_BYTES, POSITION_BYTES = 8, 2  # sizes of the hashes of an id, and of its source and offset
 # Otherwise a user could repeat a like by alternating it with `forget`, and make an item trend.
 LIKES_IGNORED_AFTER_FORGET_MS = 3_600_000
 
@@ -49,7 +51,7 @@ class Marker(Struct, array_like=True, gc=False):
     ids_on_day: tuple[int, int]
 
     def erases(self, source: int | None, offset: int, time: int) -> bool:
-        """Whether an event at this place came before the `forget`."""
+        """Whether an event with this source, offset and time came before the `forget`."""
         end = None if source is None else self.source_ends.get(source)
         return time <= self.time if end is None else offset < end
 
@@ -118,13 +120,13 @@ class Users:
         return bool(known and event.event_id and _hashed(event.event_id) in known.recent_ids)
 
     def replay(self, user_id: str, deliveries: Iterable[Delivery]) -> None:
-        """Mend a user in `needs_replay`, given their events from before the `forget` until now."""
+        """Rebuild a user in `needs_replay` from their events, from before the `forget` to now."""
         marker, scratch = self.markers[user_id], Users(self._max_met_items)
         scratch.markers[user_id] = replace(marker, recent_ids=b"")
         known = self.users.get(user_id) or marker
         for event, source, alpha, now in deliveries:
             is_repeat = (
-                self.is_repeat(event) and _id_and_place(event, source) not in known.recent_ids
+                self.is_repeat(event) and _id_and_position(event, source) not in known.recent_ids
             )
             if event.action is not Action.FORGET and not is_repeat:
                 scratch.apply(event, source, alpha, now)
@@ -151,9 +153,11 @@ def _hashed(event_id: str) -> bytes:
     return key_of(event_id).to_bytes(ID_BYTES, "little", signed=True)
 
 
-def _id_and_place(event: WeighedEvent, source: int) -> bytes:
-    """By its place, a replay tells an event from its repeats."""
-    return _hashed(event.event_id or "") + _hashed(f"{source} {event.source_offset}")[:PLACE_BYTES]
+def _id_and_position(event: WeighedEvent, source: int) -> bytes:
+    """Hashes of the id and of the source and offset, so a replay can tell the first copy."""
+    return (
+        _hashed(event.event_id or "") + _hashed(f"{source} {event.source_offset}")[:POSITION_BYTES]
+    )
 
 
 def _remember_id(holder: User | Marker, event: WeighedEvent, source: int, now: int) -> None:
@@ -163,7 +167,7 @@ def _remember_id(holder: User | Marker, event: WeighedEvent, source: int, now: i
     if today > day:
         kept = min(kept, max(MIN_RECENT_IDS, count + 1 if today == day + 1 else 0))
         day, count = today, 0
-    holder.recent_ids = (holder.recent_ids + _id_and_place(event, source))[
-        -(ID_BYTES + PLACE_BYTES) * kept :
+    holder.recent_ids = (holder.recent_ids + _id_and_position(event, source))[
+        -(ID_BYTES + POSITION_BYTES) * kept :
     ]
     holder.ids_on_day = day, count + 1

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Floats, Rows, Singles, Spans
-from palate.kernels.compiling import kernel, step
+from palate.kernels.arrays import Float32s, Floats, Rows, Spans
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import LINE, prefetch
 
 Terms = NDArray[np.uint32]
@@ -22,24 +22,24 @@ class Vectors(NamedTuple):
     terms: Terms
     idf: Floats
     scales: Floats
-    idf_sums: Singles  # by row, over its occurrences
+    idf_sums: Float32s  # by row, over its occurrences
     max_terms: int  # a longer row is truncated to this many
 
 
-@step
+@kernel_helper
 def term_count(vectors: Vectors, row: int) -> int:
     """How many terms a row has, with repeats."""
     return min(int(vectors.spans[row, 1] - vectors.spans[row, 0]), vectors.max_terms)
 
 
-@step
+@kernel_helper
 def positions(vectors: Vectors, row: int) -> range:
     """Where a row's terms are. Unsigned, which spares each access a test for a negative index."""
     start = vectors.spans[row, 0]
     return range(np.uint64(start), np.uint64(start + term_count(vectors, row)))
 
 
-@step
+@kernel_helper
 def prefetch_row(vectors: Vectors, row: int) -> None:
     """Start to fetch a row's first terms, so that several rows' cache misses overlap."""
     start, end = vectors.spans[row, 0], vectors.spans[row, 1]
@@ -49,7 +49,7 @@ def prefetch_row(vectors: Vectors, row: int) -> None:
         prefetch(vectors.terms, (min(start + line * LINE, end),))
 
 
-@step
+@kernel_helper
 def dot(vectors: Vectors, row: int, dense: Floats) -> float:
     """The dot product of a row's unit vector with P, where `dense` is `idf * P` by term."""
     total = 0.0
@@ -90,7 +90,7 @@ def new_index(vectors: Vectors, capacity: int) -> ListIndex:
     return ListIndex(heads, postings, np.zeros(2, np.int64))
 
 
-@step
+@kernel_helper
 def add_to_index(index: ListIndex, vectors: Vectors, row: int) -> None:
     """Make this row the index's next item."""
     item, last, previous, scale = index.sizes[0], index.sizes[1], -1, vectors.scales[row]
@@ -105,7 +105,7 @@ def add_to_index(index: ListIndex, vectors: Vectors, row: int) -> None:
     index.sizes[0], index.sizes[1] = item + 1, last
 
 
-@step
+@kernel_helper
 def cosines_with_index(index: ListIndex, vectors: Vectors, row: int, cosines: Floats) -> float:
     """Write the row's cosine with each indexed item into `cosines`, and return the highest."""
     for item in range(index.sizes[0]):
@@ -123,7 +123,7 @@ def cosines_with_index(index: ListIndex, vectors: Vectors, row: int, cosines: Fl
     return highest
 
 
-@step
+@kernel_helper
 def clear_index(index: ListIndex) -> None:
     """Remove every item."""
     for at in range(1, 1 + index.sizes[1]):

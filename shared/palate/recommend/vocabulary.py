@@ -66,7 +66,7 @@ def _add_texts(
     """Raise the frequencies for texts of these `lengths`, and copy their `terms` into `grouped`.
 
     A repeat moves up beside the term's first use. Otherwise the text's order is kept, so that no
-    sum depends on how terms are numbered. `counts` is a zero for each term, and is left so.
+    sum depends on how terms are numbered. `counts` is scratch space, all zeros before and after.
     """
     used = 0
     for length in lengths:

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from typing import Literal
 
-# A piece runs on, for a while, to ASCII or an ideograph: neither joins what comes before it.
+# A piece is 200 characters, plus up to 200 more to reach ASCII or an ideograph. Neither combines
+# with the character before it, so it is safe to split there.
 _PIECE = re.compile(".{1,200}[^\0-\x7f\u3000-\u3002\u4e00-\u9fff]{0,200}", re.DOTALL)
 _FULL_OR_HALF_WIDTH = re.compile("[\uff00-\uffef]+")
 _INVISIBLE = re.compile(

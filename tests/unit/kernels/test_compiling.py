@@ -16,10 +16,10 @@ from palate.kernels.compiling import lean_kernel
 SOURCES = {
     "toy_constant": "STEP = 1",
     "toy_callee": """
-from palate.kernels.compiling import step
+from palate.kernels.compiling import kernel_helper
 from palate.toy_constant import STEP
 
-@step
+@kernel_helper
 def following(index):
     return index + STEP
 """,

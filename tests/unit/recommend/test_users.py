@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from palate.recommend.events import Action, WeighedEvent, weigh
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
-from palate.recommend.users import DAY_MS, ID_BYTES, PLACE_BYTES, Delivery, Users
+from palate.recommend.users import DAY_MS, ID_BYTES, POSITION_BYTES, Delivery, Users
 from palate.recommend.weighing import Weighing
 from palate.records import Event, Filters
 
@@ -45,7 +45,7 @@ def test_older_ids_are_dropped_but_for_the_last_32():
     for number in range(100):
         send("refresh", event_id=number)
     send("refresh", now=400 * DAY_MS, event_id="much later")
-    assert len(send.ann.recent_ids) == 32 * (ID_BYTES + PLACE_BYTES)
+    assert len(send.ann.recent_ids) == 32 * (ID_BYTES + POSITION_BYTES)
     send("read", "a", now=800 * DAY_MS, event_id=69)
     assert send.ann.profile == b""
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.compiling import step
+from palate.kernels.compiling import kernel_helper
 
 
 class Kind(IntEnum):
@@ -28,11 +28,11 @@ Keys = NDArray[np.int64]
 KeyOrKeys = TypeVar("KeyOrKeys", int, Keys)
 
 
-@step
+@kernel_helper
 def key_of(kind: int, hashed: int) -> int:
     return (kind << HASH_BITS) | (hashed & ((1 << HASH_BITS) - 1))
 
 
-@step
+@kernel_helper
 def kind_of(key: KeyOrKeys) -> KeyOrKeys:
     return key >> HASH_BITS

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from palate.classify.features.keys import Keys, Kind, key_of, kind_of
 from palate.classify.features.terms import Terms
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.text.hashing import extend_hash, hash_of
 from palate.text.tokens import DIGIT, LETTER, Codes, Indices
 
@@ -13,7 +13,7 @@ MAX_WORD = 32  # characters of a word that give subwords: beyond it lies base64 
 PADDING = ord(" ")  # on both sides of a word, so that n-grams show where it starts and ends
 
 
-@step
+@kernel_helper
 def max_features(terms: Terms) -> int:
     """An upper bound on the number of terms and subwords together."""
     return 2 * (len(terms.codes) + len(terms.keys))
@@ -63,7 +63,7 @@ def subwords(terms: Terms, chosen: Indices) -> tuple[Keys, Indices]:
     return keys[:count], of_term[:count]
 
 
-@step
+@kernel_helper
 def _digit_shape(codes: Codes, categories: NDArray[np.uint8], start: int, end: int) -> int:
     """A 0 bit for each digit and a 1 for each run of letters, so that `150p` is like `250ml`.
     A word with no digit gives 0."""

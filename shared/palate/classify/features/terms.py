@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from palate.classify.features import document
 from palate.classify.features.keys import Keys, Kind, key_of
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.text.hashing import extend_hash, hash_of
 from palate.text.tokens import (
     PUNCTUATION,
@@ -102,7 +102,7 @@ def _terms(tokenised: Tokenised) -> tuple[Keys, Spans, Indices]:
     return keys[:count], spans[:count], bounds
 
 
-@step
+@kernel_helper
 def _add_words(output: Output, count: int, tokens: Tokens, field: int, field_hash: int) -> int:
     """Add the tokens of the text or of one value, and their pairs. Returns the new count."""
     last_hash, last_pair, last_start, last_category = 0, 0, 0, PUNCTUATION
@@ -129,7 +129,7 @@ def _add_words(output: Output, count: int, tokens: Tokens, field: int, field_has
     return count
 
 
-@step
+@kernel_helper
 def _add(
     output: Output, count: int, kind: int, hashed: int, start: int, end: int, field: int
 ) -> int:
@@ -145,7 +145,7 @@ def _add(
     return count + int(is_new)
 
 
-@step
+@kernel_helper
 def _next_separator(tokens: Tokens, index: int) -> int:
     """The index of the first separator from this one on, or `len(tokens)`."""
     while index < len(tokens) and tokens[index]["category"] != SEPARATOR:
@@ -153,7 +153,7 @@ def _next_separator(tokens: Tokens, index: int) -> int:
     return index
 
 
-@step
+@kernel_helper
 def _length_bucket(tokens: Tokens) -> int:
     """Two buckets for each doubling of the tokens' length, with one space after each token."""
     length = 0

@@ -64,7 +64,7 @@ class Bayes:
         terms = terms_of(documents)
         scored = score(terms, cache, intercepts)
         top_labels, probabilities = likeliest(scored.logits, self._curve)
-        # Calibration has seen almost no wholly unknown text, so that moves halfway towards equal.
+        # Calibration has seen almost no wholly unknown text, so move it halfway to uniform.
         if len(unknown := (~scored.recognised).nonzero()[0]):
             probabilities[unknown] = ((probabilities[unknown] + 1 / len(self.labels)) / 2).round(6)
         phrases = evidence(terms, scored, top_labels)

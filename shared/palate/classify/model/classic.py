@@ -12,7 +12,8 @@ from palate.classify.model.estimator import MAX_EVIDENCE, MAX_PHRASE, Example, P
 from palate.records import Fields
 from palate.text.stop_words import BUILT_IN
 
-# `p(word | label)` is the label's messages that hold the word, or this if none, over its messages.
+# `p(word | label)` is the share of the label's messages that hold the word.
+# This pseudo-count replaces a count of zero.
 UNSEEN = 0.25
 
 _DELETED = re.compile(r"[^a-z0-9' ]+")

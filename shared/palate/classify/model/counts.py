@@ -92,7 +92,7 @@ def _add(
     labels: NDArray[np.int64],
     amounts: NDArray[np.int64],
 ) -> tuple[int, int]:
-    """Update the first four arrays of `Counts` with `ids`, `labels` and `amounts`, of one shape.
+    """Add `amounts[i]` to the count of feature `ids[i]` and label `labels[i]`, and to the totals.
 
     Returns how many were added before `entries` filled up, and how many entries are now `used`.
     """

@@ -14,7 +14,7 @@ from palate.kernels.compiling import kernel
 from palate.text.tokens import Indices
 
 # A document's features are not independent, so a sum of n scores is divided by (1 + n) ** DAMPING.
-# The text and the fields are damped apart, or a long text would drown its sender.
+# The text and the fields are damped separately, or a long text would outweigh a short field.
 DAMPING = 0.6
 MAX_CACHED_SCORES = 16_000_000  # rows times labels
 

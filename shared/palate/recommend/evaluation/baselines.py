@@ -38,7 +38,7 @@ class Popularity:
     ) -> list[list[str]]:
         """The `k` most liked unmet items at each half-life. None counts all likes alike."""
         catalog = self._catalog
-        is_unmet = np.append(allowed, False)  # NO_ROW lands on the last
+        is_unmet = np.append(allowed, False)  # NO_ROW (-1) indexes the appended False
         is_unmet[catalog.rows_of(profile.met["key"])] = False
         rows = catalog.rows_of(self._keys[: len(self._indices)])
         (listable,) = is_unmet[rows].nonzero()

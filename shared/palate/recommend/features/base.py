@@ -6,8 +6,8 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Singles
-from palate.kernels.compiling import step
+from palate.kernels.arrays import Float32s
+from palate.kernels.compiling import kernel_helper
 from palate.recommend.query import Q
 from palate.recommend.retrieval.candidates import Candidates
 
@@ -34,10 +34,10 @@ class FeatureGroup(NamedTuple, Generic[Q]):
 class Features:
     """Every feature of every candidate. `features[name]` is one row of `values`."""
 
-    def __init__(self, names: list[str], values: Singles) -> None:
+    def __init__(self, names: list[str], values: Float32s) -> None:
         self.names, self.values = names, values
 
-    def __getitem__(self, name: str) -> Singles:
+    def __getitem__(self, name: str) -> Float32s:
         return self.values[self.names.index(name)]  # type: ignore[no-any-return]
 
 
@@ -52,7 +52,7 @@ def compute_features(
     return Features(names, values)
 
 
-@step
+@kernel_helper
 def log_scale(value: Any) -> Any:
     """About `log2(1 + value) / 2`: exact at powers of two, and a straight line between them.
 

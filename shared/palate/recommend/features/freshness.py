@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Floats, Rows, Singles
-from palate.kernels.compiling import lean_kernel, step
+from palate.kernels.arrays import Float32s, Floats, Rows
+from palate.kernels.compiling import kernel_helper, lean_kernel
 from palate.recommend.features.base import Feature, FeatureGroup
 from palate.recommend.query import BlendQuery
 from palate.recommend.retrieval.candidates import Candidates
@@ -27,7 +27,7 @@ TIE_BREAK = 0.001
 Dates = tuple[Floats, Floats, float]  # publications and arrivals by row, and the end of the import
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Singles:
+def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
     catalog, now, rows = query.catalog, query.now, candidates.rows
     dates = catalog.published_at, catalog.arrived_at, catalog.new_items(now).import_ended_at
     values = np.zeros((len(FEATURES), len(rows)), np.float32)
@@ -38,7 +38,7 @@ def compute(query: BlendQuery, candidates: Candidates) -> Singles:
 GROUP = FeatureGroup(FEATURES, compute)
 
 
-@step
+@kernel_helper
 def obscurity(item: np.void) -> float:
     """From 1 for an item that hardly anybody has met, down to 0."""
     lacking = KNOWN_AUDIENCE - audience_of(item)
@@ -46,7 +46,7 @@ def obscurity(item: np.void) -> float:
 
 
 @lean_kernel
-def _fill(dates: Dates, now: float, statistics: Statistics, rows: Rows, values: Singles) -> None:
+def _fill(dates: Dates, now: float, statistics: Statistics, rows: Rows, values: Float32s) -> None:
     """Fill in `values` (FEATURES, candidates), dating items by publication or else by arrival."""
     (published_at, arrived_at, import_ended_at), slots = dates, statistics.slots
     head_start = min(1.0, statistics.likes / ESTABLISHED_LIKES) ** 2

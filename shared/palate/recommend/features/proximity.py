@@ -6,8 +6,8 @@ An edge counts as its weight over the root of both its items' degrees, which mak
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Records, Rows, Singles, Spans, indices
-from palate.kernels.compiling import kernel, step
+from palate.kernels.arrays import Float32s, Records, Rows, Spans, indices
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.query import LONG_DECAY, SHORT_DECAY, BlendQuery, History
 from palate.recommend.ranking import NO_ROW
@@ -21,16 +21,16 @@ FEATURES = (
     Feature("linked", "proximity", weight=1.0),  # by declared links
     Feature("after_recent", "proximity"),  # others liked it after the recent items
     Feature("before_recent", "proximity"),  # or before them
-    Feature("near_long", "proximity"),  # either, with the recent items nearly alike in weight
+    Feature("near_long", "proximity"),  # either, with the recent items weighted by LONG_DECAY
     Feature("neighbours", "proximity"),  # how many of them have an edge to it
 )
-# An edge's cosine is typically small. This brings it to where `log_scale` bends.
-STRETCH = 30
+# An edge's cosine is typically small. This scales it into the nonlinear range of `log_scale`.
+COSINE_SCALE = 30
 # A link from the last item counts as much as an edge with this cosine.
 LINK_COSINE = 0.5
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Singles:
+def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
     spans, rows = candidates.spans, candidates.rows
     return _proximity(query.statistics, query.recent, linked_items(query), spans, rows)[0]
 
@@ -39,14 +39,14 @@ GROUP = FeatureGroup(FEATURES, compute)
 
 
 def nearest_items(query: BlendQuery, spans: Spans, rows: Rows) -> Rows:
-    """For each of these lists' rows, the recent item that its proximity is owed to most."""
+    """For each of these lists' rows, the recent item that contributes most to its proximity."""
     return _proximity(query.statistics, query.recent, linked_items(query), spans, rows)[1]
 
 
 @kernel
 def _proximity(
     statistics: Statistics, recent: History, linked: Linked, spans: Spans, rows: Rows
-) -> tuple[Singles, Rows]:
+) -> tuple[Float32s, Rows]:
     """The features (FEATURES, candidates), and each candidate's nearest recent row or NO_ROW."""
     items, edges, slots = statistics.items, statistics.edges, statistics.slots
     values, nearest = np.zeros((6, len(rows)), np.float32), np.full(len(rows), NO_ROW, np.int32)
@@ -59,12 +59,15 @@ def _proximity(
             continue
         prefetch_edges(edges, recent.items[list_])
         for at in indices(spans, list_):
-            by_slot[slots[rows[at]]], scales[at] = at + 1, STRETCH * _scale(items[slots[rows[at]]])
+            by_slot[slots[rows[at]]] = at + 1
+            scales[at] = COSINE_SCALE * _scale(items[slots[rows[at]]])
 
         for position in indices(linked.spans, list_):
             for at in indices(spans, list_):
                 if rows[at] == linked.rows[position]:
-                    link[at] = strongest[at] = STRETCH * LINK_COSINE * linked.closeness[position]
+                    link[at] = strongest[at] = (
+                        COSINE_SCALE * LINK_COSINE * linked.closeness[position]
+                    )
                     nearest[at] = linked.origins[position]
 
         for ago in range(recent.lengths[list_]):
@@ -91,13 +94,13 @@ def _proximity(
     return values, nearest
 
 
-@step
+@kernel_helper
 def _scale(item: np.void) -> np.float32:
     """One over the root of the item's degree, smoothed by one edge's worth."""
     return np.float32(1) / np.sqrt(np.float32(item["degree"] + UNIT))  # type: ignore[no-any-return]
 
 
-@step
+@kernel_helper
 def _edges_to_candidates(
     edges: Records, slot: int, by_slot: NDArray[np.uint32], hits: NDArray[np.uint32]
 ) -> int:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Rows, Singles, Spans, indices
-from palate.kernels.compiling import kernel, step
+from palate.kernels.arrays import Float32s, Rows, Spans, indices
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import load, store, zeros
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
@@ -15,9 +15,9 @@ SUMS = 4  # computed side by side, one in each SIMD lane
 
 
 class Similarity(NamedTuple):
-    products: Singles  # (candidates, SUMS): the dot product with each sum
-    norms: Singles  # (lists, SUMS): the length of each sum
-    unseen: Singles  # (candidates,): the share of the IDF that is on terms absent from sum 0
+    products: Float32s  # (candidates, SUMS): the dot product with each sum
+    norms: Float32s  # (lists, SUMS): the length of each sum
+    unseen: Float32s  # (candidates,): the share of the IDF that is on terms absent from sum 0
 
 
 class _Sums(NamedTuple):
@@ -25,13 +25,13 @@ class _Sums(NamedTuple):
 
     entries: NDArray[np.uint16]  # by term
     terms: Terms  # by entry
-    values: Singles  # (entries, SUMS): each sum, times the IDF
-    seen: Singles  # by entry: the IDF if sum 0 has the term, or else 0
+    values: Float32s  # (entries, SUMS): each sum, times the IDF
+    seen: Float32s  # by entry: the IDF if sum 0 has the term, or else 0
 
 
 @kernel
 def compare(
-    vectors: Vectors, items: Rows, weights: Singles, spans: Spans, rows: Rows
+    vectors: Vectors, items: Rows, weights: Float32s, spans: Spans, rows: Rows
 ) -> Similarity:
     """Compare each list's candidates (`spans` of `rows`) with its sums of truncated vectors.
 
@@ -56,8 +56,8 @@ def compare(
     return result
 
 
-@step
-def _add_up(vectors: Vectors, items: Rows, weights: Singles, sums: _Sums, norms: Singles) -> int:
+@kernel_helper
+def _add_up(vectors: Vectors, items: Rows, weights: Float32s, sums: _Sums, norms: Float32s) -> int:
     """Fill in `sums` and their `norms` (SUMS,). Returns the end of the entries in use."""
     (entries, terms, values, seen), end = sums, 1
     seen[0] = 0
@@ -88,7 +88,7 @@ def _add_up(vectors: Vectors, items: Rows, weights: Singles, sums: _Sums, norms:
     return end
 
 
-@step
+@kernel_helper
 def _match(vectors: Vectors, sums: _Sums, rows: Rows, among: range, result: Similarity) -> None:
     """Fill in the products and the unseen shares of one list's candidates."""
     for at in among:

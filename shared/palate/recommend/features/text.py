@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Rows, Singles, Spans, indices
+from palate.kernels.arrays import Float32s, Rows, Spans, indices
 from palate.kernels.compiling import kernel
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.features.freshness import obscurity
@@ -16,7 +16,7 @@ from palate.recommend.vectors import Vectors
 FEATURES = (
     Feature("cosine", "content", weight=2.0),  # with the recent items, by their profile weights
     Feature("cosine_last", "content"),  # with the last item alone
-    Feature("cosine_long", "content"),  # with the recent items, nearly alike in weight
+    Feature("cosine_long", "content"),  # with the recent items, weighted by LONG_DECAY
     # Titles alone: a series, maker or year stands out there, and is lost in a long text.
     Feature("title", "content"),  # the sum of its cosines with the recent titles, by TITLE_DECAY
     Feature("title_last", "content"),
@@ -28,11 +28,11 @@ FEATURES = (
 # The weighted sums of a user's items that a candidate is compared with.
 LONG, PROFILE, LAST, DISLIKED = range(SUMS)
 TITLE_DECAY = np.sqrt(SHORT_DECAY * LONG_DECAY)
-# Cosines of related items are small. These bring them to where `log_scale` bends.
-STRETCH, TITLE_STRETCH, LAST_TITLE_STRETCH = np.array([20, 8, 10], np.float32)
+# Cosines of related items are small. These scale them into the nonlinear range of `log_scale`.
+COSINE_SCALE, TITLE_SCALE, LAST_TITLE_SCALE = np.array([20, 8, 10], np.float32)
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Singles:
+def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
     vectors = query.catalog.corpus.truncated, query.catalog.titles.truncated
     history = query.recent, query.disliked
     return _compute(vectors, history, query.statistics, candidates.spans, candidates.rows)
@@ -48,7 +48,7 @@ def _compute(
     statistics: Statistics,
     spans: Spans,
     rows: Rows,
-) -> Singles:
+) -> Float32s:
     """(FEATURES, candidates). `vectors` is (texts, titles) and `history` is (recent, disliked)."""
     items, text_weights, title_weights = _weighted_items(*history)
     texts, norms, unseen = compare(vectors[0], items, text_weights, spans, rows)
@@ -56,14 +56,15 @@ def _compute(
     values = np.empty((8, len(rows)), np.float32)
     cosine, cosine_last, cosine_long, title, title_last, obscure_match, novelty, dislike = values
     for list_ in range(len(spans)):
-        to_profile, to_long = STRETCH / norms[list_, PROFILE], STRETCH / norms[list_, LONG]
+        to_profile = COSINE_SCALE / norms[list_, PROFILE]
+        to_long = COSINE_SCALE / norms[list_, LONG]
         to_disliked = 1 / max(1.0, norms[list_, DISLIKED])  # never scaled up, so dislikes can fade
         for at in indices(spans, list_):
             cosine[at] = log_scale(texts[at, PROFILE] * to_profile)
-            cosine_last[at] = log_scale(texts[at, LAST] * STRETCH)
+            cosine_last[at] = log_scale(texts[at, LAST] * COSINE_SCALE)
             cosine_long[at] = log_scale(texts[at, LONG] * to_long)
-            title[at] = log_scale(titles[at, LONG] * TITLE_STRETCH)
-            title_last[at] = log_scale(titles[at, LAST] * LAST_TITLE_STRETCH)
+            title[at] = log_scale(titles[at, LONG] * TITLE_SCALE)
+            title_last[at] = log_scale(titles[at, LAST] * LAST_TITLE_SCALE)
             item = statistics.items[statistics.slots[rows[at]]]
             obscure_match[at] = obscurity(item) * min(1.0, 1.5 * cosine[at])
             novelty[at] = unseen[at] * (history[0].lengths[list_] > 0)
@@ -72,7 +73,7 @@ def _compute(
 
 
 @kernel
-def _weighted_items(recent: History, disliked: History) -> tuple[Rows, Singles, Singles]:
+def _weighted_items(recent: History, disliked: History) -> tuple[Rows, Float32s, Float32s]:
     """Each list's recent and disliked rows, and their weights (lists, rows, SUMS) in each sum."""
     rows = np.full((len(recent.lengths), 2 * RECENT), NO_ROW, np.int32)
     texts, titles = np.zeros((2, len(rows), 2 * RECENT, SUMS), np.float32)

@@ -1,9 +1,9 @@
-"""Trend: who reads a candidate and since when, beside the same for what the user reads."""
+"""Trend: a candidate's popularity and age, and how they compare with the user's recent items."""
 
 import numpy as np
 
-from palate.kernels.arrays import Flags, Records, Rows, Singles, Spans, indices
-from palate.kernels.compiling import lean_kernel, step
+from palate.kernels.arrays import Flags, Float32s, Records, Rows, Spans, indices
+from palate.kernels.compiling import kernel_helper, lean_kernel
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.query import SHORT_DECAY, BlendQuery, History
 from palate.recommend.retrieval.candidates import Candidates
@@ -31,11 +31,11 @@ FEATURES = (
     Feature("age_gap_last", "trend"),
     *(Feature(f"likes_{half_life:.0f}", "trend") for half_life in HALF_LIVES),  # log counts
 )
-# A like is felt until it has halved this many times.
-HALVINGS = 4
+# A single like adds to the `likes_*` features for this many half-lives.
+VISIBLE_HALF_LIVES = 4
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Singles:
+def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
     spans, rows, tried = candidates.spans, candidates.rows, candidates.came_from("trending")
     values = np.zeros((len(FEATURES), len(rows)), np.float32)
     _fill(query.statistics, query.recent, spans, rows, tried, values)
@@ -47,7 +47,12 @@ GROUP = FeatureGroup(FEATURES, compute)
 
 @lean_kernel
 def _fill(
-    statistics: Statistics, recent: History, spans: Spans, rows: Rows, tried: Flags, values: Singles
+    statistics: Statistics,
+    recent: History,
+    spans: Spans,
+    rows: Rows,
+    tried: Flags,
+    values: Float32s,
 ) -> None:
     """Fill in `values` (FEATURES, candidates). The constants bring each near the range -1 to 1."""
     items, clock = statistics.items, statistics.clock
@@ -80,7 +85,7 @@ def _fill(
             total = 0.0
             for scale in range(len(HALF_LIVES)):
                 log_likes = item["popularity"][scale] - clock * (1 / HALF_LIVES[scale])
-                counts[scale, at] = max(0.0, log_likes + HALVINGS) / 4
+                counts[scale, at] = max(0.0, log_likes + VISIBLE_HALF_LIVES) / 4
                 total += max(0.0, log_likes)
             audience, age, idle = _audience_age_idle(item, clock)
             trending[at], known[at] = total * (0.5 / len(HALF_LIVES)), 1
@@ -90,7 +95,7 @@ def _fill(
             age_gap[at], age_gap_last[at] = abs(age - mean_age) * 0.7, abs(age - last_age) * 0.7
 
 
-@step
+@kernel_helper
 def _audience_age_idle(item: np.void, clock: float) -> tuple[float, float, float]:
     """On a log scale: the item's audience, and the time since it was first seen and last liked."""
     seen = item["first_seen"] > 0
@@ -98,7 +103,7 @@ def _audience_age_idle(item: np.void, clock: float) -> tuple[float, float, float
     return log_scale(audience_of(item)), log_scale(age), log_scale(idle)
 
 
-@step
+@kernel_helper
 def _means(items: Records, clock: float, recent: Records) -> tuple[float, float, float, float]:
     """These recent items' means of `_audience_age_idle` and of being liked, by SHORT_DECAY."""
     total, audience, age, idle, liked = 1e-9, 0.0, 0.0, 0.0, 0.0

@@ -7,14 +7,14 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Floats, Singles, Spans, T
+from palate.kernels.arrays import Float32s, Floats, Spans, T
 from palate.kernels.compiling import kernel
 
 NEGATIVES = 9
 # Negatives are drawn by a flattened softmax, so that the hard ones come up most but not alone.
 INVERSE_TEMPERATURE = 0.7
 
-Halves = NDArray[np.float16]
+Float16s = NDArray[np.float16]
 
 
 class StoredExamples(Struct):
@@ -26,9 +26,9 @@ class StoredExamples(Struct):
 class Examples(NamedTuple):
     """In each example the liked item comes first, and then its negatives."""
 
-    features: Halves  # (examples, features, 1 + NEGATIVES)
+    features: Float16s  # (examples, features, 1 + NEGATIVES)
     # (examples, 1 + NEGATIVES): the logQ correction, the log of how many candidates each stands for
-    corrections: Halves
+    corrections: Float16s
 
     def dump(self, names: list[str]) -> StoredExamples:
         return StoredExamples(names, *(part.astype("<f2").tobytes() for part in self))
@@ -59,7 +59,7 @@ def by_name(
 
 
 def build_examples(
-    features: Singles, scores: Singles, spans: Spans, liked: NDArray[np.intp], fractions: Floats
+    features: Float32s, scores: Float32s, spans: Spans, liked: NDArray[np.intp], fractions: Floats
 ) -> Examples:
     """One example for each span of candidates, whose liked one is at the index `liked`."""
     chosen, corrections = sample_negatives(scores, spans, liked, fractions)
@@ -71,11 +71,12 @@ def build_examples(
 
 @kernel
 def sample_negatives(
-    scores: Singles, spans: Spans, liked: NDArray[np.intp], fractions: Floats
-) -> tuple[NDArray[np.int64], Singles]:
+    scores: Float32s, spans: Spans, liked: NDArray[np.intp], fractions: Floats
+) -> tuple[NDArray[np.int64], Float32s]:
     """Candidates' indices and logQ corrections, both (spans, 1 + NEGATIVES), the liked one first.
 
-    It is systematic sampling: the draws are evenly spaced, from a random fraction of one space.
+    It is systematic sampling: the draws are evenly spaced along the cumulative weights.
+    `fractions` (spans,) gives each first draw's offset, from 0 to 1 of that spacing.
     """
     chosen = np.zeros((len(spans), 1 + NEGATIVES), np.int64)
     corrections, odds = np.zeros(chosen.shape, np.float32), np.zeros(len(scores))

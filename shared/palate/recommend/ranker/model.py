@@ -1,6 +1,6 @@
 """The ranker's weights, and how they are learned online: softmax loss, Adagrad and a replay buffer.
 
-Each example asks which of ten candidates the user liked, so a score is a log of odds.
+Each example asks which of ten candidates the user liked, so a score is a logit.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,25 +9,25 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Singles
+from palate.kernels.arrays import Float32s
 from palate.recommend.features.base import Feature
 from palate.recommend.ranker.examples import NEGATIVES, Examples, StoredExamples, by_name
 from palate.recommend.ranker.network import HIDDEN, Network, score
 
-# Each step learns from the newest examples and from older ones, drawn from the last BUFFERED.
-NEWEST, OLDER, BUFFERED = 8, 8, 2048
+# Each step learns from the newest examples and from older ones, drawn from the last BUFFER_SIZE.
+NEWEST, OLDER, BUFFER_SIZE = 8, 8, 2048
 # Features overlap, so Adagrad keeps a full matrix for them, inverted once in a few steps.
-RATE, DAMPING, INVERT_EVERY = 0.4, 25.0, 8
-OUTPUT_RATE, MAX_CHANGE = 0.05, 0.2
+LEARNING_RATE, ADAGRAD_EPSILON, INVERT_EVERY = 0.4, 25.0, 8
+OUTPUT_LEARNING_RATE, MAX_CHANGE = 0.05, 0.2
 # Steps reach their full size after this many examples, so that a handful cannot undo the prior.
 WARM_UP = 256
 # A like that the ranker gives less than this probability counts for less, in proportion. Otherwise
-# one user could turn the ranker round by liking whatever it ranks last.
-IMPLAUSIBLE = 0.01
+# one user could invert the ranking by liking whatever it ranks last.
+MIN_FULL_WEIGHT_PROBABILITY = 0.01
 # Adagrad's sums decay by this at each step, so that the ranker never stops adapting.
 DECAY = 0.9995
 # The weights that are shown are worked out from at most this many examples.
-SUMMARISED = 256
+MAX_SUMMARY_EXAMPLES = 256
 
 
 class StoredRanker(Struct):
@@ -67,7 +67,7 @@ class Ranker:
 
         # Unlike numpy's newer generators, this one promises the same stream on every worker.
         initial = learned * np.random.RandomState(0).normal(0, 0.2, (HIDDEN // 2, len(learned)))
-        # Hidden units start in pairs that cancel, so that the prior is all there is.
+        # Hidden units start in pairs that cancel, so the initial score is the linear prior.
         self._weights = np.vstack([self._prior, initial.repeat(2, axis=0)], dtype=np.float32)
         self._outputs = np.array([1, *0.1 * (-1) ** np.arange(HIDDEN)], np.float32)
         self._squares: NDArray[np.floating] = np.zeros((len(features),) * 2)  # Adagrad's sums
@@ -75,12 +75,12 @@ class Ranker:
         self._output_squares = np.zeros(1 + HIDDEN, np.float32)
         self._seen = 0
         self._buffer = Examples(
-            np.zeros((BUFFERED, len(features), 1 + NEGATIVES), np.float16),
-            np.zeros((BUFFERED, 1 + NEGATIVES), np.float16),
+            np.zeros((BUFFER_SIZE, len(features), 1 + NEGATIVES), np.float16),
+            np.zeros((BUFFER_SIZE, 1 + NEGATIVES), np.float16),
         )
         self._build_networks()
 
-    def contributions(self, features: Singles) -> dict[str, Singles]:
+    def contributions(self, features: Float32s) -> dict[str, Float32s]:
         """For each signal, how much lower each candidate's score would be without it."""
         features = np.ascontiguousarray(features, np.float32)
         scores = score(self.network, features)
@@ -89,7 +89,7 @@ class Ranker:
     def weights(self) -> dict[str, float]:
         """For each signal, the pinned weight that comes closest to what it does now."""
         kept = self._buffer.features[: self._seen]
-        sample = kept[:: 1 + len(kept) // SUMMARISED].astype(np.float32)
+        sample = kept[:: 1 + len(kept) // MAX_SUMMARY_EXAMPLES].astype(np.float32)
         recent = sample.transpose(1, 0, 2).reshape(len(self.names), -1)
         unit = np.eye(len(self.names), dtype=np.float32)  # for a signal that no example shows
         on_recent, on_unit = (recent, self.contributions(recent)), (unit, self.contributions(unit))
@@ -104,7 +104,7 @@ class Ranker:
         """Step after every NEWEST examples, so that how they were batched does not matter."""
         start, count = 0, len(examples.features)
         while start < count:
-            end, at = min(count, start + NEWEST - self._seen % NEWEST), self._seen % BUFFERED
+            end, at = min(count, start + NEWEST - self._seen % NEWEST), self._seen % BUFFER_SIZE
             for buffer, new in zip(self._buffer, examples, strict=True):
                 buffer[at : at + end - start] = new[start:end]
             self._seen, start = self._seen + end - start, end
@@ -125,7 +125,7 @@ class Ranker:
         self._weights = by_name(weights, old, names, axis=1).copy()
         self._weights[0] += self._prior * np.isin(names, old, invert=True)
 
-        def matrix(data: bytes, dtype: str) -> Singles:
+        def matrix(data: bytes, dtype: str) -> Float32s:
             square = np.frombuffer(data, dtype).reshape(len(old), len(old))
             return by_name(by_name(square, old, names, axis=0), old, names, axis=1).copy()
 
@@ -137,7 +137,7 @@ class Ranker:
         self._seen = stored.seen
         self._build_networks()
 
-    def _redistributed(self, weights: Singles, examples: Examples, old: list[str]) -> Singles:
+    def _redistributed(self, weights: Float32s, examples: Examples, old: list[str]) -> Float32s:
         """Hand each removed feature's weights to the kept features that best predict it."""
         removed = np.isin(old, self.names, invert=True)
         if not removed.any():
@@ -161,15 +161,15 @@ class Ranker:
         """One Adagrad step on the softmax loss."""
         seen = self._seen
         # A prime stride scatters the older examples, with no random state to store.
-        older = (seen + np.arange(min(OLDER, seen - NEWEST))) * 7919 % min(seen, BUFFERED)
-        chosen = np.concatenate([np.arange(seen - NEWEST, seen) % BUFFERED, older])
+        older = (seen + np.arange(min(OLDER, seen - NEWEST))) * 7919 % min(seen, BUFFER_SIZE)
+        chosen = np.concatenate([np.arange(seen - NEWEST, seen) % BUFFER_SIZE, older])
         features = self._buffer.features[chosen].astype(np.float32)  # (examples, features, 10)
         units = self._weights * self._trainable @ features
         np.maximum(units[:, 1:], 0, out=units[:, 1:])
         scores = self._outputs @ units + self._buffer.corrections[chosen]
         errors = np.exp(scores - scores.max(axis=1, keepdims=True))
         errors /= errors.sum(axis=1, keepdims=True)
-        plausibility = np.minimum(1, errors[:, :1] / IMPLAUSIBLE)
+        plausibility = np.minimum(1, errors[:, :1] / MIN_FULL_WEIGHT_PROBABILITY)
         errors[:, 0] -= 1  # now the loss's gradient with respect to the scores
         errors *= plausibility
 
@@ -181,11 +181,16 @@ class Ranker:
         self._squares = DECAY * self._squares + gradient.T @ gradient
         self._output_squares = DECAY * self._output_squares + output_gradient**2
         if seen <= WARM_UP or seen // NEWEST % INVERT_EVERY == 0:
-            sizes, axes = np.linalg.eigh(self._squares)
-            self._rates[:] = RATE * axes / np.sqrt(DAMPING + abs(sizes)) @ axes.T
+            eigenvalues, eigenvectors = np.linalg.eigh(self._squares)
+            self._rates[:] = (
+                LEARNING_RATE
+                * eigenvectors
+                / np.sqrt(ADAGRAD_EPSILON + abs(eigenvalues))
+                @ eigenvectors.T
+            )
 
         size = min(1, seen / WARM_UP)
-        output_change = OUTPUT_RATE * output_gradient / np.sqrt(1 + self._output_squares)
+        output_change = OUTPUT_LEARNING_RATE * output_gradient / np.sqrt(1 + self._output_squares)
         self._weights -= size * (gradient @ self._rates).clip(-MAX_CHANGE, MAX_CHANGE)
         self._outputs[1:] -= size * output_change[1:].clip(-MAX_CHANGE, MAX_CHANGE)
         self._build_networks()

@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.kernels.arrays import Singles
-from palate.kernels.compiling import kernel, step
-from palate.kernels.simd import add_product, larger, load, store, zeros
+from palate.kernels.arrays import Float32s
+from palate.kernels.compiling import kernel, kernel_helper
+from palate.kernels.simd import add_product, load, maximum, store, zeros
 
 HIDDEN = 16
 BLOCK = 32  # candidates are scored this many at a time, one in each SIMD lane
 
 
 class Network(NamedTuple):
-    weights: Singles  # (1 + HIDDEN, features): the weighted sum, and then each hidden unit
-    outputs: Singles  # (1 + HIDDEN,): the weight of each of those in the score
+    weights: Float32s  # (1 + HIDDEN, features): the weighted sum, and then each hidden unit
+    outputs: Float32s  # (1 + HIDDEN,): the weight of each of those in the score
 
 
 @kernel
-def score(network: Network, features: Singles) -> Singles:
+def score(network: Network, features: Float32s) -> Float32s:
     """The scores (candidates,) of `features` (features, candidates).
 
     Unlike BLAS, it rounds a candidate's score alike in any batch, so that workers agree.
@@ -35,8 +35,10 @@ def score(network: Network, features: Singles) -> Singles:
     return scores[:count]
 
 
-@step
-def _score_block(network: Network, features: Singles, first: int, scores: Singles, at: int) -> None:
+@kernel_helper
+def _score_block(
+    network: Network, features: Float32s, first: int, scores: Float32s, at: int
+) -> None:
     """Score BLOCK columns from `first` into `scores` from `at`."""
     (weights, outputs), total = network, zeros(BLOCK)
     for feature in range(len(features)):
@@ -51,6 +53,6 @@ def _score_block(network: Network, features: Singles, first: int, scores: Single
             b = add_product(b, values, weights[unit + 1, feature])
             c = add_product(c, values, weights[unit + 2, feature])
             d = add_product(d, values, weights[unit + 3, feature])
-        total += larger(a, 0) * outputs[unit] + larger(b, 0) * outputs[unit + 1]
-        total += larger(c, 0) * outputs[unit + 2] + larger(d, 0) * outputs[unit + 3]
+        total += maximum(a, 0) * outputs[unit] + maximum(b, 0) * outputs[unit + 1]
+        total += maximum(c, 0) * outputs[unit + 2] + maximum(d, 0) * outputs[unit + 3]
     store(scores, (at,), total)

@@ -6,12 +6,12 @@ from typing import Generic, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from palate.kernels.arrays import Flags, Rows, Singles, Spans, indices, matrix_spans
+from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices, matrix_spans
 from palate.kernels.compiling import kernel
 from palate.recommend.query import MetItems, Q
 from palate.recommend.ranking import NO_ROW
 
-NO_SCORES: Singles = np.zeros(0, np.float32)
+NO_SCORES: Float32s = np.zeros(0, np.float32)
 UNSEEN, EXCLUDED = 0, -1
 
 
@@ -25,7 +25,7 @@ class Retrieved(NamedTuple):
     spans: Spans  # of `rows`: one for each list, or a single one for them all
     rows: Rows
     limit: int
-    scores: Singles = NO_SCORES  # beside `rows`, if the source has any
+    scores: Float32s = NO_SCORES  # beside `rows`, if the source has any
     tops_up: bool = False  # whether the earlier sources' candidates count towards the limit
 
     @classmethod
@@ -55,7 +55,7 @@ class Candidates(NamedTuple):
 
     spans: Spans  # one for each list
     rows: Rows
-    scores: Singles  # as given by the first source to propose each, or 0
+    scores: Float32s  # as given by the first source to propose each, or 0
     source_bits: NDArray[np.uint32]  # bit i is set if source i proposed it
     source_names: list[str]
 
@@ -79,7 +79,7 @@ def retrieve(query: Q, sources: Sequence[Source[Q]]) -> Candidates:
 @kernel
 def _merge(
     proposals: tuple[Retrieved, ...], allowed: Flags, excluded: MetItems
-) -> tuple[Spans, Rows, Singles, NDArray[np.uint32]]:
+) -> tuple[Spans, Rows, Float32s, NDArray[np.uint32]]:
     """The arrays of `Candidates`. No met or filtered item gets past here, whatever its source."""
     count, most = len(excluded.spans), 0
     for proposal in proposals:

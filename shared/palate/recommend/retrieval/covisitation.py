@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Records, Rows, Singles, Spans, roughly_sorted
-from palate.kernels.compiling import kernel, step
+from palate.kernels.arrays import Float32s, Records, Rows, Spans, roughly_sorted
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.query import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
 from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import EDGES, NO_SLOT, prefetch_edges
@@ -38,8 +38,8 @@ def _neighbours(statistics: Statistics, recent: History) -> tuple[Spans, Rows]:
     return spans, rows
 
 
-@step
-def _add_edges(statistics: Statistics, recent: Records, sums: Singles, slots: Slots) -> int:
+@kernel_helper
+def _add_edges(statistics: Statistics, recent: Records, sums: Float32s, slots: Slots) -> int:
     """Add these items' edges to `sums` (slots,). Lists the slots reached, and returns how many."""
     items, edges, size = statistics.items, statistics.edges, 0
     prefetch_edges(edges, recent)

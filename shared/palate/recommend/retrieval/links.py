@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.kernels.arrays import Keys, Records, Rows, Singles, Spans
-from palate.kernels.compiling import kernel, step
+from palate.kernels.arrays import Float32s, RaggedKeys, Records, Rows, Spans
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.table import Table, look_up
 from palate.recommend.query import SHORT_DECAY, BlendQuery, History
 from palate.recommend.ranking import NO_ROW
@@ -22,7 +22,7 @@ class Linked(NamedTuple):
 
     spans: Spans
     rows: Rows
-    closeness: Singles  # 1 for a link from the last item
+    closeness: Float32s  # 1 for a link from the last item
     origins: Rows  # the recent item that each was reached from
 
 
@@ -43,8 +43,8 @@ SOURCE = Source("links", retrieve, signal="proximity")
 
 
 @kernel
-def _follow_all(table: Table, links: Keys, recent: History) -> Linked:
-    """Follow the links of every list's recent items."""
+def _follow_all(table: Table, links: RaggedKeys, recent: History) -> Linked:
+    """Up to MAX_REACHED items for each list, reached by links from its recent items."""
     count, used = len(recent.lengths), 0
     rows, origins = np.empty(count * MAX_REACHED, np.int32), np.empty(count * MAX_REACHED, np.int32)
     linked = Linked(np.empty((count, 2), np.int64), rows, np.empty(len(rows), np.float32), origins)
@@ -55,8 +55,8 @@ def _follow_all(table: Table, links: Keys, recent: History) -> Linked:
     return linked
 
 
-@step
-def _follow(table: Table, links: Keys, recent: Records, linked: Linked, first: int) -> int:
+@kernel_helper
+def _follow(table: Table, links: RaggedKeys, recent: Records, linked: Linked, first: int) -> int:
     """Best-first search from one list's items. Fills `linked` from `first`; returns the end."""
     (spans, targets), (_, rows, closeness, origins) = links, linked
     end, next_recent, next_reached = first, 0, first

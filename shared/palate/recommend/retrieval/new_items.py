@@ -9,7 +9,8 @@ from palate.recommend.query import EXPLORE_EVERY, BlendQuery
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
 
-# A list gets a few of the LATEST new items, from a point that its seed picks, and the latest few.
+# Of the LATEST unread items, a list gets FEW from an offset that its seed picks,
+# and then the FEW newest.
 LATEST, FEW = 256, 4
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Records, Rows, Singles, Spans, roughly_sorted
-from palate.kernels.compiling import kernel, step
+from palate.kernels.arrays import Float32s, Records, Rows, Spans, roughly_sorted
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import prefetch
 from palate.recommend.corpus import MAX_TERMS, Postings
 from palate.recommend.query import BlendQuery, History
@@ -12,7 +12,7 @@ from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 
 LIMIT = 36
-# The search is for this many recent items, less as many dislikes.
+# The query vector adds up to this many recent items, and subtracts up to as many dislikes.
 SEARCHED_ITEMS = 8
 # It reads this many postings, and slowly more as a catalog grows.
 POSTINGS, SMALL_CATALOG = 1_500, 10_000
@@ -24,7 +24,7 @@ PREFETCHED_TERMS = 48
 
 
 Index = tuple[Vectors, Postings, Rows]  # with the rows that changed since the postings were made
-Sought = tuple[Terms, Singles]  # the terms to read, heaviest first, and every term's weight
+QueryTerms = tuple[Terms, Float32s]  # the terms to read, heaviest first, and every term's weight
 
 
 def retrieve(query: BlendQuery) -> Retrieved:
@@ -74,9 +74,9 @@ def _search(
     return spans, rows
 
 
-@step
+@kernel_helper
 def _add_terms(
-    vectors: Vectors, items: Records, sign: int, by_term: Singles, terms: Terms, size: int
+    vectors: Vectors, items: Records, sign: int, by_term: Float32s, terms: Terms, size: int
 ) -> int:
     """Add the items' `idf * F` to `by_term`, and new terms to `terms[:size]`. Returns the size."""
     for item in items:
@@ -90,15 +90,15 @@ def _add_terms(
     return size
 
 
-@step
+@kernel_helper
 def _add_rows(
-    index: Index, sought: Sought, budget: int, offset: float, sums: Singles, found: Rows
+    index: Index, query_terms: QueryTerms, budget: int, offset: float, sums: Float32s, found: Rows
 ) -> int:
-    """Read about `budget` postings of the `sought` terms, in order, and some unfitted rows.
+    """Read about `budget` postings of the `query_terms`, in order, and some unfitted rows.
 
     Adds their dot products to `sums` (rows,), lists them in `found`, and returns their number.
     """
-    (vectors, postings, unfitted), (terms, by_term), count = index, sought, 0
+    (vectors, postings, unfitted), (terms, by_term), count = index, query_terms, 0
     for term in terms[:PREFETCHED_TERMS]:
         start = postings.starts[min(term, len(postings.starts) - 1)]
         prefetch(postings.rows, (start,))
@@ -120,7 +120,7 @@ def _add_rows(
     return count
 
 
-@step
+@kernel_helper
 def _window(start: int, end: int, most: int, offset: float) -> range:
     """At most `most` of a range, from `offset` (0 to 1) of the way along, so that all get read."""
     start += int(offset * max(0, end - start - most + 1))

@@ -1,6 +1,6 @@
 """The items that are most liked lately, at every half-life.
 
-An item needs a second user's like to trend. A list that explores also tries one that has only one.
+An item needs likes from two users to trend. An exploring list also gets one single-like item.
 """
 
 import numpy as np

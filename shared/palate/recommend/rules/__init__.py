@@ -1,4 +1,4 @@
-"""Rules: what holds of a list whatever the ranker has learned."""
+"""Re-ranking rules, applied after scoring, whatever the ranker has learned."""
 
 from palate.recommend.rules import dislikes, diversity, exploration
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Singles, Spans
+from palate.kernels.arrays import Float32s, Spans
 from palate.kernels.compiling import kernel
 from palate.recommend.features.base import Features
 from palate.recommend.query import Q
@@ -16,7 +16,7 @@ from palate.recommend.retrieval.candidates import Candidates
 class Scored(NamedTuple):
     candidates: Candidates
     features: Features
-    scores: Singles  # one for each candidate: for the blend, the log of its odds
+    scores: Float32s  # one for each candidate: for the blend, a logit
 
 
 # (lists, at least k): each list's candidates by index, best first, and then EMPTY to the end.
@@ -53,7 +53,7 @@ def apply_score_rules(query: Q, scored: Scored, rules: Sequence[ScoreRule[Q]]) -
 
 
 @kernel
-def _sort_keys(spans: Spans, scores: Singles, min_width: int) -> NDArray[np.int64]:
+def _sort_keys(spans: Spans, scores: Float32s, min_width: int) -> NDArray[np.int64]:
     """(lists, width) integers that rise as scores fall, each with its candidate in the low half.
 
     Sorting these is a stable sort by score, at several times the speed of numpy's stable sort.

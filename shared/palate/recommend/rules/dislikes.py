@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Singles, Spans, indices
+from palate.kernels.arrays import Float32s, Spans, indices
 from palate.kernels.compiling import kernel
 from palate.recommend.query import BlendQuery
 from palate.recommend.rules.base import Scored
@@ -11,12 +11,12 @@ from palate.recommend.rules.base import Scored
 DEMOTION = 4.0
 
 
-def demote(query: BlendQuery, scored: Scored) -> Singles:
+def demote(query: BlendQuery, scored: Scored) -> Float32s:
     return _demoted(scored.candidates.spans, scored.scores, scored.features["dislike_cosine"])
 
 
 @kernel
-def _demoted(spans: Spans, scores: Singles, cosines: Singles) -> Singles:
+def _demoted(spans: Spans, scores: Float32s, cosines: Float32s) -> Float32s:
     """New scores. The penalty is scaled by each list's own range, so no weight can outgrow it."""
     demoted = np.empty_like(scores)
     for list_ in range(len(spans)):

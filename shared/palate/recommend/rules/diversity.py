@@ -24,7 +24,7 @@ def defer_duplicates(query: BlendQuery, scored: Scored, order: Order) -> Order:
 
 @kernel
 def _deferred(vectors: Vectors, rows: Rows, order: Order, k: int, max_cosine: float) -> Order:
-    """The order, with the duplicates that were met on the way to k others moved to the end."""
+    """`order` with near-duplicates of higher items moved to the end, until k items are kept."""
     index = new_index(vectors, min(k * vectors.max_terms, len(vectors.terms)))
     result, cosines = np.full_like(order, EMPTY), np.empty(k)
     duplicates = np.empty(order.shape[1], np.int32)

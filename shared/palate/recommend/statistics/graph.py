@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.arrays import Records
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import LINE_BYTES, prefetch
 
 EDGES = 128
@@ -20,9 +20,13 @@ EDGE = np.dtype([("slot", "<u4"), ("after", "<u2"), ("before", "<u2")])
 EDGES_PER_LINE = LINE_BYTES // EDGE.itemsize
 
 
-@step
+@kernel_helper
 def connect(item: np.void, edges: Records, other: int, after: int, before: int) -> None:
-    """Strengthen one of an item's `edges` (EDGES,). A new one must wear down the weakest first."""
+    """Add `after` and `before` to the item's edge to `other`, among its `edges` (EDGES,).
+
+    If all are in use, a new edge replaces the weakest when it weighs at least as much.
+    Otherwise its weight is subtracted from the weakest.
+    """
     weight = after + before
     if item["degree"] + weight > MAX_DEGREE:
         item["degree"] /= 2
@@ -50,7 +54,7 @@ def connect(item: np.void, edges: Records, other: int, after: int, before: int) 
         edge["before"] = least - weight - edge["after"]
 
 
-@step
+@kernel_helper
 def prefetch_edges(edges: Records, items: Records) -> None:
     """Start to fetch these recent items' edges, so that their cache misses overlap."""
     for item in items:

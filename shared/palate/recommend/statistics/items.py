@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from palate.kernels import table
 from palate.kernels.arrays import Records, Rows
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.table import Table
 from palate.recommend.catalog import Catalog
 from palate.recommend.ranking import NO_ROW
@@ -35,14 +35,14 @@ ITEM = np.dtype(
         ("first_seen", "<f8"),
         ("last_liked", "<f8"),
         ("likes", "<f4"),
-        ("neutral", "<f4"),  # how often it was met on the way to a like, and was not one
+        ("neutral", "<f4"),  # weighted count of times it was met, but not liked, before a like
         ("degree", "<f8"),  # the weight of all its edges, dropped ones too
     ]
 )
 TOTALS = np.dtype(
     [
         ("likes", "<i8"),
-        ("clock", "<f8"),  # the likes again, each by its weight in trends
+        ("clock", "<f8"),  # the sum of the likes' trend weights
         ("last_met", "<i8"),  # the last like's `met`
         ("streak", "<i8"),  # for how many likes that has risen
         ("slots", "<i8"),  # in use, NO_SLOT among them
@@ -153,13 +153,13 @@ def _highest(values: NDArray[np.float64], count: int) -> NDArray[np.intp]:
     return contenders[np.argsort(-values[contenders], kind="stable")[:count]]
 
 
-@step
+@kernel_helper
 def has_trend(item: np.void) -> bool:
-    """Whether a second user has liked the item. Until then its trend is one user's word."""
+    """Whether a second user has liked the item. One user's like is not a trend."""
     return bool(item["likes"] > 1)
 
 
-@step
+@kernel_helper
 def audience_of(item: np.void) -> float:
     """How many users met the item. One user can add to `neutral` at will, so likes limit it."""
     return float(item["likes"] + min(item["neutral"], 3 + 3 * item["likes"]))
@@ -194,7 +194,7 @@ def _count(
     return len(likes)
 
 
-@step
+@kernel_helper
 def _slot_for(total: np.void, slots: Table, items: Records, key: int) -> int:
     """The key's slot, which is the next free one if the key is new."""
     at = table.position_of(slots, key)
@@ -208,7 +208,7 @@ def _slot_for(total: np.void, slots: Table, items: Records, key: int) -> int:
     return int(slots[at, 1])
 
 
-@step
+@kernel_helper
 def _add_like(items: Records, top: Slots, slot: int, clock: float, weight: float) -> None:
     """Count one like. Decay never reorders items, so moving this one up keeps `top` exact."""
     item = items[slot]

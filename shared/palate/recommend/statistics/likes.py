@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.arrays import Records
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.profile import Profiles
 
 PRECEDING = 10
@@ -34,13 +34,13 @@ def example_chance(met: int, likes_learned: int) -> float:
     return share * min(1.0, EVERY_EXAMPLE_MET / max(1, met)) ** 2
 
 
-@step
+@kernel_helper
 def user_weight(met: int) -> float:
     """The weight of a like by a user who has met this many items."""
     return min(1.0, FULL_WEIGHT_MET / max(1, met))
 
 
-@step
+@kernel_helper
 def streak_weight(streak: int) -> float:
     """The share of its weight that the like at this position in a streak has in trends."""
     return min(1.0, (FULL_WEIGHT_STREAK / streak) ** 2)

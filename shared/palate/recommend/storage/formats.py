@@ -33,7 +33,7 @@ R = TypeVar("R")
 class TrainingBatch(NamedTuple):
     """What one worker's likes teach every worker. It names items, never users.
 
-    It carries examples rather than gradients, so it is as true after a long wait as at once.
+    It carries examples rather than gradients, so it does not go stale while it waits.
     """
 
     likes: Records

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Floats, indices
-from palate.kernels.compiling import kernel, step
-from palate.kernels.simd import aligned, convert, larger, load, prefetch, smaller, store, zeros
+from palate.kernels.compiling import kernel, kernel_helper
+from palate.kernels.simd import aligned, convert, load, maximum, minimum, prefetch, store, zeros
 from palate.recommend.retrieval.exact.profile_vectors import LANES, ProfileVectors
 from palate.recommend.vectors import Terms, Vectors
 
@@ -97,11 +97,11 @@ def bound_rows(
                 line = lines[terms[np.uint64(min(start + offset, stop - 1))]]
                 part += _weights_of(weights, line & (start + offset - stop >> 63))
             total, start = total + convert(part, np.float32), stop
-        bound = smaller(larger(total * gains * scales[row] + NEARLY_ONE, 0), MAX_BOUND)
+        bound = minimum(maximum(total * gains * scales[row] + NEARLY_ONE, 0), MAX_BOUND)
         store(bounds, (row, 0), convert(bound, np.uint8))
 
 
-@step
+@kernel_helper
 def _weights_of(weights: NDArray[np.int8], line: int) -> Any:
     """One term's weight in every lane, as a vector of int16."""
     return convert(load(weights, (line * LANES,), LANES), np.int16)

@@ -11,7 +11,7 @@ from palate.recommend.retrieval.exact.profile_vectors import ProfileVectors, sca
 from palate.recommend.retrieval.exact.top import Top, cosine_needed, insert
 from palate.recommend.vectors import Vectors, dot
 
-# A word in the search by row takes as long as this many postings.
+# The search by row spends as long on one word as this search does on this many postings.
 POSTINGS_PER_WORD = 1.5
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.kernels.arrays import Floats, Spans, indices
-from palate.kernels.compiling import kernel, step
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.query import MetItems
 from palate.recommend.ranking import BATCH_SIZE
 from palate.recommend.vectors import Terms, Vectors, positions, term_count
@@ -50,7 +50,7 @@ def profile_vectors(vectors: Vectors, met: MetItems) -> ProfileVectors:
     return ProfileVectors(spans, terms[:used], values[:used])
 
 
-@step
+@kernel_helper
 def _add_up(vectors: Vectors, met: MetItems, profile: int, dense: Floats) -> float:
     """Add one profile's `idf * P` to `dense` (terms,). Returns |P|, or 0 if its parts cancel."""
     square = largest = 0.0
@@ -68,7 +68,7 @@ def _add_up(vectors: Vectors, met: MetItems, profile: int, dense: Floats) -> flo
     return float(np.sqrt(square)) if square > (CANCELLED * largest) ** 2 else 0.0
 
 
-@step
+@kernel_helper
 def scatter(profiles: ProfileVectors, profile: int, dense: Floats, factor: float) -> None:
     """Write one profile's values, times `factor`, into `dense` (terms,). A factor of 0 erases."""
     for position in indices(profiles.spans, profile):

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.arrays import Floats, Rows, Spans
-from palate.kernels.compiling import step
+from palate.kernels.compiling import kernel_helper
 
 MILLIONTHS = 1e6
-LOWEST_SCORE = 2 / MILLIONTHS  # the first above 1e-6
+LOWEST_SCORE = 2 / MILLIONTHS  # the lowest rounded score above 1e-6
 
 Ids = tuple[Spans, NDArray[np.uint8]]  # each row's id in UTF-8
 
@@ -22,13 +22,13 @@ class Top(NamedTuple):
     ids: Ids
 
 
-@step
+@kernel_helper
 def cosine_needed(top: Top, profile: int) -> float:
     """A cosine below this cannot win a place, however it rounds."""
     return float(max(top.scores[profile, -1], LOWEST_SCORE) - 0.51 / MILLIONTHS)
 
 
-@step
+@kernel_helper
 def insert(top: Top, profile: int, row: int, cosine: float) -> None:
     """Insert a row into one profile's sorted list, if it is good enough."""
     rows, scores = top.rows[profile], top.scores[profile]
@@ -43,7 +43,7 @@ def insert(top: Top, profile: int, row: int, cosine: float) -> None:
         place -= 1
 
 
-@step
+@kernel_helper
 def _precedes(ids: Ids, row: int, other: int) -> bool:
     """Whether the row's id sorts before the other's."""
     spans, text = ids

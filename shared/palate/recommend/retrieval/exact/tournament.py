@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.compiling import kernel
-from palate.kernels.simd import larger, load, store
+from palate.kernels.simd import load, maximum, store
 from palate.recommend.retrieval.exact.profile_vectors import LANES
 
 CHILDREN = 16
@@ -28,7 +28,7 @@ def build_tree(tree: Tree) -> None:
     for node in range(len(tree) // CHILDREN - 1, -1, -1):
         highest = load(tree, (node * CHILDREN + CHILDREN, 0), LANES)
         for child in range(1, CHILDREN):
-            highest = larger(highest, load(tree, (node * CHILDREN + child, 0), LANES))
+            highest = maximum(highest, load(tree, (node * CHILDREN + child, 0), LANES))
         store(tree, (node, 0), highest)
 
 
@@ -48,7 +48,7 @@ def pop(tree: Tree, lane: int) -> int:
 
 @kernel
 def _winner(tree: Tree, node: int, lane: int) -> int:
-    """The highest child's bound and place as one number, which takes no branch to find."""
+    """`bound * CHILDREN + index` of the child with the highest bound: a branchless argmax."""
     best = 0
     for place in range(CHILDREN):
         child = np.uint64(node * CHILDREN + 1 + place)
