@@ -74,7 +74,7 @@ def create_app(settings: Settings, cluster: Cluster | None = None) -> PalateApp:
 
 @cache
 def __getattr__(name: str) -> PalateApp:
-    """`app` is made when first asked for, so that a command's flags need no second app."""
+    """`app` is made when first asked for, so that importing `create_app` reads no settings."""
     if name != "app":
         raise AttributeError(name)
     return create_app(deployment_settings({}, logging.getLogger("palate").warning))

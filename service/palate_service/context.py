@@ -24,21 +24,21 @@ class Context(Client):
 
         self.items = CatalogReplica(settings, self.cluster, self.health, self.topics.items)
         self.models = ModelsReplica(settings, self.cluster, self.health, self.topics.labels)
-        self.learning = (
+        self.blend_replica = (
             BlendReplica(self, self.health, self.items) if settings.ranking == "blend" else None
         )
         catalog = self.items.catalog
         self.metrics.filter_lookups = catalog.mask_lookups
-        ranking = self.learning.blend if self.learning else ContentRanking(catalog)
+        ranking = self.blend_replica.blend if self.blend_replica else ContentRanking(catalog)
         self.recommender = Recommender(catalog, ranking)
 
     @property
     def replicas(self) -> list[CatalogReplica | ModelsReplica | BlendReplica]:
-        return [self.items, self.models, *([self.learning] if self.learning else [])]
+        return [self.items, self.models, *([self.blend_replica] if self.blend_replica else [])]
 
     @property
     def problems(self) -> list[str]:
-        """Why the worker is not ready. None means that it is."""
+        """Why the worker is not ready. Empty when it is."""
         loading = [
             f"Reading {r.follower.name}." for r in self.replicas if not r.follower.ready.is_set()
         ]
@@ -46,12 +46,12 @@ class Context(Client):
 
     async def ready_to_rank(self) -> None:
         await self.items.fit_for_ranking()
-        if self.learning:
-            await self.learning.follower.ready.wait()
+        if self.blend_replica:
+            await self.blend_replica.follower.ready.wait()
 
     def warm_up(self) -> None:
         """Compile or load every kernel. On a fresh install this takes a while."""
         self.recommender.warm_up()
         self.models.tagger.warm_up()
-        if self.learning:
-            self.learning.blend.warm_up()
+        if self.blend_replica:
+            self.blend_replica.blend.warm_up()

@@ -16,10 +16,10 @@ from palate_service.store import profiles
 from palate_service.store.connection import RedisConnection
 from palate_service.store.profiles import (
     FORMAT,
+    Checkpoint,
     Conflict,
-    Head,
     ProfileStore,
-    encode_head,
+    encode_checkpoint,
 )
 from palate_service.store.snapshots import PIECE_BYTES, Progress, Snapshot, SnapshotStore
 from palate_service.store.workers import WorkerRegistry, WorkerReport
@@ -57,12 +57,12 @@ def store(connection):
     return ProfileStore(connection, uuid.uuid4().hex)
 
 
-def head(offset, **more):
-    return encode_head(Head("log", 1, offset, **more))
+def checkpoint(offset, **more):
+    return encode_checkpoint(Checkpoint("log", 1, offset, **more))
 
 
-def change(expected, head, users, markers=None):
-    return profiles.Change(expected, head, users, markers or {})
+def change(expected, checkpoint, users, markers=None):
+    return profiles.Change(expected, checkpoint, users, markers or {})
 
 
 def test_markers_are_no_users_and_are_dropped_by_age(store, run):
@@ -70,9 +70,13 @@ def test_markers_are_no_users_and_are_dropped_by_age(store, run):
         return [user_id async for page in store.scan(0) for user_id in page]
 
     old, new = (Marker(at, at, {7: 8}, b"", (0, 0)) for at in (100, 200))
-    run(store.save({0: change(b"", head(1), {"ann": None, "bob": BOB}, {"ann": old, "bob": old})}))
-    run(store.save({0: change(head(1), head(2), {}, {"bob": new})}))
-    loaded = run(store.load({0: (head(2), ["ann", "bob", "eve"])}))[0]
+    run(
+        store.save(
+            {0: change(b"", checkpoint(1), {"ann": None, "bob": BOB}, {"ann": old, "bob": old})}
+        )
+    )
+    run(store.save({0: change(checkpoint(1), checkpoint(2), {}, {"bob": new})}))
+    loaded = run(store.load({0: (checkpoint(2), ["ann", "bob", "eve"])}))[0]
     assert loaded == ({"ann": None, "bob": BOB, "eve": None}, {"ann": old, "bob": new})
     assert (run(store.count(1)), run(scanned())) == (1, ["bob"])
     run(store.drop_markers(0, before=150))
@@ -89,34 +93,40 @@ def test_every_server_rewrites_its_file(connection, run, urls):
     assert rewrites() == [count + 1 for count in before]
 
 
-def test_users_are_saved_and_erased_with_their_head(store, run):
-    run(store.save({p: change(b"", head(1), {"ann": ANN, "bob": BOB}) for p in range(12)}))
-    run(store.save({0: change(head(1), head(2), {"ann": None})}))
-    assert run(store.heads([0, 1, 12])) == {0: head(2), 1: head(1), 12: b""}
-    assert run(store.load({0: (head(2), ["ann", "bob"])}))[0].users == {"ann": None, "bob": BOB}
+def test_users_are_saved_and_erased_with_their_checkpoint(store, run):
+    run(store.save({p: change(b"", checkpoint(1), {"ann": ANN, "bob": BOB}) for p in range(12)}))
+    run(store.save({0: change(checkpoint(1), checkpoint(2), {"ann": None})}))
+    assert run(store.checkpoints([0, 1, 12])) == {0: checkpoint(2), 1: checkpoint(1), 12: b""}
+    assert run(store.load({0: (checkpoint(2), ["ann", "bob"])}))[0].users == {
+        "ann": None,
+        "bob": BOB,
+    }
     assert run(store.count(12)) == 23
 
 
-def test_a_writer_with_an_old_head_can_neither_read_nor_write(store, run):
-    run(store.save({0: change(b"", head(1), {"ann": ANN})}))
-    for old in (b"", head(0)):
+def test_a_writer_with_an_old_checkpoint_can_neither_read_nor_write(store, run):
+    run(store.save({0: change(b"", checkpoint(1), {"ann": ANN})}))
+    for old in (b"", checkpoint(0)):
         with pytest.raises(Conflict):
-            run(store.save({0: change(old, head(2), {"ann": None, "bob": BOB})}))
+            run(store.save({0: change(old, checkpoint(2), {"ann": None, "bob": BOB})}))
         with pytest.raises(Conflict):
             run(store.load({0: (old, ["ann"])}))
-    assert run(store.load({0: (head(1), ["ann", "bob"])}))[0].users == {"ann": ANN, "bob": None}
+    assert run(store.load({0: (checkpoint(1), ["ann", "bob"])}))[0].users == {
+        "ann": ANN,
+        "bob": None,
+    }
 
 
 def test_of_many_racing_writers_exactly_one_wins(store, run):
     async def race():
-        assert await store.heads([0]) == {0: b""}
-        saves = [store.save({0: change(b"", head(n), {f"u{n}": ANN})}) for n in range(300)]
+        assert await store.checkpoints([0]) == {0: b""}
+        saves = [store.save({0: change(b"", checkpoint(n), {f"u{n}": ANN})}) for n in range(300)]
         return await asyncio.gather(*saves, return_exceptions=True)
 
     outcomes = run(race())
     winner = outcomes.index(None)
     assert sum(isinstance(outcome, Conflict) for outcome in outcomes) == 299
-    assert run(store.heads([0])) == {0: head(winner)}
+    assert run(store.checkpoints([0])) == {0: checkpoint(winner)}
     assert run(store.count(1)) == 1
 
 
@@ -125,24 +135,27 @@ def test_a_batch_past_luas_stack_is_saved_whole(store, run):
         return {user_id: user async for page in store.scan(0) for user_id, user in page.items()}
 
     users = {f"user {n} \N{SNOWMAN}": User(b"", n) for n in range(20_001)}
-    run(store.save({0: change(b"", head(1), users)}))
+    run(store.save({0: change(b"", checkpoint(1), users)}))
     assert run(scanned()) == users
 
 
 def test_a_full_server_refuses_a_save_whole(store, run, urls):
-    run(store.save({0: change(b"", head(1), {"ann": ANN})}))
+    run(store.save({0: change(b"", checkpoint(1), {"ann": ANN})}))
     with full(*urls), pytest.raises(Outage, match="is full"):
-        run(store.save({0: change(head(1), head(2), {"ann": None, "bob": BOB})}))
-    assert run(store.load({0: (head(1), ["ann", "bob"])}))[0].users == {"ann": ANN, "bob": None}
+        run(store.save({0: change(checkpoint(1), checkpoint(2), {"ann": None, "bob": BOB})}))
+    assert run(store.load({0: (checkpoint(1), ["ann", "bob"])}))[0].users == {
+        "ann": ANN,
+        "bob": None,
+    }
 
 
 def test_a_partition_answers_no_reads_until_it_is_healed(store, run):
     with pytest.raises(Outage, match="catching up"):
         run(store.user("ann", 1))
-    run(store.save({0: change(b"", head(4, heal_until=5), {"ann": ANN})}))
+    run(store.save({0: change(b"", checkpoint(4, heal_until=5), {"ann": ANN})}))
     with pytest.raises(Outage, match="catching up"):
         run(store.user("ann", 1))
-    run(store.save({0: change(head(4, heal_until=5), head(5, heal_until=5), {})}))
+    run(store.save({0: change(checkpoint(4, heal_until=5), checkpoint(5, heal_until=5), {})}))
     assert run(store.user("ann", 1)) == ANN
 
 
@@ -152,12 +165,12 @@ def test_a_newer_format_is_refused(store, run):
         run(store.user("ann", 1))
 
 
-def test_workers_are_listed_until_they_withdraw(connection, run):
+def test_workers_are_listed_until_they_deregister(connection, run):
     registry = WorkerRegistry(connection, uuid.uuid4().hex)
     report = WorkerReport("one", "", [], {}, 0, True, {}, True)
     run(registry.announce(report))
     assert run(registry.running()) == [report]
-    run(registry.withdraw("one"))
+    run(registry.deregister("one"))
     assert run(registry.running()) == []
 
 
@@ -176,7 +189,7 @@ def test_after_a_failover_the_same_address_reaches_the_new_primary(tmp_path):
         address = await asyncio.start_server(relay, LOOPBACK)
         url = f"redis://{LOOPBACK}:{address.sockets[0].getsockname()[1]}/0"
         async with address, RedisConnection(Servers(redis_url=url)) as connection:
-            store, first = ProfileStore(connection, "p"), change(b"", head(1), {})
+            store, first = ProfileStore(connection, "p"), change(b"", checkpoint(1), {})
             await store.save({0: first})
             primary[0] = new
             Redis.from_url(old.url).replicaof(LOOPBACK, new.port)

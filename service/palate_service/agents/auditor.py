@@ -20,7 +20,7 @@ class Auditor(PalateAgent):
     _highest: dict[int, int]  # the highest version so far, by partition
 
     async def take_over(self, assignment: Assignment) -> dict[int, int]:
-        commits = {n: assignment.commit(n) or Commit(0) for n in assignment.spans}
+        commits = {n: assignment.commit(n) or Commit(0) for n in assignment.ranges}
         self._highest = {n: int(commit.metadata or -1) for n, commit in commits.items()}
         return assignment.resume_offsets()
 

@@ -47,13 +47,13 @@ class InputAgent(PalateAgent):
                 offsets = await self.context.cluster.offsets_at(topic, round(seconds * 1000))
             for number in unread:
                 offset = offsets[number]
-                starts[number] = assignment.spans[number].end if offset is None else offset
+                starts[number] = assignment.ranges[number].end if offset is None else offset
         return starts
 
     def commit_for(self, partition: int, position: int) -> Commit:
         return Commit(position, str(self._first_partitions))
 
-    def in_contract_form(self, record: Incoming) -> bytes | None:
+    def translated_value(self, record: Incoming) -> bytes | None:
         """A record's value, translated if its topic is someone else's. None if it is ignored."""
         value = self.context.decoder.check_size(record.value)
         if self._translator is None:

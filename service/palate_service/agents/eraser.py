@@ -10,7 +10,7 @@ from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
 from palate_service.errors import Outage
 from palate_service.store.leases import REWRITE_REDIS_FILES
-from palate_service.store.profiles import decode_head
+from palate_service.store.profiles import decode_checkpoint
 from palate_service.stream.agent import BACKGROUND, Batch
 from palate_service.stream.compacted import correct, is_correction
 from palate_service.stream.records import Incoming, header
@@ -45,13 +45,15 @@ class Eraser(PalateAgent):
     async def _until_applied(self, log_id: str, offsets: dict[int, int]) -> None:
         """Wait for the recommender agent, which may be on another worker."""
         for _ in range(round(60 / POLL_SECONDS)):
-            stored = await self.context.profiles.heads(offsets)
-            heads = {number: decode_head(head) for number, head in stored.items()}
+            stored = await self.context.profiles.checkpoints(offsets)
+            checkpoints = {
+                number: decode_checkpoint(checkpoint) for number, checkpoint in stored.items()
+            }
             if all(
-                head
-                and head.log_id == log_id
-                and head.offset > max(offsets[n], head.heal_until - 1)
-                for n, head in heads.items()
+                checkpoint
+                and checkpoint.log_id == log_id
+                and checkpoint.offset > max(offsets[n], checkpoint.heal_until - 1)
+                for n, checkpoint in checkpoints.items()
             ):
                 return
             await asyncio.sleep(POLL_SECONDS)
@@ -63,7 +65,7 @@ class Eraser(PalateAgent):
         has_label: set[bytes] = set()
 
         def visit(record: Incoming) -> None:
-            key, user_id = record.key or b"", _giver(record)
+            key, user_id = record.key or b"", _label_author(record)
             is_earlier = (
                 user_id in forgotten_at and first_written_at(record) <= forgotten_at[user_id]
             )
@@ -85,13 +87,13 @@ class Eraser(PalateAgent):
         await correct(context.cluster, self.publisher, context.topics.labels, visit, lambda: erased)
 
 
-class _Given(Struct):
+class _Authored(Struct):
     user_id: str | int = ""
 
 
-def _giver(record: Incoming) -> str:
+def _label_author(record: Incoming) -> str:
     """The user who gave a label, whether or not it is valid."""
     try:
-        return str(msgspec.json.decode(record.value or b"{}", type=_Given).user_id)
+        return str(msgspec.json.decode(record.value or b"{}", type=_Authored).user_id)
     except (msgspec.MsgspecError, UnicodeError, RecursionError):
         return ""

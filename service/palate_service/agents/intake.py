@@ -13,7 +13,7 @@ from palate_service.topics.id_changes import refuse_if_older_records_remain
 
 class Intake(InputAgent):
     # Small fetches keep a backlog's partitions abreast, and so its events roughly in time order.
-    # Replays are told by topic id, so the id is checked often.
+    # Deduplication rests on the topic's id, so the id is checked often.
     fetch_options = FetchOptions(32 << 10, topic_check_seconds=0.05, min_interval_seconds=0.003)
     _last_times: dict[int, int]  # by partition, Kafka's time on the last event that was forwarded
 
@@ -21,7 +21,7 @@ class Intake(InputAgent):
         topic, commits = assignment.topic, assignment.commits
         under_old_id = {n: _last_time(c) for n, c in commits.items() if not c.is_on(topic)}
         await refuse_if_older_records_remain(self.context.cluster, self.group, topic, under_old_id)
-        self._last_times = {n: _last_time(assignment.commit(n)) for n in assignment.spans}
+        self._last_times = {n: _last_time(assignment.commit(n)) for n in assignment.ranges}
         return await super().take_over(assignment)
 
     def commit_for(self, partition: int, position: int) -> Commit:
@@ -33,7 +33,7 @@ class Intake(InputAgent):
         refusals: list[Refusal] = []
         for record in batch.all_records():
             try:
-                if (value := self.in_contract_form(record)) is not None:
+                if (value := self.translated_value(record)) is not None:
                     events.append(self._weighed(self.context.decoder.event(value), record))
             except InvalidRecord as error:
                 refusals.append((record, error))

@@ -32,7 +32,7 @@ class TaggerAgent(InputAgent):
             try:
                 if record.key and len(record.key) > MAX_KEY_BYTES:
                     raise InvalidRecord(f"the key is over {MAX_KEY_BYTES} bytes", "bad_key")
-                if (value := self.in_contract_form(record)) is not None:
+                if (value := self.translated_value(record)) is not None:
                     messages.append(self.context.decoder.message(value))
                     keys.append(record.key)
             except InvalidRecord as error:

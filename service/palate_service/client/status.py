@@ -11,7 +11,7 @@ from palate.recommend.weighing import Weighing
 from palate_service.client import Client
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Settings
-from palate_service.store.profiles import decode_head
+from palate_service.store.profiles import decode_checkpoint
 from palate_service.store.workers import NO_WORKER, WorkerReport
 from palate_service.stream.agent import Assignment
 from palate_service.stream.cluster import Topic
@@ -19,7 +19,13 @@ from palate_service.topics import Subscription
 
 POLL_SECONDS = 0.1
 ABSENT_SECONDS = 60
-DECIDE_VALIDITY = ("event_types", "min_rating", "max_rating", "max_record_bytes", "max_id_bytes")
+VALIDATION_SETTINGS = (
+    "event_types",
+    "min_rating",
+    "max_rating",
+    "max_record_bytes",
+    "max_id_bytes",
+)
 
 
 class Status(Struct):
@@ -47,10 +53,10 @@ async def read_status(client: Client) -> Status:
     for name in ends:
         if await _end_of(client, name) != ends[name]:
             waiting.append(f"{name} is still being written.")
-    ends[topics.lessons] = await _end_of(client, topics.lessons)
+    ends[topics.training_batches] = await _end_of(client, topics.training_batches)
     for worker in workers:
         waiting += [f"{worker.name}: {reason}" for reason in _unfinished(worker, ends)]
-    if len({worker.blend_origin for worker in workers} - {None}) > 1:
+    if len({worker.blend_lineage for worker in workers} - {None}) > 1:
         waiting.append("Workers are adopting the same blend.")
 
     log = await client.cluster.topic(topics.log)
@@ -58,7 +64,7 @@ async def read_status(client: Client) -> Status:
         waiting.append("Redis is catching up with the event log.")
     if not waiting and await _lag(client, topics.recommender):  # the auditor feeds it too
         waiting.append("Stale lists are being overwritten.")
-    letters = await client.cluster.spans(await client.cluster.topic(topics.dead_letters))
+    letters = await client.cluster.offset_ranges(await client.cluster.topic(topics.dead_letters))
     return Status(
         kafka=client.settings.servers.kafka_url,
         redis=client.settings.servers.redis_address,
@@ -68,7 +74,7 @@ async def read_status(client: Client) -> Status:
         warnings=sorted({w for worker in workers for w in worker.warnings}) + differences(workers),
         lag=lag,
         users=await client.profiles.count(log.partitions),
-        dead_letters=sum(span.end - span.earliest for span in letters),
+        dead_letters=sum(held.end - held.earliest for held in letters),
         workers=workers,
     )
 
@@ -110,7 +116,7 @@ def differences(workers: list[WorkerReport], names: Collection[str] | None = Non
 async def with_workers_rules(client: Client) -> Settings:
     """The client's settings, but with the running workers' rules for what makes a valid record."""
     settings, workers = client.settings, [w for w in await client.workers.running() if w.settings]
-    if differing := differences(workers, DECIDE_VALIDITY):
+    if differing := differences(workers, VALIDATION_SETTINGS):
         raise UserError(f"{differing[0]} Some might refuse these records, so none were sent.")
     if not workers:
         return settings
@@ -129,9 +135,14 @@ def _unfinished(worker: WorkerReport, ends: dict[str, int]) -> list[str]:
 
 
 async def _redis_is_current(client: Client, log: Topic) -> bool:
-    spans = await client.cluster.spans(log)
-    heads = map(decode_head, (await client.profiles.heads(range(log.partitions))).values())
-    return all(head and head.offset >= span.end for head, span in zip(heads, spans, strict=True))
+    ranges = await client.cluster.offset_ranges(log)
+    checkpoints = map(
+        decode_checkpoint, (await client.profiles.checkpoints(range(log.partitions))).values()
+    )
+    return all(
+        checkpoint and checkpoint.offset >= held.end
+        for checkpoint, held in zip(checkpoints, ranges, strict=True)
+    )
 
 
 async def _end_of(client: Client, name: str) -> int:
@@ -140,7 +151,7 @@ async def _end_of(client: Client, name: str) -> int:
 
 async def _lag(client: Client, subscription: Subscription) -> int:
     topic = await client.cluster.topic(subscription.topic)
-    spans = await client.cluster.spans(topic)
+    ranges = await client.cluster.offset_ranges(topic)
     commits = await client.cluster.commits(subscription.group, topic)
-    assignment = Assignment(topic, dict(enumerate(spans)), commits)
-    return sum(spans[number].end - at for number, at in assignment.resume_offsets().items())
+    assignment = Assignment(topic, dict(enumerate(ranges)), commits)
+    return sum(ranges[number].end - at for number, at in assignment.resume_offsets().items())

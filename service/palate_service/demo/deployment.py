@@ -56,8 +56,8 @@ async def send_and_receive(
     client: Client, topic: str, records: Sequence[InputRecord], answer_topic: str
 ) -> list[bytes]:
     """Send records, and return as many of the worker's answers."""
-    spans = await client.cluster.spans(await client.cluster.topic(answer_topic))
-    ends = {partition: span.end for partition, span in enumerate(spans)}
+    ranges = await client.cluster.offset_ranges(await client.cluster.topic(answer_topic))
+    ends = {partition: held.end for partition, held in enumerate(ranges)}
     await client.inputs.send(topic, [keyed(record) for record in records])
     answers: list[bytes] = []
     async with reading(client.cluster, answer_topic, ends) as reader:

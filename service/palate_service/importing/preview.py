@@ -48,7 +48,7 @@ async def has_items(client: Client) -> bool:
         topic = await client.cluster.topic(client.topics.items)
     except NoSuchTopic:
         return False
-    return (await client.cluster.spans(topic))[0].end > 0
+    return (await client.cluster.offset_ranges(topic))[0].end > 0
 
 
 async def catalog_ids(client: Client) -> set[str]:

@@ -36,7 +36,7 @@ log = logging.getLogger("palate")
 class BlendReplica:
     def __init__(self, client: Client, health: Health, items: CatalogReplica) -> None:
         self.blend = Blend(items.catalog, client.settings.blend, client.settings.max_met_items)
-        self.follower = Follower(client.cluster, health, client.topics.lessons, self)
+        self.follower = Follower(client.cluster, health, client.topics.training_batches, self)
         self.progress = Progress("", 0, {})
         self._client, self._health, self._items = client, health, items
         self._store = SnapshotStore(client.redis, client.settings.prefix)
@@ -49,7 +49,7 @@ class BlendReplica:
                 self.blend.restore(snapshot.blend)
             self.progress, self._wants_snapshot = snapshot.progress, False
         else:  # what was learned outlives the topic, but may now differ from the other workers'
-            self.progress = replace(self.progress, topic_id=topic.id, offset=0, origin=now_ms())
+            self.progress = replace(self.progress, topic_id=topic.id, offset=0, lineage=now_ms())
         return self.progress.offset
 
     def apply(self, records: list[Incoming]) -> None:
@@ -89,14 +89,14 @@ class BlendReplica:
                 await asyncio.sleep(min_age_seconds)
 
     async def _knows_more(self, stored: Progress) -> bool:
-        """Of two different blends the earlier origin wins, so that workers never take turns."""
-        if stored.origin == self.progress.origin:
+        """Of two different blends the older lineage wins, so that workers never take turns."""
+        if stored.lineage == self.progress.lineage:
             return False
-        is_earlier = stored.origin < self.progress.origin and await self._can_resume(stored)
+        is_earlier = stored.lineage < self.progress.lineage and await self._can_resume(stored)
         return is_earlier or stored.likes > self.blend.likes_learned
 
     async def _should_replace(self, stored: Progress, min_age_seconds: float) -> bool:
-        if stored.origin == self.progress.origin:
+        if stored.lineage == self.progress.lineage:
             if stored.items < self.blend.items_learned and stored.offset == self.progress.offset:
                 return True  # a worker that holds fewer items saved it
             is_behind = (
@@ -110,7 +110,7 @@ class BlendReplica:
     async def _can_resume(self, progress: Progress | None) -> bool:
         """Whether Kafka still has every training batch that follows."""
         topic = await self._client.cluster.topic(self.follower.name)
-        earliest, end = (await self._client.cluster.spans(topic))[0]
+        earliest, end = (await self._client.cluster.offset_ranges(topic))[0]
         return bool(
             progress and progress.topic_id == topic.id and earliest <= progress.offset <= end
         )
@@ -149,7 +149,7 @@ class BlendReplica:
             with _readable():
                 blend.restore(stored.blend)
         old = stored.progress if stored else None
-        earliest = (await client.cluster.spans(topic))[0].earliest
+        earliest = (await client.cluster.offset_ranges(topic))[0].earliest
         marks = await learn_from_log(
             blend,
             old or Progress("", 0, {}),

@@ -30,7 +30,7 @@ class CatalogReplica:
         """Whether the topic hides or erases any item, even one that this worker never listed."""
         self._decoder = RecordDecoder(settings.limits)
         self._refitting = asyncio.Lock()
-        self._changed_at = self._rested_at = 0.0
+        self._changed_at = self._next_refit_at = 0.0
 
     async def start_over(self, topic: Topic) -> int:
         self.catalog.apply([(i, None) for i in list(self.catalog.ids) if i in self.catalog])
@@ -61,9 +61,9 @@ class CatalogReplica:
             await asyncio.sleep(QUIET_SECONDS / 4)
             now = time.monotonic()
             is_quiet = now - self._changed_at > QUIET_SECONDS
-            is_due = now > self._rested_at + (0 if is_quiet else OVERDUE_SECONDS)
+            is_due = now > self._next_refit_at + (0 if is_quiet else OVERDUE_SECONDS)
             if not self.catalog.drift:
-                self._rested_at = max(self._rested_at, now)
+                self._next_refit_at = max(self._next_refit_at, now)
             elif is_due and self.follower.ready.is_set():
                 await self._refit(0)
 
@@ -74,4 +74,4 @@ class CatalogReplica:
                 refit = self.catalog.begin_refit()
                 await in_background(refit.run)
                 self.catalog.finish_refit(refit)
-                self._rested_at = started + REST_PER_REFIT * (time.monotonic() - started)
+                self._next_refit_at = started + REST_PER_REFIT * (time.monotonic() - started)

@@ -72,7 +72,7 @@ class ModelsReplica:
         while not self.tagger.settled:
             started = time.monotonic()
             self.tagger.settle()
-            # A live record awaits many times, and must not wait for a step at each.
+            # Sleep for as long as the step took, so that tagging is not starved.
             await asyncio.sleep((time.monotonic() - started) * self.follower.ready.is_set())
             if self._changed_at != changed_at and time.monotonic() > deadline:
                 break

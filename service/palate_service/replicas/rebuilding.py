@@ -24,15 +24,15 @@ async def learn_from_log(
     Returns the new high-water marks. Profiles are rebuilt on the way, from the log's beginning.
     """
     log = await cluster.topic(topics.log)
-    spans = await cluster.spans(log)
-    firsts = await _first_offsets_in_batches(cluster, topics.lessons, log)
+    ranges = await cluster.offset_ranges(log)
+    firsts = await _first_offsets_in_batches(cluster, topics.training_batches, log)
     names = [training.partition_name(log, number) for number in range(log.partitions)]
-    ends = {n: min(span.end, firsts.get(names[n], span.end)) for n, span in enumerate(spans)}
+    ends = {n: min(held.end, firsts.get(names[n], held.end)) for n, held in enumerate(ranges)}
     learned = progress.high_water_marks
 
     users, likes = Users(max_met_items), list[Like]()
     marks: dict[int, event_log.HighWaterMarks] = {number: {} for number in ends}
-    async with reading(cluster, log.name, {n: spans[n].earliest for n in ends}) as reader:
+    async with reading(cluster, log.name, {n: ranges[n].earliest for n in ends}) as reader:
         async for raw in reader.in_time_order(ends):
             deliveries = event_log.decode_or_empty(raw).deliveries(
                 marks[raw.partition], raw.timestamp

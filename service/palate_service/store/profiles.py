@@ -17,9 +17,9 @@ from palate_service.store.connection import Command, RedisConnection
 from palate_service.stream.records import partition_of
 
 PAGE = 500
-FORMAT = 2  # format 1 lacks the markers, and the last fields of a user and of a head
+FORMAT = 2  # format 1 lacks the markers, and the last fields of a user and of a checkpoint
 # The fields that are no user's id: an id is never empty, and UTF-8 never holds the byte 255.
-HEAD = b""
+CHECKPOINT = b""
 MARKER = b"\xff"  # followed by a hash of the id; alone, it holds the number of markers
 
 # The first line makes a full Redis refuse the script whole, before any of its writes.
@@ -43,7 +43,7 @@ return redis.call('HINCRBY', KEYS[1], '\255', -1)
 """
 
 
-class Head(Struct):
+class Checkpoint(Struct):
     """How far a partition's users have come."""
 
     log_id: str
@@ -62,8 +62,8 @@ class Loaded(NamedTuple):
 
 
 class Change(NamedTuple):
-    expected: bytes  # the head as it was read
-    head: bytes
+    expected: bytes  # the checkpoint as it was read
+    checkpoint: bytes
     users: Mapping[str, User | None]
     markers: Mapping[str, Marker]
 
@@ -80,13 +80,13 @@ class _AnyFormat(Struct):
     format: int
 
 
-encode_head = msgspec.json.Encoder().encode
+encode_checkpoint = msgspec.json.Encoder().encode
 _encode = msgspec.msgpack.Encoder().encode
 _decode_user = msgspec.msgpack.Decoder(User).decode
 _decode_marker = msgspec.msgpack.Decoder(Marker).decode
 
 
-def decode_head(stored: bytes) -> Head | None:
+def decode_checkpoint(stored: bytes) -> Checkpoint | None:
     if not stored:
         return None
     found = msgspec.json.decode(stored, type=_AnyFormat).format
@@ -95,22 +95,27 @@ def decode_head(stored: bytes) -> Head | None:
             f"Redis holds data in format {found}, and this Palate reads up to format {FORMAT}. "
             "Upgrade Palate, or use another prefix."
         )
-    return msgspec.structs.replace(msgspec.json.decode(stored, type=Head), format=FORMAT)
+    return msgspec.structs.replace(msgspec.json.decode(stored, type=Checkpoint), format=FORMAT)
 
 
 class ProfileStore:
     def __init__(self, redis: RedisConnection, prefix: str) -> None:
         self._redis, self._prefix = redis, prefix
 
-    async def heads(self, partitions: Collection[int]) -> dict[int, bytes]:
-        heads = await self._redis.pipeline([("HGET", self._key(p), HEAD) for p in partitions])
-        return {partition: head or b"" for partition, head in zip(partitions, heads, strict=True)}
+    async def checkpoints(self, partitions: Collection[int]) -> dict[int, bytes]:
+        checkpoints = await self._redis.pipeline(
+            [("HGET", self._key(p), CHECKPOINT) for p in partitions]
+        )
+        return {
+            partition: checkpoint or b""
+            for partition, checkpoint in zip(partitions, checkpoints, strict=True)
+        }
 
     async def load(self, wanted: Mapping[int, tuple[bytes, Collection[str]]]) -> dict[int, Loaded]:
-        """Each partition's users and their markers, provided that its head is the expected one."""
+        """Each partition's users and markers, if its checkpoint is the expected one."""
         replies = await self._redis.pipeline(
             [
-                ("HMGET", self._key(p), HEAD, *user_ids, *map(_marker_field, user_ids))
+                ("HMGET", self._key(p), CHECKPOINT, *user_ids, *map(_marker_field, user_ids))
                 for p, (_, user_ids) in wanted.items()
             ]
         )
@@ -127,7 +132,7 @@ class ProfileStore:
         return loaded
 
     async def save(self, changes: Mapping[int, Change]) -> None:
-        """Write each partition's users and head atomically, unless its head has changed."""
+        """Write each partition's users and checkpoint atomically, unless that has changed."""
         saved = await self._redis.pipeline([self._saving(p, c) for p, c in changes.items()])
         for partition, was_saved in zip(changes, saved, strict=True):
             if not was_saved:
@@ -184,12 +189,14 @@ class ProfileStore:
         """A field for each of these users, where it exists."""
         replies = await self._redis.pipeline(
             [
-                ("HMGET", self._key(partition_of(user_id.encode(), partitions)), HEAD, name)
+                ("HMGET", self._key(partition_of(user_id.encode(), partitions)), CHECKPOINT, name)
                 for user_id, name in fields.items()
             ]
         )
-        for head in map(decode_head, {stored_head for stored_head, _ in replies}):
-            if head is None or head.offset < head.heal_until:
+        for checkpoint in map(
+            decode_checkpoint, {stored_checkpoint for stored_checkpoint, _ in replies}
+        ):
+            if checkpoint is None or checkpoint.offset < checkpoint.heal_until:
                 raise Outage(
                     "This user's partition is catching up from the event log. Try again soon."
                 )
@@ -201,7 +208,7 @@ class ProfileStore:
         command += [len(erased), len(change.markers), *erased]
         for user_id, marker in change.markers.items():
             command += (_marker_field(user_id), _encode(marker))
-        command += (HEAD, change.head)
+        command += (CHECKPOINT, change.checkpoint)
         for user_id, user in change.users.items():
             if user is not None:
                 command += (user_id, _encode(user))

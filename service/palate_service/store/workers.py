@@ -22,10 +22,10 @@ class WorkerReport(Struct):
     settled: bool  # no calibration or refreshing of lists is pending
     warnings: list[str] = []  # the guarantees that the topics' settings weaken
     settings: dict[str, Any] = {}  # those that all workers should share
-    blend_origin: int | None = None  # the same on all workers once they have the same blend
+    blend_lineage: int | None = None  # the same on all workers once they have the same blend
 
 
-class _Heard(Struct):
+class _Heartbeat(Struct):
     at: int  # by Redis's clock, which all workers share
     report: WorkerReport
 
@@ -35,21 +35,21 @@ class WorkerRegistry:
         self._redis, self._key = redis, f"{prefix}:workers"
 
     async def announce(self, report: WorkerReport) -> None:
-        heard = msgspec.json.encode(_Heard(await self._now(), report))
-        await self._redis.run("HSET", self._key, report.name, heard)
+        heartbeat = msgspec.json.encode(_Heartbeat(await self._now(), report))
+        await self._redis.run("HSET", self._key, report.name, heartbeat)
 
-    async def withdraw(self, name: str) -> None:
+    async def deregister(self, name: str) -> None:
         await self._redis.run("HDEL", self._key, name)
 
     async def running(self) -> list[WorkerReport]:
         since = await self._now() - SILENCE_SECONDS
         reports = []
         for stored in await self._redis.run("HVALS", self._key):
-            heard = msgspec.json.decode(stored, type=_Heard)
-            if heard.at >= since:
-                reports.append(heard.report)
+            heartbeat = msgspec.json.decode(stored, type=_Heartbeat)
+            if heartbeat.at >= since:
+                reports.append(heartbeat.report)
             else:
-                await self.withdraw(heard.report.name)
+                await self.deregister(heartbeat.report.name)
         return sorted(reports, key=lambda report: report.name)
 
     async def _now(self) -> int:

@@ -1,1 +1,1 @@
-"""The only code that touches Kafka's client and Faust's internals."""
+"""The only code that uses the Kafka clients."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from palate_service.stream.cluster import Commit, Span, Topic
+from palate_service.stream.cluster import Commit, OffsetRange, Topic
 from palate_service.stream.records import Incoming
 
 
@@ -12,7 +12,7 @@ class Assignment(NamedTuple):
     """The partitions that a worker has just been given."""
 
     topic: Topic
-    spans: dict[int, Span]
+    ranges: dict[int, OffsetRange]
     commits: dict[int, Commit]  # of all the topic's partitions, as `Cluster.commits` gives them
 
     def commit(self, partition: int) -> Commit | None:
@@ -24,7 +24,7 @@ class Assignment(NamedTuple):
         """Where the last owner stopped on each partition, or else its beginning."""
         return {
             number: min(max((self.commit(number) or Commit(0)).offset, earliest), end)
-            for number, (earliest, end) in self.spans.items()
+            for number, (earliest, end) in self.ranges.items()
         }
 
 

@@ -50,7 +50,7 @@ class Topic(NamedTuple):
     partitions: int
 
 
-class Span(NamedTuple):
+class OffsetRange(NamedTuple):
     """The offsets that a partition holds."""
 
     earliest: int
@@ -160,9 +160,9 @@ class Cluster:
             f"set {key} on", name, lambda a, **t: a.incremental_alter_configs([topic], **t).values()
         )
 
-    async def spans(self, topic: Topic) -> list[Span]:
+    async def offset_ranges(self, topic: Topic) -> list[OffsetRange]:
         earliest = await self._offsets(topic, OffsetSpec.earliest())
-        return list(map(Span, earliest, await self.ends(topic)))
+        return list(map(OffsetRange, earliest, await self.ends(topic)))
 
     async def ends(self, topic: Topic, committed_only: bool = True) -> list[int]:
         """Each partition's next offset. By default, an open transaction holds that back."""
@@ -175,20 +175,20 @@ class Cluster:
 
     async def commits(self, group: str, topic: Topic) -> dict[int, Commit]:
         """Including any that were made on an earlier topic of this name."""
-        places = [aiokafka.TopicPartition(topic.name, n) for n in range(topic.partitions)]
+        topic_partitions = [aiokafka.TopicPartition(topic.name, n) for n in range(topic.partitions)]
         async with self._reading_commits, self.connection.attempt(f"give the offsets of {group}"):
             # aiokafka gives an empty answer while the group's coordinator is loading.
-            while not (found := await self._try_commits(group, places)):
+            while not (found := await self._try_commits(group, topic_partitions)):
                 await asyncio.sleep(RETRY_SECONDS)
         commits = {}
-        for place, (offset, text) in found.items():
+        for tp, (offset, text) in found.items():
             if offset >= 0:
                 # A tool that copies commits with confluent-kafka adds a zero byte.
                 topic_id, _, metadata = (text or "").rstrip("\0").partition(" ")
-                commits[place.partition] = Commit(offset, metadata, topic_id)
+                commits[tp.partition] = Commit(offset, metadata, topic_id)
         return commits
 
-    async def _try_commits(self, group: str, places: list[Any]) -> dict[Any, Any]:
+    async def _try_commits(self, group: str, topic_partitions: list[Any]) -> dict[Any, Any]:
         """Not by confluent-kafka, whose admin client reads past the end of a commit's metadata."""
         found = {}
         try:
@@ -196,7 +196,9 @@ class Cluster:
                 self._commit_reader = AIOKafkaAdminClient(**await self.aiokafka_options())
                 forbid_auto_creation(self._commit_reader)
                 await self._commit_reader.start()
-            found = await self._commit_reader.list_consumer_group_offsets(group, partitions=places)
+            found = await self._commit_reader.list_consumer_group_offsets(
+                group, partitions=topic_partitions
+            )
         except aiokafka.errors.KafkaError as error:
             if not error.retriable:
                 raise
@@ -218,7 +220,7 @@ class Cluster:
 
         def request(admin: AdminClient, **timeout: Any) -> list[Any]:
             answers = admin.list_offsets(wanted, isolation_level=level, **timeout)
-            return [answers[place] for place in wanted]
+            return [answers[tp] for tp in wanted]
 
         found = await self._ask("give the offsets of", topic.name, request)
         return [answer.offset for answer in found]

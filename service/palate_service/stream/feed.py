@@ -93,25 +93,25 @@ class Feed:
             await self._leave()
             return
         commits = await self._cluster.commits(self.agent.group, member.topic)
-        spans = await self._cluster.spans(member.topic)
-        assignment = Assignment(member.topic, {n: spans[n] for n in partitions}, commits)
+        ranges = await self._cluster.offset_ranges(member.topic)
+        assignment = Assignment(member.topic, {n: ranges[n] for n in partitions}, commits)
         self._report_expired(assignment)
         starts = await self.agent.take_over(assignment)
         if generation == member.generation:
             member.reader.seek(starts)
             self._generation = generation
             self._failed_at = {
-                n: min(at, spans[n].end) for n, at in self._failed_at.items() if n in starts
+                n: min(at, ranges[n].end) for n, at in self._failed_at.items() if n in starts
             }
             self._note_progress(starts)
             await self._commit()
 
     def _report_expired(self, assignment: Assignment) -> None:
-        for number, span in assignment.spans.items():
-            if (commit := assignment.commit(number)) and commit.offset < span.earliest:
+        for number, held in assignment.ranges.items():
+            if (commit := assignment.commit(number)) and commit.offset < held.earliest:
                 log.error(
                     "Kafka dropped offsets %d to %d of %s, partition %d, before %s had read them.",
-                    *(commit.offset, span.earliest - 1, self.agent.topic, number, self.agent.group),
+                    *(commit.offset, held.earliest - 1, self.agent.topic, number, self.agent.group),
                 )
 
     async def _check_topic(self, member: Membership) -> None:

@@ -61,17 +61,17 @@ class Follower:
 
     async def _follow(self) -> None:
         topic = await self._cluster.topic(self.name)
-        span = (await self._cluster.spans(topic))[0]
-        if topic != self._topic or self.position < span.earliest:
+        held = (await self._cluster.offset_ranges(topic))[0]
+        if topic != self._topic or self.position < held.earliest:
             self.ready.clear()
             self.position = await self._replica.start_over(topic)
             self._topic = topic
-            span = (await self._cluster.spans(topic))[0]
-        self.position = min(max(self.position, span.earliest), span.end)
+            held = (await self._cluster.offset_ranges(topic))[0]
+        self.position = min(max(self.position, held.earliest), held.end)
         async with reading(self._cluster, topic.name, {0: self.position}) as reader:
             checked_at = time.monotonic()
             while self._topic == topic:
-                if not self.ready.is_set() and self.position >= span.end:
+                if not self.ready.is_set() and self.position >= held.end:
                     await self._replica.caught_up()
                     if self._topic is None:
                         return

@@ -92,7 +92,7 @@ class Membership(ConsumerRebalanceListener):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._assigned.wait(), 1)
             if self._assigned.is_set():
-                return sorted(place.partition for place in self._consumer.assignment())
+                return sorted(tp.partition for tp in self._consumer.assignment())
             try:
                 async with self._connection.attempt(f"admit a member to {self._group}"):
                     with suppress(TimeoutError):  # a poll is what raises the group's errors
@@ -137,7 +137,7 @@ class Membership(ConsumerRebalanceListener):
     def lag(self, offsets: Mapping[int, int]) -> int:
         """How many records lay past these offsets at the last fetch."""
         return sum(
-            max(0, int(self._consumer.last_stable_offset(place) or 0) - offsets[place.partition])
-            for place in self._consumer.assignment()
-            if place.partition in offsets
+            max(0, int(self._consumer.last_stable_offset(tp) or 0) - offsets[tp.partition])
+            for tp in self._consumer.assignment()
+            if tp.partition in offsets
         )

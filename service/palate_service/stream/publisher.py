@@ -71,16 +71,18 @@ class Publisher:
             async with self._connection.attempt(purpose):
                 await self._producer.start()
         producer = self._producer
-        places = [(topic, partition) for topic, records in topics.items() for partition in records]
+        topic_partitions = [
+            (topic, partition) for topic, records in topics.items() for partition in records
+        ]
         # One batch per partition at a time, so that none can overtake one that fails.
-        for wave in zip_longest(*(_batches(producer, topics[t][p]) for t, p in places)):
+        for wave in zip_longest(*(_batches(producer, topics[t][p]) for t, p in topic_partitions)):
             async with self._connection.attempt(purpose):
                 for topic, records in topics.items():
                     if not await producer.partitions_for(topic) >= records.keys():
                         raise Outage(f"The partitions of {topic} have changed.")
                 deliveries = [
                     await producer.send_batch(batch, topic, partition=partition)
-                    for (topic, partition), batch in zip(places, wave, strict=True)
+                    for (topic, partition), batch in zip(topic_partitions, wave, strict=True)
                     if batch is not None
                 ]
                 await asyncio.gather(*deliveries)

@@ -51,20 +51,24 @@ class Reader:
 
     def seek(self, offsets: Mapping[int, int]) -> None:
         self.positions = dict(offsets)
-        for place in self._consumer.assignment():
-            if place.partition in offsets:
-                self._consumer.seek(place, offsets[place.partition])
+        for tp in self._consumer.assignment():
+            if tp.partition in offsets:
+                self._consumer.seek(tp, offsets[tp.partition])
 
     async def read(self, wait_ms: int = WAIT_MS, only: Collection[int] = ()) -> ByPartition:
-        """The next records, of all partitions or `only` these. None if the wait brings none."""
+        """The next records, of all partitions or `only` these. Empty after a quiet wait."""
         async with self._connection.attempt(f"give the records of {self._topic}"):
             try:
-                fetched = await self._fetch(wait_ms, [self._place(number) for number in only])
+                fetched = await self._fetch(
+                    wait_ms, [self._topic_partition(number) for number in only]
+                )
             except UnicodeDecodeError:
                 return await self._read_past_bad_header()
             # Positions also move past aborted transactions, which bring no records.
             for number in fetched or self.positions:
-                self.positions[number] = await self._consumer.position(self._place(number))
+                self.positions[number] = await self._consumer.position(
+                    self._topic_partition(number)
+                )
         return fetched
 
     async def until(self, ends: Mapping[int, int]) -> AsyncIterator[Incoming]:
@@ -98,17 +102,19 @@ class Reader:
                 return fetched
         raise Outage(f"Kafka stopped giving the records of {self._topic}.")
 
-    async def _fetch(self, wait_ms: int, places: list[TopicPartition]) -> ByPartition:
+    async def _fetch(self, wait_ms: int, topic_partitions: list[TopicPartition]) -> ByPartition:
         if has_died(self._consumer):
             raise errors.ConsumerStoppedError
         fetched: ByPartition = defaultdict(list)
         size = 0
         for _ in range(MAX_RECORDS // RECORDS_PER_STEP):
             step = await self._consumer.getmany(
-                *places, timeout_ms=0 if fetched else wait_ms, max_records=RECORDS_PER_STEP
+                *topic_partitions,
+                timeout_ms=0 if fetched else wait_ms,
+                max_records=RECORDS_PER_STEP,
             )
-            for place, records in step.items():
-                fetched[place.partition] += records
+            for tp, records in step.items():
+                fetched[tp.partition] += records
                 size += sum(map(_size, records))
             if size > MAX_BYTES or sum(map(len, step.values())) < RECORDS_PER_STEP:
                 break
@@ -121,7 +127,7 @@ class Reader:
         self.seek(self.positions | {n: records[-1].offset + 1 for n, records in fetched.items()})
         return fetched
 
-    def _place(self, partition: int) -> TopicPartition:
+    def _topic_partition(self, partition: int) -> TopicPartition:
         return TopicPartition(self._topic, partition)
 
 
@@ -148,9 +154,9 @@ def _read_by_librdkafka(options: dict[str, Any], topic: str, starts: dict[int, i
                 headers: Any = []
                 with suppress(UnicodeDecodeError, SystemError):
                     headers = message.headers() or []
-                place, (kind, at) = (message.partition(), message.offset()), message.timestamp()
+                tp, (kind, at) = (message.partition(), message.offset()), message.timestamp()
                 content = message.key(), message.value(), None, 0, len(message), headers
-                fetched[place[0]].append(ConsumerRecord(topic, *place, at, kind - 1, *content))
+                fetched[tp[0]].append(ConsumerRecord(topic, *tp, at, kind - 1, *content))
                 size += len(message)
     return dict(fetched)
 
@@ -189,7 +195,9 @@ async def read_topic(
     """What a topic holds now, or only these partitions, or only the `last` so many of each."""
     ranges = {
         number: (earliest if last is None else max(earliest, end - last), end)
-        for number, (earliest, end) in enumerate(await cluster.spans(await cluster.topic(name)))
+        for number, (earliest, end) in enumerate(
+            await cluster.offset_ranges(await cluster.topic(name))
+        )
         if partitions is None or number in partitions
     }
     async with aclosing(read_range(cluster, name, ranges)) as records:

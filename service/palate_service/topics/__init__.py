@@ -27,7 +27,7 @@ class Subscription(NamedTuple):
 
 class Topics:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self.replicas = settings, settings.replicas
+        self._settings, self.replication_factor = settings, settings.replicas
         self.items = self._named("items")
         self.events = self._named("events")
         self.recommendations = self._named("recommendations")
@@ -37,7 +37,7 @@ class Topics:
         self.review = self._named("review")
         self.dead_letters = self._named("dead-letters")
         self.log = self._named("event-log")
-        self.lessons = self._named("lessons")
+        self.training_batches = self._named("lessons")
 
         self.intakes = self._inputs("intake", self.events, "events")
         self.taggers = self._inputs("tagger", self.messages, "messages")
@@ -84,7 +84,7 @@ class Topics:
             TopicPlan(self.tags, partitions, _kept(7)),
             TopicPlan(self.dead_letters, 1, _kept(14)),
             TopicPlan(self.log, partitions, _kept(self._settings.log_retention_days)),
-            TopicPlan(self.lessons, 1, _kept(7)),
+            TopicPlan(self.training_batches, 1, _kept(7)),
         ]
         if self._settings.review:
             plans.append(TopicPlan(self.review, 1, _kept(14)))

@@ -17,9 +17,12 @@ async def refuse_if_older_records_remain(
 ) -> None:
     """`last_times` gives the time of the last event read under the old id, by partition."""
     if last := max(last_times.values(), default=0):
-        spans, newer = await cluster.spans(topic), await cluster.offsets_at(topic, last + 1)
+        ranges, newer = (
+            await cluster.offset_ranges(topic),
+            await cluster.offsets_at(topic, last + 1),
+        )
         for number in last_times:
-            if newer[number] != spans[number].earliest < spans[number].end:
+            if newer[number] != ranges[number].earliest < ranges[number].end:
                 raise _refusal(cluster, group, topic)
 
 
@@ -41,7 +44,7 @@ async def refuse_if_copied(cluster: Cluster, topics: Topics) -> None:
         return
     for group, topic in inputs.items():
         commits = await cluster.commits(group, topic)
-        for number, (earliest, end) in enumerate(await cluster.spans(topic)):
+        for number, (earliest, end) in enumerate(await cluster.offset_ranges(topic)):
             if earliest < end and not (number in commits and commits[number].is_on(topic)):
                 raise _refusal(cluster, group, topic)
 

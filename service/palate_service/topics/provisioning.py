@@ -58,7 +58,9 @@ class Provisioner:
     async def run(self) -> list[str]:
         """Create and mend the topics. Returns a warning for each guarantee that stays weaker."""
         plans, by_weakness = self._topics.plans, defaultdict(list)
-        for plan, found in zip(plans, await asyncio.gather(*map(self._keep, plans)), strict=True):
+        for plan, found in zip(
+            plans, await asyncio.gather(*map(self._reconcile_topic, plans)), strict=True
+        ):
             for weakness in found:
                 by_weakness[weakness].append(plan.name)
         self._check_partitions()
@@ -66,12 +68,12 @@ class Provisioner:
             f"{weakness} Topics: {', '.join(names)}." for weakness, names in by_weakness.items()
         ]
 
-    async def _keep(self, plan: TopicPlan) -> list[str]:
+    async def _reconcile_topic(self, plan: TopicPlan) -> list[str]:
         if (topic := await self._find_or_create(plan)) is None:
             return []
         self._found[plan.name] = topic
         replicas, weaknesses = await self._cluster.replicas(plan.name), []
-        if replicas < (needed := self._topics.replicas or SAFE_REPLICAS):
+        if replicas < (needed := self._topics.replication_factor or SAFE_REPLICAS):
             weaknesses.append(
                 f"Losing a broker can lose data, with {replicas} of {needed} replicas. Add more by "
                 f"kafka-reassign-partitions, or accept this by setting replicas={replicas}."
@@ -84,11 +86,13 @@ class Provisioner:
         if replicas >= SAFE_REPLICAS:
             wanted["min.insync.replicas"] = "2"
         for key, value in (wanted | plan.config).items():
-            if weakness := await self._mend(topic, key, config.get(key), value):
+            if weakness := await self._reconcile_setting(topic, key, config.get(key), value):
                 weaknesses.append(weakness)
         return weaknesses
 
-    async def _mend(self, topic: Topic, key: str, found: Config | None, wanted: str) -> str | None:
+    async def _reconcile_setting(
+        self, topic: Topic, key: str, found: Config | None, wanted: str
+    ) -> str | None:
         """Returns the risk that remains, if any."""
         rule = _RULES.get(key, Rule())
         if found and rule.is_enough(found.value, wanted):
@@ -129,13 +133,13 @@ class Provisioner:
         return await self._cluster.topic(plan.name)
 
     async def _create(self, plan: TopicPlan) -> None:
-        """Settles for less if the broker insists. `_keep` then warns of it."""
-        replicas, config = self._topics.replicas or SAFE_REPLICAS, plan.config
+        """Settles for less if the broker insists. `_reconcile_topic` then warns of it."""
+        replicas, config = self._topics.replication_factor or SAFE_REPLICAS, plan.config
         while True:
             try:
                 return await self._cluster.create(plan.name, plan.partitions, replicas, config)
             except Refused as refusal:
-                code, may_lower = refusal.code, replicas > 1 and not self._topics.replicas
+                code, may_lower = refusal.code, replicas > 1 and not self._topics.replication_factor
                 if code == KafkaError.INVALID_REPLICATION_FACTOR and may_lower:
                     replicas -= 1
                 elif code in _NOT_ALLOWED and len(config) > 1:

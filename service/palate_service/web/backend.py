@@ -40,8 +40,8 @@ class Backend:
         """Use it at once: by the next `await`, the catalog may be reloading."""
         self._require(self.context.items.follower)
         await self.context.items.fit_for_ranking()
-        if self.context.learning:
-            self._require(self.context.learning.follower)
+        if self.context.blend_replica:
+            self._require(self.context.blend_replica.follower)
         return self.context.recommender
 
     def tagger(self) -> Tagger:

@@ -45,7 +45,7 @@ async def stats(backend: Backend, _: schemas.Request) -> schemas.Stats:
         problems=context.problems,
         prefix=settings.prefix,
         ranking=settings.ranking,
-        weights=context.learning.blend.weights() if context.learning else {},
+        weights=context.blend_replica.blend.weights() if context.blend_replica else {},
         rating_scale=(settings.weighing.min_rating, settings.weighing.max_rating),
         items=len(context.items.catalog),
         users=users,

@@ -63,7 +63,7 @@ async def explanation(backend: Backend, request: schemas.WhyItem) -> schemas.Exp
     recommender, item_id = await backend.recommender(), request.item_id
     _check_known(recommender.catalog, item_id)
     signals = {"content": 1.0}
-    if learning := backend.context.learning:
+    if learning := backend.context.blend_replica:
         signals = learning.blend.explain(profile, item_id, time.time())
     return schemas.Explanation(
         user_id=request.user_id,

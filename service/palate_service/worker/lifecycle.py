@@ -16,7 +16,7 @@ from palate_service.context import Context
 from palate_service.errors import Outage
 from palate_service.process import in_background
 from palate_service.settings.flat import shared_values
-from palate_service.store.profiles import decode_head
+from palate_service.store.profiles import decode_checkpoint
 from palate_service.store.workers import WorkerReport
 from palate_service.stream.aiokafka_internals import close_quietly
 from palate_service.topics.id_changes import refuse_if_copied
@@ -93,7 +93,7 @@ class Worker:
         await refuse_if_copied(self.context.cluster, self.context.topics)
 
     async def _check_redis(self) -> None:
-        decode_head((await self.context.profiles.heads([0]))[0])
+        decode_checkpoint((await self.context.profiles.checkpoints([0]))[0])
 
     async def _keep_topics(self) -> None:
         while True:
@@ -128,12 +128,12 @@ class Worker:
             settled=tagger.settled and self._sweeper.is_current,
             warnings=self._warnings,
             settings=self._settings,
-            blend_origin=context.learning.progress.origin if context.learning else None,
+            blend_lineage=context.blend_replica.progress.lineage if context.blend_replica else None,
         )
 
     async def _sign_off(self) -> None:
-        saving = [self.context.learning.reconcile()] if self.context.learning else []
-        await close_quietly(asyncio.gather(self.context.workers.withdraw(self._name), *saving))
+        saving = [self.context.blend_replica.reconcile()] if self.context.blend_replica else []
+        await close_quietly(asyncio.gather(self.context.workers.deregister(self._name), *saving))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         def on_done(task: asyncio.Task[None]) -> None:

@@ -56,8 +56,7 @@ class Retention:
         fillers: dict[int, list[Outgoing]] = {}
         async for last in read_topic(self._cluster, name, quiet, last=1):
             if header(last, ROLLS_SEGMENT) is None:
-                # A list may come twice, so its readers need know nothing of this. A label that came
-                # twice could overwrite a newer one.
+                # A duplicate list is harmless. A duplicate label could overwrite a newer one.
                 is_list = name == self._client.topics.recommendations
                 key, value = (last.key, last.value) if is_list else (NO_LABEL, None)
                 headers = [(name, data or b"") for name, data in last.headers if is_list]

@@ -21,14 +21,15 @@ from palate.recommend.ranker.network import score
 from palate.recommend.ranking import NO_ROW, Ranked
 from palate.recommend.reasons import explain_by_signal
 from palate.recommend.retrieval.candidates import retrieve
-from palate.recommend.rules.base import Scored
-from palate.recommend.rules.dislikes import demote
+from palate.recommend.rules.base import Scored, apply_score_rules
 from palate.recommend.statistics.items import ItemStatistics
 from palate.recommend.statistics.likes import MAX_MET, example_chance, first_likes
 from palate.recommend.storage import formats
 from palate.recommend.users import Like
 from palate.recommend.weighing import MAX_MET_ITEMS
 from palate.records import Filters, Item
+
+DROPPED = -1e9  # stands for -inf, so that a rule that drops an item takes its whole explanation
 
 
 class Blend:
@@ -110,7 +111,7 @@ class Blend:
         return self._ranker.weights()
 
     def explain(self, profile: Profile, item_id: str, now: float) -> dict[str, float]:
-        """Each signal's share in the item's score, with `dislike`. Their sizes add up to 1.
+        """Each signal's share in the item's score, and each rule's. Their sizes add up to 1.
 
         A negative share counts against the item. All are 0 for a met item, which has no score.
         KeyError if the item is unknown.
@@ -127,7 +128,9 @@ class Blend:
         scored = Scored(candidates, found, self._pipeline.score(candidates, found))
 
         parts = self._ranker.contributions(found.values)
-        parts["dislike"] = demote(query, scored) - scored.scores
+        for rule in self._pipeline.score_rules:
+            before, scored = scored, apply_score_rules(query, scored, [rule])
+            parts[rule.__name__] = scored.scores.clip(DROPPED) - before.scores.clip(DROPPED)
         sizes = np.array([part[candidates.rows == row].sum() for part in parts.values()], float)
         shares = (sizes / (np.abs(sizes).sum() or 1)).round(4) + 0.0
         return dict(zip(parts, shares.tolist(), strict=True))

@@ -95,5 +95,7 @@ def test_new_rules_drop_boost_and_reorder(monkeypatch):
     monkeypatch.setattr(rules, "SCORE_RULES", (only_sevens, *rules.SCORE_RULES))
     first, second, *rest = sevens = Site().do("ann", "read", "3-0").ids("ann")
     assert all(item_id.endswith("7") for item_id in sevens)
+    site = Site().do("ann", "read", "3-0")
+    assert site.blend.explain(site.profile("ann"), "3-1", 0)["only_sevens"] == -1
     monkeypatch.setattr(rules, "ORDER_RULES", (*rules.ORDER_RULES, swap_the_first_two))
     assert Site().do("ann", "read", "3-0").ids("ann") == [second, first, *rest]

@@ -10,7 +10,7 @@ from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.profile import Profile
 from palate.recommend.users import Users
 from palate_service.agents.recommender.partition import Partition
-from palate_service.store.profiles import Head, decode_head
+from palate_service.store.profiles import Checkpoint, decode_checkpoint
 from palate_service.topics.event_log import FORMAT, LogRecord
 
 ALPHA = 0.9
@@ -51,10 +51,10 @@ def applied(batches):
     """Each batch goes to a new owner, who knows only what the last one stored."""
     users, stored, likes = Users(), b"", []
     for batch in batches:
-        partition = Partition(stored, decode_head(stored) or Head("log", 1), 0)
+        partition = Partition(stored, decode_checkpoint(stored) or Checkpoint("log", 1), 0)
         for offset, log_record in batch:
             likes += partition.apply(log_record, offset, 0, users)
-        stored = partition.change(users).head
+        stored = partition.change(users).checkpoint
     return {user_id: user for user_id, user in users.users.items() if user}, likes
 
 

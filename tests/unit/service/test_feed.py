@@ -13,7 +13,7 @@ from palate_service.monitoring import health
 from palate_service.monitoring.metrics import Metrics
 from palate_service.stream import feed as feeds
 from palate_service.stream.agent import Agent, FetchOptions
-from palate_service.stream.cluster import Commit, Span, Topic
+from palate_service.stream.cluster import Commit, OffsetRange, Topic
 from palate_service.stream.membership import MembershipLost
 
 END = 4
@@ -42,8 +42,8 @@ class Group:
     async def commits(self, group, topic):
         return dict(self.committed)
 
-    async def spans(self, topic):
-        return [Span(0, END)]
+    async def offset_ranges(self, topic):
+        return [OffsetRange(0, END)]
 
     async def partitions(self):
         return [0]
@@ -88,7 +88,9 @@ def rig(monkeypatch):
     monkeypatch.setattr(feeds, "Membership", group)
     monkeypatch.setattr(feeds, "COMMIT_SECONDS", -1)
     monkeypatch.setattr(health, "RETRY_SECONDS", 0)
-    cluster = SimpleNamespace(topic=group.describe, commits=group.commits, spans=group.spans)
+    cluster = SimpleNamespace(
+        topic=group.describe, commits=group.commits, offset_ranges=group.offset_ranges
+    )
     feed = feeds.Feed(agent, cluster, state, Metrics().lag.labels("t"))
 
     async def steps(count):

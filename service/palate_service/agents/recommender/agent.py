@@ -46,7 +46,7 @@ class RecommenderAgent(PalateAgent):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.topics.recommender)
-        self.takeovers = 0
+        self.generation = 0
         self._partitions: dict[int, Partition] = {}
         self._busy = asyncio.Lock()
         self._lists = ListMaker(context.recommender, context.settings)
@@ -54,7 +54,7 @@ class RecommenderAgent(PalateAgent):
 
     async def take_over(self, assignment: Assignment) -> dict[int, int]:
         self._partitions = await takeover.take_over(self.context, assignment)
-        self.takeovers += 1
+        self.generation += 1
         self._report_healing()
         return {number: partition.position for number, partition in self._partitions.items()}
 
@@ -96,14 +96,14 @@ class RecommenderAgent(PalateAgent):
         async with self._busy:
             if not all(partition.is_healed for partition in self._partitions.values()):
                 return None
-            lacking = [n for n, p in self._partitions.items() if p.head.may_lack_users]
-            return Owned(self.takeovers, list(self._partitions), lacking)
+            lacking = [n for n, p in self._partitions.items() if p.checkpoint.may_lack_users]
+            return Owned(self.generation, list(self._partitions), lacking)
 
     def note_swept(self, owned: Owned) -> None:
         """The lists of users whom Redis lacks have been sent for withdrawal."""
-        if owned.takeover == self.takeovers:
+        if owned.generation == self.generation:
             for number in owned.lacking_users:
-                self._partitions[number].head.may_lack_users = False
+                self._partitions[number].checkpoint.may_lack_users = False
 
     async def _decode(self, batch: Batch) -> dict[int, list[Decoded]]:
         decoded: dict[int, list[Decoded]] = {
@@ -133,7 +133,7 @@ class RecommenderAgent(PalateAgent):
             user_ids = {event.user_id for _, record in records for event in record.events}
             if partition.is_healed:
                 user_ids.update(islice(partition.due_users, MAX_OVERDUE_USERS // len(decoded)))
-            wanted[number] = partition.stored_head, user_ids
+            wanted[number] = partition.stored_checkpoint, user_ids
         loaded = await self.context.profiles.load(wanted) if wanted else {}
         return {
             n: Users(self.context.settings.max_met_items, *found) for n, found in loaded.items()
@@ -146,9 +146,11 @@ class RecommenderAgent(PalateAgent):
         for number, records in decoded.items():
             partition = self._partitions[number]
             for raw, record in records:
-                takeover.note_lost_records(self.context, log, number, partition.head, raw.offset)
+                takeover.note_lost_records(
+                    self.context, log, number, partition.checkpoint, raw.offset
+                )
                 likes = partition.apply(record, raw.offset, raw.timestamp, users[number])
-                if likes and raw.offset >= partition.head.heal_until:
+                if likes and raw.offset >= partition.checkpoint.heal_until:
                     new_likes.append(Likes(partition_name(log, number), raw.offset, likes))
             if users[number].needs_replay:
                 await self._replay_since_forget(log, number, users[number])
@@ -158,7 +160,7 @@ class RecommenderAgent(PalateAgent):
         """Give back the events that overtook a `forget`, by reading them from the log again."""
         since = min(users.markers[user_id].time for user_id in users.needs_replay) - CLOCK_SKEW_MS
         start = (await self.context.cluster.offsets_at(log, since))[partition]
-        end, marks = self._partitions[partition].head.offset, event_log.HighWaterMarks()
+        end, marks = self._partitions[partition].checkpoint.offset, event_log.HighWaterMarks()
         by_user: dict[str, list[Delivery]] = defaultdict(list)
         async for raw in read_range(
             self.context.cluster, log.name, {partition: (end if start is None else start, end)}
@@ -174,20 +176,20 @@ class RecommenderAgent(PalateAgent):
         await self.context.profiles.save({n: self._partitions[n].change(users[n]) for n in changed})
 
     def _training_records(self, likes: list[Likes]) -> ByPartition:
-        learning = self.context.learning
+        learning = self.context.blend_replica
         return {0: list(training_records(learning.blend, likes, time.time()))} if learning else {}
 
     async def _publish(self, lists: ByPartition, training: ByPartition) -> None:
         topics = self.context.topics
         await self.publisher.publish_together(
-            {topics.recommendations: lists, topics.lessons: training}
+            {topics.recommendations: lists, topics.training_batches: training}
         )
 
     def _count_published(self, partition: Partition, lists: int, records: list[Decoded]) -> None:
         metrics, now = self.context.metrics, time.time()
         metrics.lists.inc(lists)
         for raw, record in records:
-            if record.oldest > 0 and raw.offset >= partition.head.heal_until:
+            if record.oldest > 0 and raw.offset >= partition.checkpoint.heal_until:
                 metrics.latency.observe(max(0, now - record.oldest / 1000))
 
     def _report_healing(self) -> None:

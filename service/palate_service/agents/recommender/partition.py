@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from palate.recommend.users import Like, Users
-from palate_service.store.profiles import Change, Head, encode_head
+from palate_service.store.profiles import Change, Checkpoint, encode_checkpoint
 from palate_service.topics.event_log import LogRecord
 
 
 class Partition:
-    def __init__(self, stored_head: bytes, head: Head, committed: int) -> None:
-        self.stored_head, self.head = stored_head, head
+    def __init__(self, stored_checkpoint: bytes, checkpoint: Checkpoint, committed: int) -> None:
+        self.stored_checkpoint, self.checkpoint = stored_checkpoint, checkpoint
         self.committed = committed
         """The lists of everything below this offset have been published."""
-        self.position = min(head.offset, committed)
+        self.position = min(checkpoint.offset, committed)
         """The next offset to be read."""
         self.due_users: set[str] = set()
         """Those who have had an event since their last list was published."""
@@ -20,18 +20,18 @@ class Partition:
     @property
     def is_healed(self) -> bool:
         """Until then, the users may be behind lists that an earlier owner published."""
-        return self.position >= self.head.heal_until
+        return self.position >= self.checkpoint.heal_until
 
     @property
     def is_dirty(self) -> bool:
-        return encode_head(self.head) != self.stored_head
+        return encode_checkpoint(self.checkpoint) != self.stored_checkpoint
 
     @property
     def version(self) -> int:
         return self.position - 1
 
     def is_replay(self, offset: int) -> bool:
-        return offset < self.head.offset
+        return offset < self.checkpoint.offset
 
     def apply(self, record: LogRecord, offset: int, time: int, users: Users) -> list[Like]:
         """Apply a log record's events to its users, unless they already reflect it."""
@@ -39,14 +39,17 @@ class Partition:
             self.due_users.update([event.user_id for event in record.events])
         if self.is_replay(offset):
             return []
-        self.head.offset = offset + 1
-        deliveries = record.deliveries(self.head.high_water_marks, time)
+        self.checkpoint.offset = offset + 1
+        deliveries = record.deliveries(self.checkpoint.high_water_marks, time)
         return [like for delivery in deliveries if (like := users.apply(*delivery))]
 
     def change(self, users: Users) -> Change:
         """What to write to Redis. If that fails, this object must be dropped."""
-        expected, self.stored_head = self.stored_head, encode_head(self.head)
-        return Change(expected, self.stored_head, users.users, users.markers)
+        expected, self.stored_checkpoint = (
+            self.stored_checkpoint,
+            encode_checkpoint(self.checkpoint),
+        )
+        return Change(expected, self.stored_checkpoint, users.users, users.markers)
 
     def note_published(self, user_ids: Iterable[str]) -> None:
         self.due_users.difference_update(user_ids)

@@ -25,13 +25,13 @@ DAY_SECONDS = 86_400
 class Owned(NamedTuple):
     """The log partitions that this worker owns."""
 
-    takeover: int  # by which it got them
+    generation: int  # rises with every assignment
     partitions: list[int]
     lacking_users: list[int]  # those on which Redis may have lost users for good
 
 
 class Owner(Protocol):
-    takeovers: int
+    generation: int
 
     async def owned(self) -> Owned | None: ...
 
@@ -44,16 +44,16 @@ class Sweeper:
         self._publisher = context.publisher()
         days = context.settings.user_ttl_days
         self._ttl_seconds = days * DAY_SECONDS if days else float("inf")
-        self._swept_takeover = self._swept_withdrawals = -1
+        self._swept_generation = self._swept_withdrawals = -1
         self._swept_at = 0.0
 
     @property
     def is_current(self) -> bool:
         """Whether every outdated list has been sent for refreshing."""
         withdrawals = self._context.items.catalog.withdrawals(time.time())
-        return (withdrawals, self._owner.takeovers) == (
+        return (withdrawals, self._owner.generation) == (
             self._swept_withdrawals,
-            self._swept_takeover,
+            self._swept_generation,
         )
 
     async def run(self) -> None:
@@ -80,7 +80,7 @@ class Sweeper:
             async for users in self._context.profiles.scan(number):
                 outdated = self._outdated(users, any_withdrawn)
                 await self._send(_republish(outdated) + self._expired(users), len(users))
-        self._swept_takeover, self._swept_withdrawals = owned.takeover, withdrawals
+        self._swept_generation, self._swept_withdrawals = owned.generation, withdrawals
         self._swept_at = now
 
     async def _withdraw_orphans(self, partition: int) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from palate.recommend.users import Users
 from palate_service.agents.recommender.partition import Partition
 from palate_service.context import Context
-from palate_service.store.profiles import Head, decode_head
+from palate_service.store.profiles import Checkpoint, decode_checkpoint
 from palate_service.stream.agent import Assignment
 from palate_service.stream.cluster import Topic
 from palate_service.stream.reader import read_topic
@@ -27,49 +27,51 @@ log = logging.getLogger("palate")
 
 async def take_over(context: Context, assignment: Assignment) -> dict[int, Partition]:
     topic = assignment.topic
-    stored = await context.profiles.heads(assignment.spans)
-    published = await _published_versions(context, assignment.spans)
+    stored = await context.profiles.checkpoints(assignment.ranges)
+    published = await _published_versions(context, assignment.ranges)
     # Asked last, because the last owner may still be at work: the log's end must cover the rest.
-    spans = await context.cluster.spans(topic)
+    ranges = await context.cluster.offset_ranges(topic)
     partitions = {}
     for number, committed in assignment.resume_offsets().items():
-        head = _head_for(topic, stored[number])
-        earliest, end = spans[number]
-        note_lost_records(context, topic, number, head, earliest)
-        head.offset = min(head.offset, end)
-        head.heal_until = min(max(head.offset, committed, published.get(number, -1) + 1), end)
-        head.may_lack_users |= not stored[number] and number in published
-        if head.offset < head.heal_until:
+        checkpoint = _checkpoint_for(topic, stored[number])
+        earliest, end = ranges[number]
+        note_lost_records(context, topic, number, checkpoint, earliest)
+        checkpoint.offset = min(checkpoint.offset, end)
+        checkpoint.heal_until = min(
+            max(checkpoint.offset, committed, published.get(number, -1) + 1), end
+        )
+        checkpoint.may_lack_users |= not stored[number] and number in published
+        if checkpoint.offset < checkpoint.heal_until:
             log.warning(
                 "Redis is behind on partition %d. Healing it from offsets %d to %d of %s.",
-                *(number, head.offset, head.heal_until - 1, topic.name),
+                *(number, checkpoint.offset, checkpoint.heal_until - 1, topic.name),
             )
-        partitions[number] = Partition(stored[number], head, committed)
+        partitions[number] = Partition(stored[number], checkpoint, committed)
     await context.profiles.save({number: p.change(Users()) for number, p in partitions.items()})
     return partitions
 
 
 def note_lost_records(
-    context: Context, topic: Topic, partition: int, head: Head, first: int
+    context: Context, topic: Topic, partition: int, checkpoint: Checkpoint, first: int
 ) -> None:
-    """Move the head up to the first offset that Kafka has, if it is below."""
-    if head.offset < first:
+    """Move the checkpoint up to the first offset that Kafka has, if it is below."""
+    if checkpoint.offset < first:
         log.error(
             "Redis lacks offsets %d to %d of %s, partition %d, and Kafka no longer has them. "
             "Profiles there go on without those events. A longer retention would prevent this.",
-            *(head.offset, first - 1, topic.name, partition),
+            *(checkpoint.offset, first - 1, topic.name, partition),
         )
-        context.metrics.lost_log_records.inc(first - head.offset)
-        head.offset, head.may_lack_users = first, True
+        context.metrics.lost_log_records.inc(first - checkpoint.offset)
+        checkpoint.offset, checkpoint.may_lack_users = first, True
 
 
-def _head_for(topic: Topic, stored: bytes) -> Head:
-    head = decode_head(stored) or Head(topic.id, topic.partitions)
-    check_partition_count(topic, head.partitions)
-    if head.log_id != topic.id:
+def _checkpoint_for(topic: Topic, stored: bytes) -> Checkpoint:
+    checkpoint = decode_checkpoint(stored) or Checkpoint(topic.id, topic.partitions)
+    check_partition_count(topic, checkpoint.partitions)
+    if checkpoint.log_id != topic.id:
         log.warning("%s was re-created. Profiles are kept, and versions start again.", topic.name)
-        head.log_id, head.offset, head.may_lack_users = topic.id, 0, True
-    return head
+        checkpoint.log_id, checkpoint.offset, checkpoint.may_lack_users = topic.id, 0, True
+    return checkpoint
 
 
 async def _published_versions(context: Context, partitions: Collection[int]) -> dict[int, int]:

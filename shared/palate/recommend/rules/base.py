@@ -23,7 +23,7 @@ class Scored(NamedTuple):
 Order = NDArray[np.int32]
 EMPTY = -1
 
-# Returns new scores. A score of -inf drops a candidate.
+# Returns new scores, where -inf drops a candidate. Explanations show its effect under its name.
 ScoreRule = Callable[[Q, Scored], NDArray[np.floating]]
 # Returns a new order of the same shape. Its first k columns are the lists.
 OrderRule = Callable[[Q, Scored, Order], Order]

@@ -11,7 +11,7 @@ from palate.recommend.rules.base import Scored
 DEMOTION = 4.0
 
 
-def demote(query: BlendQuery, scored: Scored) -> Float32s:
+def dislike(query: BlendQuery, scored: Scored) -> Float32s:
     return _demoted(scored.candidates.spans, scored.scores, scored.features["dislike_cosine"])
 
 
