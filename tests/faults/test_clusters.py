@@ -51,7 +51,7 @@ def test_leaders_change_and_primaries_fail_under_traffic(new_trial, kafka, redis
                 trial.wait_for_lists()
             kafka.wait_until_whole()
             with frozen(kafka[1]):
-                trial.wait_for_lists()
+                trial.wait_for_lists(45)  # Kafka itself takes some 10 s to give it up
                 for _ in range(3):
                     trial.run("status")
             kafka.wait_until_whole()

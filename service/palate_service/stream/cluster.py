@@ -227,19 +227,14 @@ class Cluster:
 
     async def _ask(self, verb: str, name: str, request: Callable[..., Iterable[Any]]) -> list[Any]:
         """The results of the futures that `request(admin, request_timeout=...)` returns."""
-        if not self._admins:
-            errors = self._connection_errors
-            on_error: Any = {"error_cb": lambda error: errors.update({error.code(): error.str()})}
-            self._admins.append(AdminClient(self.connection.confluent_options | on_error))
         purpose, started = f"{verb} {name}", time.monotonic()
         while (waited := time.monotonic() - started) < TIMEOUT_SECONDS:
+            admin = self._admin()
             # The first tries are short, since the next may go to another broker.
-            futures = request(
-                self._admins[0], request_timeout=min(1 + waited, TIMEOUT_SECONDS - waited)
-            )
+            futures = request(admin, request_timeout=min(1 + waited, TIMEOUT_SECONDS - waited))
             waiting = asyncio.gather(*map(asyncio.wrap_future, futures), return_exceptions=True)
             answers = await asyncio.shield(waiting)  # confluent-kafka cannot cancel a request
-            self._admins[0].poll(0)  # calls `on_error`
+            admin.poll(0)  # calls `on_error`
             failure = next((a for a in answers if isinstance(a, BaseException)), None)
             if failure is None:
                 self._connection_errors.clear()
@@ -257,8 +252,17 @@ class Cluster:
                     raise Refused(purpose, error)
             elif outage := self._connection_outage():
                 raise outage from failure
+            elif error.code() == KafkaError._TIMED_OUT and waited > 1 and admin in self._admins:
+                self._admins.clear()  # it would go on asking a frozen broker for a minute
             await asyncio.sleep(RETRY_SECONDS)
         raise self.connection.too_slow(purpose) from failure
+
+    def _admin(self) -> AdminClient:
+        if not self._admins:
+            errors = self._connection_errors
+            on_error: Any = {"error_cb": lambda error: errors.update({error.code(): error.str()})}
+            self._admins.append(AdminClient(self.connection.confluent_options | on_error))
+        return self._admins[0]
 
     def _connection_outage(self) -> Outage | None:
         server, errors = f"Kafka at {self.connection.address}", self._connection_errors

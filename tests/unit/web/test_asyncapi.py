@@ -18,7 +18,7 @@ def test_the_channels_are_the_public_topics_with_their_cleanup():
     planned = {
         plan.name: [plan.config["cleanup.policy"]]
         for plan in topics.plans
-        if plan.name not in (topics.log, topics.lessons)
+        if plan.name not in (topics.log, topics.training_batches)
     }
     described = {
         channel["address"].format(prefix="palate"): channel["bindings"]["kafka"]
