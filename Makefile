@@ -1,6 +1,8 @@
 # Every target does its own set-up. They need only Python 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+# Most tests wait on servers, so files run side by side. PARALLEL= runs them one at a time.
+PARALLEL ?= --numprocesses 3 --dist loadfile
 
 .PHONY: demo test test-bounds lint faults chaos bench install clean
 
@@ -8,7 +10,7 @@ demo: install  ## The whole pipeline, on throw-away servers
 	$(BIN)/palate demo
 
 test: install .venv/installed-dev  ## Every test, on real Apache Kafka and Redis
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 test-bounds: .venv/installed-dev  ## The unit tests, with every array index in a kernel checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/unit $(ARGS)

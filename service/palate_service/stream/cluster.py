@@ -231,7 +231,9 @@ class Cluster:
         while (waited := time.monotonic() - started) < TIMEOUT_SECONDS:
             admin = self._admin()
             # The first tries are short, since the next may go to another broker.
-            futures = request(admin, request_timeout=min(1 + waited, TIMEOUT_SECONDS - waited))
+            futures = request(
+                admin, request_timeout=min(1 + waited, TIMEOUT_SECONDS + 0.1 - waited)
+            )
             waiting = asyncio.gather(*map(asyncio.wrap_future, futures), return_exceptions=True)
             answers = await asyncio.shield(waiting)  # confluent-kafka cannot cancel a request
             admin.poll(0)  # calls `on_error`
