@@ -54,7 +54,9 @@ class Retention:
         newer = await self._cluster.offsets_at(topic, now_ms() - min(ages, default=DAY_MS))
         quiet = [number for number, offset in enumerate(newer) if offset is None]
         fillers: dict[int, list[Outgoing]] = {}
-        async for last in read_topic(self._cluster, name, quiet, last=1):
+        # The very last offsets may hold no record, but only the end of a transaction.
+        lasts = {r.partition: r async for r in read_topic(self._cluster, name, quiet, last=100)}
+        for last in lasts.values():
             if header(last, ROLLS_SEGMENT) is None:
                 # A duplicate list is harmless. A duplicate label could overwrite a newer one.
                 is_list = name == self._client.topics.recommendations

@@ -193,7 +193,7 @@ class RecommenderAgent(PalateAgent):
                 metrics.latency.observe(max(0, now - record.oldest / 1000))
 
     def _report_healing(self) -> None:
-        if all(partition.is_healed for partition in self._partitions.values()):
+        if all(p.checkpoint.offset >= p.checkpoint.heal_until for p in self._partitions.values()):
             self.context.health.clear(HEALING)
         else:
             self.context.health.report(HEALING, "Catching up with the event log.", logging.DEBUG)
