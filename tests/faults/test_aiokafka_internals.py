@@ -57,10 +57,13 @@ def test_clients_of_a_frozen_broker_close_and_leave_nothing_running(kafka, topic
         cluster = Cluster(Servers(kafka_url=kafka.url))
         member, publisher = await joined(cluster, topic), Publisher(cluster)
         await publisher.publish(topic, {0: [(None, b"first", [])]})
+        assert await cluster.ends(await cluster.topic(topic)) == [1]
         with frozen(kafka):
             sending = asyncio.create_task(publisher.publish(topic, {0: [(None, b"second", [])]}))
             await asyncio.sleep(0.1)
-            await asyncio.wait_for(asyncio.gather(member.leave(), publisher.close()), 15)
+            await asyncio.wait_for(
+                asyncio.gather(member.leave(), publisher.close(), cluster.close()), 15
+            )
             with pytest.raises(Outage, match="ProducerClosed"):
                 await sending
             await asyncio.sleep(0.1)

@@ -1,4 +1,4 @@
-"""The three things that Palate needs from aiokafka and its public interface lacks.
+"""The few things that Palate needs from aiokafka and its public interface lacks.
 
 No other file touches aiokafka's private names. Each function has a test that fails if they change.
 """
@@ -36,13 +36,21 @@ def forbid_auto_creation(owner: AIOKafkaConsumer | AIOKafkaProducer | AIOKafkaAd
     client._metadata_update = update_metadata
 
 
+async def load_metadata(consumer: AIOKafkaConsumer, topic: str) -> None:
+    """Without this, a first request for the topic's offsets fails once and waits 100 ms."""
+    await consumer._client.add_topic(topic)
+
+
 def has_died(consumer: AIOKafkaConsumer) -> bool:
     """A consumer whose fetching task has died raises nothing, and just looks idle."""
     return bool(consumer._fetcher.error_future.done())
 
 
-async def force_close(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+async def force_close(client: AIOKafkaConsumer | AIOKafkaProducer | AIOKafkaAdminClient) -> None:
     """`stop` alone waits for a broker that may never answer, and leaks if it is cut short."""
+    if isinstance(client, AIOKafkaAdminClient):
+        await close_quietly(client.close())
+        return
     if isinstance(client, AIOKafkaProducer):
         # What is still queued was never promised, and must not arrive later.
         client._message_accumulator.fail_all(errors.ProducerClosed())

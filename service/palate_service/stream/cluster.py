@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from math import inf
 from typing import Any, NamedTuple
 
-import aiokafka
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from confluent_kafka import (
-    IsolationLevel,
     KafkaError,
     KafkaException,
     TopicCollection,
-    TopicPartition,
 )
 from confluent_kafka.admin import (
     AdminClient,
@@ -23,24 +21,20 @@ from confluent_kafka.admin import (
     ConfigResource,
     ConfigSource,
     NewTopic,
-    OffsetSpec,
 )
 
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
-from palate_service.stream.aiokafka_internals import close_quietly, forbid_auto_creation
+from palate_service.stream.aiokafka_internals import load_metadata
 from palate_service.stream.connection import TIMEOUT_SECONDS, Connection
+from palate_service.stream.retrying_client import RetryingClient
 
 RETRY_SECONDS = 0.1
 # What brokers answer while a leader or the controller is changing.
 _TRANSIENT = {
     KafkaError.LEADER_NOT_AVAILABLE,
-    KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.REQUEST_TIMED_OUT,
     KafkaError.NOT_CONTROLLER,
-    KafkaError.FENCED_LEADER_EPOCH,
-    KafkaError.UNKNOWN_LEADER_EPOCH,
-    KafkaError.OFFSET_NOT_AVAILABLE,
 }
 
 
@@ -100,13 +94,16 @@ class Cluster:
         weakref.finalize(self, self._admins.clear)
         self._connection_errors: dict[int, str] = {}  # by code, since the last answer
         self._created_at: dict[str, float] = {}
-        self._commit_reader: AIOKafkaAdminClient | None = None
-        self._reading_commits = asyncio.Lock()
+        # confluent-kafka's admin client is not used for offsets. When a broker fails it can give
+        # -1 with no error, and it reads past the end of a commit's metadata.
+        self._groups = self._client(AIOKafkaAdminClient)
+        self._committed = self._client(AIOKafkaConsumer, isolation_level="read_committed")
+        self._uncommitted = self._client(AIOKafkaConsumer, isolation_level="read_uncommitted")
 
     async def close(self) -> None:
-        reader, self._commit_reader = self._commit_reader, None
-        if reader:
-            await close_quietly(reader.close())
+        await asyncio.gather(
+            *(c.close() for c in (self._groups, self._committed, self._uncommitted))
+        )
 
     async def brokers(self) -> list[str]:
         """The addresses of those that are alive."""
@@ -161,25 +158,30 @@ class Cluster:
         )
 
     async def offset_ranges(self, topic: Topic) -> list[OffsetRange]:
-        earliest = await self._offsets(topic, OffsetSpec.earliest())
+        earliest = await _offsets(self._committed, topic, AIOKafkaConsumer.beginning_offsets)
         return list(map(OffsetRange, earliest, await self.ends(topic)))
 
     async def ends(self, topic: Topic, committed_only: bool = True) -> list[int]:
         """Each partition's next offset. By default, an open transaction holds that back."""
-        return await self._offsets(topic, OffsetSpec.latest(), committed_only)
+        client = self._committed if committed_only else self._uncommitted
+        return await _offsets(client, topic, AIOKafkaConsumer.end_offsets)
 
     async def offsets_at(self, topic: Topic, milliseconds: int) -> list[int | None]:
         """Each partition's first offset from this epoch time on, or None if it has none."""
-        offsets = await self._offsets(topic, OffsetSpec.for_timestamp(max(0, milliseconds)))
-        return [None if offset < 0 else offset for offset in offsets]
+        since = max(0, milliseconds)
+        found = await _offsets(
+            self._committed,
+            topic,
+            lambda c, wanted: c.offsets_for_times(dict.fromkeys(wanted, since)),
+        )
+        return [first.offset if first else None for first in found]
 
     async def commits(self, group: str, topic: Topic) -> dict[int, Commit]:
         """Including any that were made on an earlier topic of this name."""
-        topic_partitions = [aiokafka.TopicPartition(topic.name, n) for n in range(topic.partitions)]
-        async with self._reading_commits, self.connection.attempt(f"give the offsets of {group}"):
-            # aiokafka gives an empty answer while the group's coordinator is loading.
-            while not (found := await self._try_commits(group, topic_partitions)):
-                await asyncio.sleep(RETRY_SECONDS)
+        found = await self._groups.ask(
+            f"give the offsets of {group}",
+            lambda admin: admin.list_consumer_group_offsets(group, partitions=_partitions(topic)),
+        )
         commits = {}
         for tp, (offset, text) in found.items():
             if offset >= 0:
@@ -188,24 +190,11 @@ class Cluster:
                 commits[tp.partition] = Commit(offset, metadata, topic_id)
         return commits
 
-    async def _try_commits(self, group: str, topic_partitions: list[Any]) -> dict[Any, Any]:
-        """Not by confluent-kafka, whose admin client reads past the end of a commit's metadata."""
-        found = {}
-        try:
-            if self._commit_reader is None:
-                self._commit_reader = AIOKafkaAdminClient(**await self.aiokafka_options())
-                forbid_auto_creation(self._commit_reader)
-                await self._commit_reader.start()
-            found = await self._commit_reader.list_consumer_group_offsets(
-                group, partitions=topic_partitions
-            )
-        except aiokafka.errors.KafkaError as error:
-            if not error.retriable:
-                raise
-        finally:
-            if not found:
-                await self.close()
-        return dict(found)
+    def _client(self, kind: Any, **options: str) -> RetryingClient:
+        async def create() -> Any:
+            return kind(**await self.aiokafka_options(), **options)
+
+        return RetryingClient(self.connection, create)
 
     async def _describe(self, name: str) -> Any:
         names = TopicCollection([name])
@@ -213,17 +202,6 @@ class Cluster:
             "describe", name, lambda a, **t: a.describe_topics(names, **t).values()
         )
         return found
-
-    async def _offsets(self, topic: Topic, spec: Any, committed_only: bool = True) -> list[int]:
-        wanted = {TopicPartition(topic.name, number): spec for number in range(topic.partitions)}
-        level = IsolationLevel.READ_COMMITTED if committed_only else IsolationLevel.READ_UNCOMMITTED
-
-        def request(admin: AdminClient, **timeout: Any) -> list[Any]:
-            answers = admin.list_offsets(wanted, isolation_level=level, **timeout)
-            return [answers[tp] for tp in wanted]
-
-        found = await self._ask("give the offsets of", topic.name, request)
-        return [answer.offset for answer in found]
 
     async def _ask(self, verb: str, name: str, request: Callable[..., Iterable[Any]]) -> list[Any]:
         """The results of the futures that `request(admin, request_timeout=...)` returns."""
@@ -276,3 +254,18 @@ class Cluster:
         if "certificate verify failed" in errors.get(KafkaError._SSL, ""):
             return Outage(f"{server} has a certificate that is not trusted. Check kafka_ca_file.")
         return self.connection.unreachable() if KafkaError._ALL_BROKERS_DOWN in errors else None
+
+
+def _partitions(topic: Topic) -> list[TopicPartition]:
+    return [TopicPartition(topic.name, number) for number in range(topic.partitions)]
+
+
+async def _offsets(client: RetryingClient, topic: Topic, call: Callable[..., Any]) -> list[Any]:
+    """The answer of `call(consumer, partitions)` for each partition."""
+
+    async def request(consumer: AIOKafkaConsumer) -> Any:
+        await load_metadata(consumer, topic.name)
+        return await call(consumer, _partitions(topic))
+
+    found = await client.ask(f"give the offsets of {topic.name}", request)
+    return [found[partition] for partition in _partitions(topic)]

@@ -1,7 +1,7 @@
 """The connection settings for each Kafka client, and which of their failures are outages.
 
 aiokafka reads and writes records, as it does so on the event loop and expands a fetch one batch at
-a time. confluent-kafka does the administration.
+a time. confluent-kafka describes, creates and configures topics.
 """
 
 import asyncio
