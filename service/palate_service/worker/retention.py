@@ -51,13 +51,14 @@ class Retention:
         """Kafka never compacts a partition's open segment, and closes it only at the next write."""
         topic = await self._cluster.topic(name)
         ages = await self._milliseconds(name, "segment.ms", "max.compaction.lag.ms")
-        newer = await self._cluster.offsets_at(topic, now_ms() - min(ages, default=DAY_MS))
+        since = now_ms() - min(ages, default=DAY_MS)
+        newer = await self._cluster.offsets_at(topic, since)
         quiet = [number for number, offset in enumerate(newer) if offset is None]
         fillers: dict[int, list[Outgoing]] = {}
         # The very last offsets may hold no record, but only the end of a transaction.
         lasts = {r.partition: r async for r in read_topic(self._cluster, name, quiet, last=100)}
         for last in lasts.values():
-            if header(last, ROLLS_SEGMENT) is None:
+            if last.timestamp < since and header(last, ROLLS_SEGMENT) is None:
                 # A duplicate list is harmless. A duplicate label could overwrite a newer one.
                 is_list = name == self._client.topics.recommendations
                 key, value = (last.key, last.value) if is_list else (NO_LABEL, None)

@@ -90,8 +90,8 @@ class Users:
 
         if self.is_repeat(event):
             return None
-        place = None if event.is_resent else source
-        if marker and marker.erases(place, event.source_offset, event.time):
+        first_source = None if event.is_resent else source
+        if marker and marker.erases(first_source, event.source_offset, event.time):
             _remember_id(user or marker, event, source, now)
             return None
         if user is None:
@@ -116,8 +116,10 @@ class Users:
         return (before, event.item_key) if event.liked and not is_ignored else None
 
     def is_repeat(self, event: WeighedEvent) -> bool:
+        if event.event_id is None:
+            return False
         known = self.users.get(event.user_id) or self.markers.get(event.user_id)
-        return bool(known and event.event_id and _hashed(event.event_id) in known.recent_ids)
+        return known is not None and _hashed(event.event_id) in known.recent_ids
 
     def replay(self, user_id: str, deliveries: Iterable[Delivery]) -> None:
         """Rebuild a user in `needs_replay` from their events, from before the `forget` to now."""
@@ -155,9 +157,8 @@ def _hashed(event_id: str) -> bytes:
 
 def _id_and_position(event: WeighedEvent, source: int) -> bytes:
     """Hashes of the id and of the source and offset, so a replay can tell the first copy."""
-    return (
-        _hashed(event.event_id or "") + _hashed(f"{source} {event.source_offset}")[:POSITION_BYTES]
-    )
+    position = _hashed(f"{source} {event.source_offset}")
+    return _hashed(event.event_id or "") + position[:POSITION_BYTES]
 
 
 def _remember_id(holder: User | Marker, event: WeighedEvent, source: int, now: int) -> None:
@@ -167,7 +168,6 @@ def _remember_id(holder: User | Marker, event: WeighedEvent, source: int, now: i
     if today > day:
         kept = min(kept, max(MIN_RECENT_IDS, count + 1 if today == day + 1 else 0))
         day, count = today, 0
-    holder.recent_ids = (holder.recent_ids + _id_and_position(event, source))[
-        -(ID_BYTES + POSITION_BYTES) * kept :
-    ]
+    size = kept * (ID_BYTES + POSITION_BYTES)
+    holder.recent_ids = (holder.recent_ids + _id_and_position(event, source))[-size:]
     holder.ids_on_day = day, count + 1

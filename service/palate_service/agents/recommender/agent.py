@@ -11,7 +11,7 @@ from collections import defaultdict
 from itertools import islice
 from typing import NamedTuple
 
-from palate.recommend.users import Delivery, Users
+from palate.recommend.users import Delivery, User, Users
 from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
 from palate_service.agents.recommender import takeover
@@ -75,17 +75,9 @@ class RecommenderAgent(PalateAgent):
                 for n in decoded
                 if (p := self._partitions[n]).is_healed
             }
-            lists = await self._lists.rank(
-                {u: user for some in due.values() for u, user in some.items() if user}
-            )
+            lists = await self._rank(due)
             await self._save(users)
-            await self._publish(
-                {
-                    n: list_records(some, lists, self._partitions[n].version)
-                    for n, some in due.items()
-                },
-                self._training_records(likes),
-            )
+            await self._publish(lists, self._training_records(likes))
             for number, some in due.items():
                 self._partitions[number].note_published(some)
                 self._count_published(self._partitions[number], len(some), decoded[number])
@@ -171,13 +163,20 @@ class RecommenderAgent(PalateAgent):
         for user_id, deliveries in by_user.items():
             users.replay(user_id, deliveries)
 
+    async def _rank(self, due: dict[int, dict[str, User | None]]) -> ByPartition:
+        known = {user_id: user for some in due.values() for user_id, user in some.items() if user}
+        lists = await self._lists.rank(known)
+        return {
+            n: list_records(some, lists, self._partitions[n].version) for n, some in due.items()
+        }
+
     async def _save(self, users: dict[int, Users]) -> None:
         changed = [n for n in users if users[n].users or self._partitions[n].is_dirty]
         await self.context.profiles.save({n: self._partitions[n].change(users[n]) for n in changed})
 
     def _training_records(self, likes: list[Likes]) -> ByPartition:
-        learning = self.context.blend_replica
-        return {0: list(training_records(learning.blend, likes, time.time()))} if learning else {}
+        replica = self.context.blend_replica
+        return {0: list(training_records(replica.blend, likes, time.time()))} if replica else {}
 
     async def _publish(self, lists: ByPartition, training: ByPartition) -> None:
         topics = self.context.topics
