@@ -207,14 +207,8 @@ class Cluster:
         """The results of the futures that `request(admin, request_timeout=...)` returns."""
         purpose, started = f"{verb} {name}", time.monotonic()
         while (waited := time.monotonic() - started) < TIMEOUT_SECONDS:
-            admin = self._admin()
             # The first tries are short, since the next may go to another broker.
-            futures = request(
-                admin, request_timeout=min(1 + waited, TIMEOUT_SECONDS + 0.1 - waited)
-            )
-            waiting = asyncio.gather(*map(asyncio.wrap_future, futures), return_exceptions=True)
-            answers = await asyncio.shield(waiting)  # confluent-kafka cannot cancel a request
-            admin.poll(0)  # calls `on_error`
+            answers = await self._try(request, min(1 + waited, TIMEOUT_SECONDS + 0.1 - waited))
             failure = next((a for a in answers if isinstance(a, BaseException)), None)
             if failure is None:
                 self._connection_errors.clear()
@@ -232,17 +226,23 @@ class Cluster:
                     raise Refused(purpose, error)
             elif outage := self._connection_outage():
                 raise outage from failure
-            elif error.code() == KafkaError._TIMED_OUT and waited > 1 and admin in self._admins:
-                self._admins.clear()  # it would go on asking a frozen broker for a minute
             await asyncio.sleep(RETRY_SECONDS)
         raise self.connection.too_slow(purpose) from failure
 
-    def _admin(self) -> AdminClient:
+    async def _try(self, request: Callable[..., Iterable[Any]], seconds: float) -> list[Any]:
+        """Each result or exception. It raises none, or a traceback would keep the client alive."""
         if not self._admins:
             errors = self._connection_errors
             on_error: Any = {"error_cb": lambda error: errors.update({error.code(): error.str()})}
             self._admins.append(AdminClient(self.connection.confluent_options | on_error))
-        return self._admins[0]
+        admin, started = self._admins[0], time.monotonic()
+        futures = map(asyncio.wrap_future, request(admin, request_timeout=seconds))
+        # Shielded, as confluent-kafka cannot cancel a request.
+        answers = await asyncio.shield(asyncio.gather(*futures, return_exceptions=True))
+        admin.poll(0)  # calls `on_error`
+        if time.monotonic() - started >= seconds > 2 and admin in self._admins:
+            self._admins.clear()  # it would go on asking a frozen broker for a minute
+        return answers
 
     def _connection_outage(self) -> Outage | None:
         server, errors = f"Kafka at {self.connection.address}", self._connection_errors
