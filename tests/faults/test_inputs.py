@@ -114,12 +114,13 @@ def test_a_repeat_changes_nothing_even_thousands_of_events_later(trial):
 
 
 def test_a_backlog_that_expands_to_gigabytes_is_read_in_little_memory(new_trial):
-    with new_trial() as trial:
+    with new_trial(partitions=12) as trial:
         producer = trial.producer(
             **{"compression.type": "zstd", "queue.buffering.max.kbytes": 2**21}
         )
         big = {"user_id": "probe-big", "type": "read", "item_id": A, "padding": "a" * 900_000}
-        trial.send_raw(trial.topic("events"), [("big", json.dumps(big).encode())] * 2200, producer)
+        value = json.dumps(big).encode()
+        trial.send_raw(trial.topic("events"), [(str(n), value) for n in range(2200)], producer)
         limited = ["sh", "-c", 'ulimit -v 2097152 && exec "$@"', "sh", *PALATE, "worker"]
         worker = trial.start_worker(command=limited)
         trial.send_traffic()
