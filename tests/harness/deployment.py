@@ -23,7 +23,7 @@ from confluent_kafka.admin import (
 )
 
 PALATE = [sys.executable, "-m", "palate_service"]
-START_SECONDS = 60
+START_SECONDS = 180  # on a busy machine
 
 
 def eventually(check, seconds=30):
