@@ -13,6 +13,7 @@ import psutil
 from confluent_kafka import Consumer, TopicPartition
 from redis import Redis
 
+from benchmarks.workload import DATA
 from palate.records import InputRecord
 from palate_service.client.inputs import keyed
 from palate_service.local.kafka import LocalKafka
@@ -53,6 +54,7 @@ class Rig:
         command = [sys.executable, "-m", f"benchmarks.baselines.{module}", *map(str, arguments)]
         env = environment(**self.deployment.settings) | {
             "PYTHONPATH": str(ROOT),
+            "PALATE_DATA": str(DATA),
             "OPENBLAS_NUM_THREADS": "1",
         }
         self.deployment.workers.append(WorkerProcess(command, env, self.deployment.folder))
