@@ -52,10 +52,18 @@ class Brokers(list):
 
     def wait_until_whole(self):
         """Until every replica is in sync, and each broker leads its share again."""
-        eventually(lambda: all(len(p.isrs) == len(p.replicas) for p in self.partitions()), 120)
+        eventually(self._is_whole, 120)
+
+    def _is_whole(self):
+        # A broker that was frozen still reports the state from before, so every one is asked.
+        partitions = [p for broker in self for p in Brokers([broker]).partitions()]
+        if any(len(p.isrs) < len(p.replicas) for p in partitions):
+            return False
+        if all(p.leader == p.replicas[0] for p in partitions):
+            return True
         admin = self.admin()
         admin.elect_leaders(ElectionType.PREFERRED).result()
-        eventually(lambda: all(p.leader == p.replicas[0] for p in self.partitions()), 60)
+        return False
 
 
 @contextmanager
