@@ -15,7 +15,7 @@ from palate.recommend.evaluation.log import TARGETS, TEST_SLICE
 from palate.recommend.evaluation.metrics import Estimate, Quality
 from palate.recommend.features import SIGNALS
 from palate.recommend.options import BlendOptions, ContentOptions
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate.records import Event, Item
 
 SETS = ("movielens", "deskdrop")
@@ -39,7 +39,7 @@ def print_quality(name: str, quality: Quality) -> None:
 
 
 def run(items: list[Item], events: list[Event], options: BlendOptions, targets: int) -> Report:
-    return evaluate(items, events, Weighing(), ContentOptions(), options, targets=targets)
+    return evaluate(items, events, Betas(), ContentOptions(), options, targets=targets)
 
 
 def main() -> None:

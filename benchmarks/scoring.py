@@ -29,7 +29,7 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import ContentOptions
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.recommender import Recommender
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate.records import Filters, Recommendation
 from palate.text.stop_words import BUILT_IN
 from palate.text.terms import Tokeniser
@@ -124,14 +124,14 @@ def loaded(size: int, words: int | None) -> tuple[Recommender, float]:
 
 def histories(size: int, settings: argparse.Namespace) -> tuple[list[Profile], list[Counter[int]]]:
     """Each user's profile as Palate stores it, and as weights by row."""
-    users, weighing = settings.users, Weighing(alpha=settings.alpha)
+    users, betas = settings.users, Betas(alpha=settings.alpha)
     profiles, weights = [Profile()] * users, [Counter[int]() for _ in range(users)]
     events = islice(workload.events(size, users), users * settings.events)
     for number, event in enumerate(events):
         turn, user = divmod(number, users)
-        item_id, beta = str(event.item_id), weighing.beta(event) or 0
-        profiles[user] = profiles[user].updated(key_of(item_id), weighing.alpha, beta, beta > 0)
-        weights[user][int(item_id)] += beta * weighing.alpha ** (settings.events - 1 - turn)
+        item_id, beta = str(event.item_id), betas.beta(event) or 0
+        profiles[user] = profiles[user].updated(key_of(item_id), betas.alpha, beta, beta > 0)
+        weights[user][int(item_id)] += beta * betas.alpha ** (settings.events - 1 - turn)
     return profiles, weights
 
 
@@ -176,7 +176,7 @@ def main() -> None:
     parser.add_argument("--words", type=int, help="make up texts of this many words")
     parser.add_argument("--users", type=int, default=workload.USERS)
     parser.add_argument("--events", type=int, default=workload.HISTORY + 1, help="per user")
-    parser.add_argument("--alpha", type=float, default=Weighing().alpha)
+    parser.add_argument("--alpha", type=float, default=Betas().alpha)
     parser.add_argument("--seconds", type=float, default=2, help="limit for each timing")
     parser.add_argument("--json", action="store_true", help="print one JSON object per size")
     settings = parser.parse_args()

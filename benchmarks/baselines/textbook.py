@@ -20,12 +20,12 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks import workload
 from benchmarks.baselines.stock_app import PREFIX, run
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate.records import Event
 from palate.text.stop_words import BUILT_IN
 
 K = 10
-WEIGHING = Weighing()
+WEIGHING = Betas()
 
 
 class Textbook:

@@ -27,14 +27,14 @@ def read_log(name: str) -> tuple[list[Item], list[Event]]:
 
 def of_evaluator(name: str) -> float:
     defaults = Settings()
-    report = evaluate(*read_log(name), defaults.weighing, defaults.content, defaults.blend)
+    report = evaluate(*read_log(name), defaults.betas, defaults.content, defaults.blend)
     return report.rankings["blend"].ndcg.value
 
 
 def of_service(servers: Servers, name: str, workers: int) -> float:
     """Before each target, its user is sent a `refresh`, and the list that answers it is scored."""
     items, events = read_log(name)
-    targets = select_targets(items, events, Settings().weighing)
+    targets = select_targets(items, events, Settings().betas)
     with servers.rig() as rig:
         rig.send("items", items)
         for _ in range(workers):

@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime
 
+DAY_SECONDS = 86_400
+DAY_MS = 1000 * DAY_SECONDS
 MILLISECONDS_FROM = 1e11
 _QUOTED_EPOCH = re.compile(r"[0-9]{9,}(\.[0-9]+)?")
 

@@ -89,7 +89,7 @@ def test_evaluating_shows_that_taste_beats_popularity(palate, log, tmp_path):
 
 def test_tuning_prints_settings_to_paste(palate, log):
     pasted = tomllib.loads(palate("tune", *log[1]).stdout)
-    assert settings_from(pasted).weighing.alpha == pasted["alpha"]
+    assert settings_from(pasted).betas.alpha == pasted["alpha"]
 
 
 def test_tags_are_cross_validated_on_one_file(palate, tmp_path):

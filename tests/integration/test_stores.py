@@ -7,7 +7,7 @@ import uuid
 import pytest
 from redis import Redis
 
-from palate.recommend.users import Marker, User
+from palate.recommend.users import ErasureMarker, User
 from palate_service.errors import Outage, UserError
 from palate_service.local.redis import LocalRedis
 from palate_service.local.server import LOOPBACK
@@ -69,7 +69,7 @@ def test_markers_are_no_users_and_are_dropped_by_age(store, run):
     async def scanned():
         return [user_id async for page in store.scan(0) for user_id in page]
 
-    old, new = (Marker(at, at, {7: 8}, b"", (0, 0)) for at in (100, 200))
+    old, new = (ErasureMarker(at, at, {7: 8}, b"", (0, 0)) for at in (100, 200))
     run(
         store.save(
             {0: change(b"", checkpoint(1), {"ann": None, "bob": BOB}, {"ann": old, "bob": old})}

@@ -66,18 +66,18 @@ class Eraser(PalateAgent):
 
         def visit(record: Incoming) -> None:
             key, user_id = record.key or b"", _label_author(record)
-            is_earlier = (
+            precedes_forget = (
                 user_id in forgotten_at and first_written_at(record) <= forgotten_at[user_id]
             )
             try:
                 _, label = self.context.decoder.keyed_label(key, record.value)
             except InvalidRecord:
                 # A refused label stays on the topic too, unless the checker restores a good one.
-                if key and is_earlier and key not in has_label:
+                if key and precedes_forget and key not in has_label:
                     erased[key] = None
                 return
             (has_label.add if label else has_label.discard)(key)
-            if is_earlier:
+            if precedes_forget:
                 erased[key] = None
             # A label that the checker restored is as old as the one that it copies.
             elif not (user_id in forgotten_at and is_correction(record)):

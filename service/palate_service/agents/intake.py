@@ -38,7 +38,7 @@ class Intake(InputAgent):
             except InvalidRecord as error:
                 refusals.append((record, error))
 
-        alpha = self.context.settings.weighing.alpha
+        alpha = self.context.settings.betas.alpha
         oldest = min((records[0].timestamp for records in batch.records.values()), default=0)
         await self.context.log.append(self.publisher, events, batch.topic.id, alpha, oldest)
         await self.dead_letters.send(refusals)
@@ -46,8 +46,8 @@ class Intake(InputAgent):
         self.context.metrics.events.inc(len(events))
 
     def _weighed(self, event: Event, record: Incoming) -> WeighedEvent:
-        weighing = self.context.settings.weighing
-        weighed = weigh(event, weighing, record.partition, record.offset, written_at(record))
+        betas = self.context.settings.betas
+        weighed = weigh(event, betas, record.partition, record.offset, written_at(record))
         if record.headers:
             if header(record, FIRST_WRITTEN):
                 weighed.time, weighed.is_resent = first_written_at(record), True

@@ -82,7 +82,7 @@ def adopt_workers_rules(context: typer.Context) -> Settings:
         settings = context.meta["settings"] = with_client(context, with_workers_rules)
     except Outage:  # a dry run needs no servers, and `send` needs no Redis
         return settings_of(context)
-    if (own.weighing, own.limits) != (settings.weighing, settings.limits):
+    if (own.betas, own.limits) != (settings.betas, settings.limits):
         say("Checking records by the running workers' settings, which differ from those here.")
     return settings
 

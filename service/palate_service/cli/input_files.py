@@ -50,7 +50,7 @@ def opened(path: str, kind: Kind, options: ReadOptions, settings: Settings) -> I
     decoder = RecordDecoder(settings.limits)
     with (
         progress_bar(f"Reading {kind}") as advance,
-        RecordFile(path, kind, options, decoder, settings.weighing, advance) as file,
+        RecordFile(path, kind, options, decoder, settings.betas, advance) as file,
     ):
         say(f"Reading {kind} from {file.name}")
         for line in str(file.mapping).splitlines():

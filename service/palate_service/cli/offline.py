@@ -230,7 +230,7 @@ def _replay_options(settings: Settings) -> Iterator[dict[str, Any]]:
     with progress_bar("Replaying") as advance:
         try:
             yield {
-                "weighing": settings.weighing,
+                "betas": settings.betas,
                 "content_options": settings.content,
                 "blend_options": settings.blend if settings.ranking == "blend" else None,
                 "stop_words": stop_words(settings),

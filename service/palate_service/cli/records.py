@@ -57,7 +57,7 @@ def send(
     given |= {"dwell_seconds": dwell_seconds, "event_id": event_id}
     try:
         event = RecordDecoder(settings.limits).event(orjson.dumps(given))
-        settings.weighing.beta(event)
+        settings.betas.beta(event)
     except (InvalidRecord, orjson.JSONEncodeError) as error:
         raise UserError(f"Bad event: {error}") from None
     with_client(

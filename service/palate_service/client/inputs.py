@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from palate.recommend.events import source_key
-from palate.recommend.weighing import FORGET
+from palate.recommend.betas import FORGET
 from palate.records import Event, InputRecord, Item, Label, Message
 from palate_service.stream.cluster import Cluster, NoSuchTopic, Topic
 from palate_service.stream.publisher import Publisher

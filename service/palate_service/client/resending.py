@@ -144,7 +144,7 @@ class Resender:
                 raise InvalidRecord("its type is now ignored")
         if topic == topics.events:
             event = decoder.event(value)
-            self._client.settings.weighing.beta(event)
+            self._client.settings.betas.beta(event)
             return topic, keyed(event)
         if topic == topics.messages:
             return topic, keyed(decoder.message(value))

@@ -7,7 +7,7 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from palate.decoding import Limits
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate_service.client import Client
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Settings
@@ -56,7 +56,7 @@ async def read_status(client: Client) -> Status:
     ends[topics.training_batches] = await _end_of(client, topics.training_batches)
     for worker in workers:
         waiting += [f"{worker.name}: {reason}" for reason in _unfinished(worker, ends)]
-    if len({worker.blend_lineage for worker in workers} - {None}) > 1:
+    if len({worker.blend_started_at for worker in workers} - {None}) > 1:
         waiting.append("Workers are adopting the same blend.")
 
     log = await client.cluster.topic(topics.log)
@@ -121,7 +121,7 @@ async def with_workers_rules(client: Client) -> Settings:
     if not workers:
         return settings
     theirs = workers[0].settings
-    return replace(settings, weighing=convert(theirs, Weighing), limits=convert(theirs, Limits))
+    return replace(settings, betas=convert(theirs, Betas), limits=convert(theirs, Limits))
 
 
 def _unfinished(worker: WorkerReport, ends: dict[str, int]) -> list[str]:

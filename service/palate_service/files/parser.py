@@ -8,7 +8,7 @@ from typing import Any
 
 from palate.decoding import RecordDecoder
 from palate.mapping import FIELD_PREFIX, IGNORE, content_id, encode_json, nest_fields, our_type
-from palate.recommend.weighing import BUILT_IN_TYPES, Weighing
+from palate.recommend.betas import BUILT_IN_TYPES, Betas
 from palate.records import Event, InputRecord, InvalidRecord, Label
 from palate_service.errors import UserError
 from palate_service.files.cells import Cells
@@ -35,7 +35,7 @@ class Parser:
         kind: Kind,
         options: ReadOptions,
         decoder: RecordDecoder,
-        weighing: Weighing,
+        betas: Betas,
     ) -> None:
         self.ignored = 0
         self._kind, self._options = kind, options
@@ -48,7 +48,7 @@ class Parser:
             if samples := [[values[index] for _, values in file.sample] for index in indexes]:
                 convert = cells.converter(kind, field, samples)
                 self._fields.append((field, itemgetter(*indexes), convert))
-        self._known_types = {*BUILT_IN_TYPES, *weighing.event_types}
+        self._known_types = {*BUILT_IN_TYPES, *betas.event_types}
         self._default_type = options.type or (None if "type" in file.mapped else "rate")
         self._rename_type = _type_renamer(options, self._known_types, self._default_type)
         self._decode: Callable[[bytes], InputRecord] = getattr(decoder, kind.removesuffix("s"))

@@ -12,7 +12,7 @@ import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from palate.decoding import RecordDecoder
-from palate.recommend.weighing import BUILT_IN_TYPES, Weighing
+from palate.recommend.betas import BUILT_IN_TYPES, Betas
 from palate.records import Event, InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.options import Kind, ReadOptions
@@ -41,7 +41,7 @@ class RecordFile:
         kind: Kind,
         options: ReadOptions,
         decoder: RecordDecoder,
-        weighing: Weighing,
+        betas: Betas,
         on_progress: Progress | None = None,
     ) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
@@ -51,14 +51,14 @@ class RecordFile:
         self._path = path
         self._options = options
         self._decoder = decoder
-        self._weighing = weighing
+        self._betas = betas
         self._report = on_progress or (lambda done: None)
         self._sorter, self._is_sorted = TimeSorter(), False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack, self._naming_errors():
             text = stack.enter_context(open_text(self._path, self._options))
-            self._parser = Parser(text, self.kind, self._options, self._decoder, self._weighing)
+            self._parser = Parser(text, self.kind, self._options, self._decoder, self._betas)
             self._stack = stack.pop_all()
         self.mapping = self._parser.mapping
         identity = msgspec.json.encode([text.digest, self.kind, self._options], order="sorted")
@@ -96,7 +96,7 @@ class RecordFile:
                 event.event_id = self.id_prefix + ids.next(event)
             # Weighed after the sort, so that a change of betas moves no row's position.
             try:
-                self._weighing.beta(event)
+                self._betas.beta(event)
             except InvalidRecord as error:
                 yield BadRow(line, f"{error}{self._hint(event)}")
             else:
@@ -115,7 +115,7 @@ class RecordFile:
         self._is_sorted = is_clean
 
     def _hint(self, event: Event) -> str:
-        if event.type in BUILT_IN_TYPES or event.type in self._weighing.event_types:
+        if event.type in BUILT_IN_TYPES or event.type in self._betas.event_types:
             return ""
         return f"; rename it with --types {printable(event.type[:60])}=read, or =ignore"
 

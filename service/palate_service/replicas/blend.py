@@ -49,7 +49,7 @@ class BlendReplica:
                 self.blend.restore(snapshot.blend)
             self.progress, self._wants_snapshot = snapshot.progress, False
         else:  # what was learned outlives the topic, but may now differ from the other workers'
-            self.progress = replace(self.progress, topic_id=topic.id, offset=0, lineage=now_ms())
+            self.progress = replace(self.progress, topic_id=topic.id, offset=0, started_at=now_ms())
         return self.progress.offset
 
     def apply(self, records: list[Incoming]) -> None:
@@ -89,14 +89,14 @@ class BlendReplica:
                 await asyncio.sleep(min_age_seconds)
 
     async def _knows_more(self, stored: Progress) -> bool:
-        """Of two different blends the older lineage wins, so that workers never take turns."""
-        if stored.lineage == self.progress.lineage:
+        """Of two different blends the one that started first wins, so that workers never take turns."""
+        if stored.started_at == self.progress.started_at:
             return False
-        is_earlier = stored.lineage < self.progress.lineage and await self._can_resume(stored)
-        return is_earlier or stored.likes > self.blend.likes_learned
+        started_first = stored.started_at < self.progress.started_at and await self._can_resume(stored)
+        return started_first or stored.likes > self.blend.likes_learned
 
     async def _should_replace(self, stored: Progress, min_age_seconds: float) -> bool:
-        if stored.lineage == self.progress.lineage:
+        if stored.started_at == self.progress.started_at:
             if stored.items < self.blend.items_learned and stored.offset == self.progress.offset:
                 return True  # a worker that holds fewer items saved it
             is_behind = (

@@ -19,7 +19,7 @@ GATHER_SECONDS = 0.04
 QUIET_SECONDS = 0.2
 OVERDUE_SECONDS = 10.0
 REST_PER_REFIT = 10  # so that refitting takes a tenth of a core at most
-HEAVY_DRIFT = 0.2
+MAX_UNFITTED = 0.2
 
 
 class CatalogReplica:
@@ -52,8 +52,8 @@ class CatalogReplica:
     async def fit_for_ranking(self) -> None:
         """Wait for a refit if so much has changed that the IDF means little."""
         await self.follower.ready.wait()
-        if self.catalog.drift > HEAVY_DRIFT:
-            await self._refit(HEAVY_DRIFT)
+        if self.catalog.unfitted_share > MAX_UNFITTED:
+            await self._refit(MAX_UNFITTED)
 
     async def maintain(self) -> None:
         """Refit when changes pause, and now and then if they never do."""
@@ -62,14 +62,14 @@ class CatalogReplica:
             now = time.monotonic()
             is_quiet = now - self._changed_at > QUIET_SECONDS
             is_due = now > self._next_refit_at + (0 if is_quiet else OVERDUE_SECONDS)
-            if not self.catalog.drift:
+            if not self.catalog.unfitted_share:
                 self._next_refit_at = max(self._next_refit_at, now)
             elif is_due and self.follower.ready.is_set():
                 await self._refit(0)
 
-    async def _refit(self, tolerated_drift: float) -> None:
+    async def _refit(self, tolerated_share: float) -> None:
         async with self._refitting:
-            if self.catalog.drift > tolerated_drift:
+            if self.catalog.unfitted_share > tolerated_share:
                 started = time.monotonic()
                 refit = self.catalog.begin_refit()
                 await in_background(refit.run)

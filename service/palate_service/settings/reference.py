@@ -33,7 +33,7 @@ _HEADINGS = {
     None: "General",
     "servers": "Servers",
     "http": "HTTP",
-    "weighing": "Events",
+    "betas": "Events",
     "content": "Item text",
     "blend": "The blend",
     "filters": "Filters on every list",

@@ -8,7 +8,7 @@ from palate.classify.options import TaggerOptions
 from palate.decoding import Limits
 from palate.mapping import Source
 from palate.recommend.options import BlendOptions, ContentOptions
-from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
+from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.records import Filters
 from palate_service.settings.redis_url import RedisUrl
 
@@ -102,7 +102,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         "blend"
     )
     top_k: Annotated[int, Meta(ge=1, le=1000, description="Items in a list")] = 10
-    weighing: Weighing = field(default_factory=Weighing)
+    betas: Betas = field(default_factory=Betas)
     content: ContentOptions = field(default_factory=ContentOptions)
     blend: BlendOptions = field(default_factory=BlendOptions)
     filters: Filters = field(default_factory=Filters)

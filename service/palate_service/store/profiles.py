@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct, field
 from xxhash import xxh3_128_digest
 
-from palate.recommend.users import Marker, User
+from palate.recommend.users import ErasureMarker, User
 from palate_service.errors import Outage, UserError
 from palate_service.store.connection import Command, RedisConnection
 from palate_service.stream.records import partition_of
@@ -58,14 +58,14 @@ class Checkpoint(Struct):
 
 class Loaded(NamedTuple):
     users: dict[str, User | None]
-    markers: dict[str, Marker]
+    markers: dict[str, ErasureMarker]
 
 
 class Change(NamedTuple):
     expected: bytes  # the checkpoint as it was read
     checkpoint: bytes
     users: Mapping[str, User | None]
-    markers: Mapping[str, Marker]
+    markers: Mapping[str, ErasureMarker]
 
 
 class Conflict(Outage):
@@ -83,7 +83,7 @@ class _AnyFormat(Struct):
 encode_checkpoint = msgspec.json.Encoder().encode
 _encode = msgspec.msgpack.Encoder().encode
 _decode_user = msgspec.msgpack.Decoder(User).decode
-_decode_marker = msgspec.msgpack.Decoder(Marker).decode
+_decode_marker = msgspec.msgpack.Decoder(ErasureMarker).decode
 
 
 def decode_checkpoint(stored: bytes) -> Checkpoint | None:
@@ -143,7 +143,7 @@ class ProfileStore:
         found = await self._read({user_id: user_id.encode()}, partitions)
         return _decode_user(found[user_id]) if found and user_id else None
 
-    async def markers(self, user_ids: Iterable[str], partitions: int) -> dict[str, Marker]:
+    async def markers(self, user_ids: Iterable[str], partitions: int) -> dict[str, ErasureMarker]:
         found = await self._read({u: _marker_field(u) for u in user_ids}, partitions)
         return {user_id: _decode_marker(stored) for user_id, stored in found.items()}
 

@@ -38,8 +38,8 @@ class Progress(Struct, omit_defaults=True):
     # By the log's id and partition, the last log record whose likes were learned.
     high_water_marks: dict[str, int] = field(name="marks")
     # When this blend last started from anything but a snapshot, in epoch milliseconds. Blends
-    # with the same lineage are the same at the same offset.
-    lineage: int = 0
+    # that started together are the same at the same offset.
+    started_at: int = 0
     likes: int = 0
     items: int = 0
     saved_at: int = 0

@@ -22,7 +22,7 @@ class WorkerReport(Struct):
     settled: bool  # no calibration or refreshing of lists is pending
     warnings: list[str] = []  # the guarantees that the topics' settings weaken
     settings: dict[str, Any] = {}  # those that all workers should share
-    blend_lineage: int | None = None  # the same on all workers once they have the same blend
+    blend_started_at: int | None = None  # the same on all workers once they have the same blend
 
 
 class _Heartbeat(Struct):

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from palate.mapping import Source
+from palate.times import DAY_MS
 from palate_service.errors import UserError
 from palate_service.settings.schema import Settings
 
 VERSION = "version"  # a header on every record of the recommendations topic
 HOUR_MS = 3_600_000
-DAY_MS = 24 * HOUR_MS
 
 
 class TopicPlan(NamedTuple):

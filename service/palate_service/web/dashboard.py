@@ -46,7 +46,7 @@ async def stats(backend: Backend, _: schemas.Request) -> schemas.Stats:
         prefix=settings.prefix,
         ranking=settings.ranking,
         weights=context.blend_replica.blend.weights() if context.blend_replica else {},
-        rating_scale=(settings.weighing.min_rating, settings.weighing.max_rating),
+        rating_scale=(settings.betas.min_rating, settings.betas.max_rating),
         items=len(context.items.catalog),
         users=users,
         workers=workers,

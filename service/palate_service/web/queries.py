@@ -25,9 +25,9 @@ async def user_list(backend: Backend, request: schemas.ForUser) -> schemas.UserL
 async def visitor_list(backend: Backend, request: schemas.ForVisitor) -> schemas.VisitorList:
     """A list for an anonymous visitor, as if they had read the given items. Nothing is stored."""
     await backend.recommender()  # updating a profile must not be what compiles its kernel
-    weighing, profile = backend.context.settings.weighing, Profile()
+    betas, profile = backend.context.settings.betas, Profile()
     for item_id in request.item_ids:
-        profile = profile.updated(key_of(str(item_id)), weighing.alpha, weighing.beta_read, True)
+        profile = profile.updated(key_of(str(item_id)), betas.alpha, betas.beta_read, True)
     return schemas.VisitorList(await _list(backend, profile, request.k, request.filters))
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta
 
-from palate.recommend.weighing import FORGET
+from palate.recommend.betas import FORGET
 from palate.records import Event, InvalidRecord, Item, Label
 from palate_service.client.inputs import Keyed, keyed
 from palate_service.web import schemas
@@ -28,7 +28,7 @@ async def post_events(backend: Backend, events: Events) -> Accepted:
     context = backend.context
 
     def check(value: bytes) -> None:
-        context.settings.weighing.beta(context.decoder.event(value))
+        context.settings.betas.beta(context.decoder.event(value))
 
     return await _send(backend, context.topics.events, await _checked(events, check))
 

@@ -123,12 +123,12 @@ class Worker:
             problems=context.problems,
             positions={r.follower.name: r.follower.position for r in context.replicas},
             items=len(context.items.catalog),
-            idf_current=not context.items.catalog.drift,
+            idf_current=not context.items.catalog.unfitted_share,
             models={name: model.examples for name, model in tagger.models().items()},
             settled=tagger.settled and self._sweeper.is_current,
             warnings=self._warnings,
             settings=self._settings,
-            blend_lineage=context.blend_replica.progress.lineage if context.blend_replica else None,
+            blend_started_at=context.blend_replica.progress.started_at if context.blend_replica else None,
         )
 
     async def _sign_off(self) -> None:

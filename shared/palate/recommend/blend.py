@@ -26,7 +26,7 @@ from palate.recommend.statistics.items import ItemStatistics
 from palate.recommend.statistics.likes import MAX_MET, example_chance, first_likes
 from palate.recommend.storage import formats
 from palate.recommend.users import Like
-from palate.recommend.weighing import MAX_MET_ITEMS
+from palate.recommend.betas import MAX_MET_ITEMS
 from palate.records import Filters, Item
 
 DROPPED = -1e9  # stands for -inf, so that a rule that drops an item takes its whole explanation

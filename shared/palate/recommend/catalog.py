@@ -157,7 +157,7 @@ class Catalog:
         return found
 
     @property
-    def drift(self) -> float:
+    def unfitted_share(self) -> float:
         """The share of items whose text changed since the last fit. At 0 the IDF is current."""
         changed = max(len(self.corpus.unfitted), len(self.titles.unfitted))
         return min(1.0, changed / max(1, len(self)))
@@ -167,7 +167,7 @@ class Catalog:
         return Refit(self.corpus.begin_fit(self.keys), self.titles.begin_fit())
 
     def finish_refit(self, refit: Refit) -> None:
-        """Adopt the fitted IDF. Changes made since `begin_refit` stay, and count as drift."""
+        """Adopt the fitted IDF. Changes made since `begin_refit` stay, and are still unfitted."""
         self.corpus.finish_fit(refit.texts)
         self.titles.finish_fit(refit.titles)
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 from msgspec import Struct
 
 from palate.recommend.keys import key_of
-from palate.recommend.weighing import FORGET, Weighing
+from palate.recommend.betas import FORGET, Betas
 from palate.records import Event, Filters
 
 NO_SOURCE = -1
@@ -37,14 +37,14 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
     source_ends: dict[int, int] | None = None
 
 
-def weigh(event: Event, weighing: Weighing, partition: int, offset: int, time: int) -> WeighedEvent:
+def weigh(event: Event, betas: Betas, partition: int, offset: int, time: int) -> WeighedEvent:
     """`InvalidRecord` if these settings give the event no meaning."""
     weighed = WeighedEvent(Action.NOTE, event.user_id, partition, offset, time=time)
     weighed.event_id, weighed.filters = event.event_id, event.filters
-    beta = weighing.beta(event)
+    beta = betas.beta(event)
     if beta is not None and event.item_id is not None:
         weighed.action, weighed.item_key = Action.UPDATE, key_of(event.item_id)
-        weighed.beta, weighed.liked = beta, weighing.liked(event)
+        weighed.beta, weighed.liked = beta, betas.liked(event)
     elif event.type == FORGET:
         weighed.action, weighed.source_ends = Action.FORGET, {}
     return weighed

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.compiling import kernel
-from palate.recommend.weighing import MAX_MET_ITEMS
+from palate.recommend.betas import MAX_MET_ITEMS
 
 NEGLIGIBLE = 1e-6
 # A profile may grow to this many times `max_met`, to keep items whose weight is not zero.

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
-from palate.recommend.weighing import MAX_MET_ITEMS
+from palate.recommend.betas import MAX_MET_ITEMS
 from palate.records import Filters
+from palate.times import DAY_MS
 
-DAY_MS = 86_400_000
 # Events are deduplicated by id. A user keeps up to MAX_RECENT_IDS ids from today and yesterday,
 # and the latest MIN_RECENT_IDS whatever their age.
 MAX_RECENT_IDS, MIN_RECENT_IDS = 10_000, 32
@@ -41,7 +41,7 @@ class User(Struct, array_like=True, omit_defaults=True, gc=False):
     last_events: dict[int, tuple[int, int]] = {}  # by source, the highest offset and time
 
 
-class Marker(Struct, array_like=True, gc=False):
+class ErasureMarker(Struct, array_like=True, gc=False):
     """All that is kept of a forgotten user: hashes and positions."""
 
     applied_at: int
@@ -72,7 +72,7 @@ class Users:
         self,
         max_met_items: int = MAX_MET_ITEMS,
         users: dict[str, User | None] | None = None,
-        markers: dict[str, Marker] | None = None,
+        markers: dict[str, ErasureMarker] | None = None,
     ) -> None:
         self.users, self.markers = users or {}, markers or {}
         self.needs_replay: set[str] = set()
@@ -145,7 +145,7 @@ class Users:
         if earlier := self.markers.get(event.user_id):  # what that one erased stays erased
             time = max(time, earlier.time)
             ends = {key: max(end, earlier.source_ends.get(key, 0)) for key, end in ends.items()}
-        marker = Marker(now, time, ends, user.recent_ids, user.ids_on_day)
+        marker = ErasureMarker(now, time, ends, user.recent_ids, user.ids_on_day)
         self.markers[event.user_id] = marker
         if not all(marker.erases(key, *last) for key, last in user.last_events.items()):
             self.needs_replay.add(event.user_id)
@@ -161,7 +161,7 @@ def _id_and_position(event: WeighedEvent, source: int) -> bytes:
     return _hashed(event.event_id or "") + position[:POSITION_BYTES]
 
 
-def _remember_id(holder: User | Marker, event: WeighedEvent, source: int, now: int) -> None:
+def _remember_id(holder: User | ErasureMarker, event: WeighedEvent, source: int, now: int) -> None:
     if event.event_id is None:
         return
     (day, count), today, kept = holder.ids_on_day, now // DAY_MS, MAX_RECENT_IDS

@@ -9,11 +9,11 @@ from palate.recommend.evaluation.metrics import measure
 from palate.recommend.evaluation.replay import Replay, replay
 from palate.recommend.evaluation.tune import tune
 from palate.recommend.options import BlendOptions, ContentOptions
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate.records import Event, InvalidRecord, Item
 from tests.unit.blend.world import NOW, Site, library, reads, text_on
 
-SETTINGS = Weighing(), ContentOptions(), BlendOptions()
+SETTINGS = Betas(), ContentOptions(), BlendOptions()
 
 
 def timed(events):
@@ -36,7 +36,7 @@ def test_targets_are_first_likes_of_known_items_by_users_with_history():
         Event("bob", "rate", "0-0", rating=5),
         Event("ann", "read", "0-1"),
     ]
-    assert eligible_targets(library(), events, Weighing(), (0, 1)) == [
+    assert eligible_targets(library(), events, Betas(), (0, 1)) == [
         Target(2, "ann", "0-1", cold=True),
         Target(11, "bob", "0-0", cold=False),
         Target(12, "ann", "0-1", cold=True),
@@ -76,7 +76,7 @@ def test_nothing_predicts_a_random_log():
 
 def test_no_future_event_or_item_changes_a_list():
     events, cut = timed(reads("fashion", users=80)), 403
-    targets = [t for t in eligible_targets(library(), events, Weighing(), (0, 1)) if t[0] <= cut]
+    targets = [t for t in eligible_targets(library(), events, Betas(), (0, 1)) if t[0] <= cut]
     rng = random.Random(2)
     later = [Item(f"late{n}", text=text_on(n % 3, rng), published_at=NOW + 500) for n in range(99)]
     # Even the last target's own item is replaced, as its list comes before it.
@@ -99,7 +99,7 @@ def test_a_replay_ends_with_the_profiles_and_all_the_items():
     state = replay(items, events, *SETTINGS, progress=lambda *call: calls.append(call))
     site = Site().play(events[8:-2])
     assert state.profiles == site.profiles | {"idle": site.profile("idle")}
-    assert (len(state.catalog), state.catalog.drift) == (301, 0)
+    assert (len(state.catalog), state.catalog.unfitted_share) == (301, 0)
     assert state.blend.weights() != Site().blend.weights()
     assert calls[-1] == (len(events), len(events))
 
@@ -108,9 +108,9 @@ def test_a_replay_ends_with_the_profiles_and_all_the_items():
 def test_tuning_shortens_the_memory_of_users_who_change_topic(blend_options):
     runs = reads("topic", users=400, each=3)
     events = [Event(f"user{at // 24}", "read", event.item_id) for at, event in enumerate(runs)]
-    tuning = tune(library(), events, Weighing(alpha=1), ContentOptions(), blend_options)
+    tuning = tune(library(), events, Betas(alpha=1), ContentOptions(), blend_options)
     assert tuning.best.alpha < 1
-    assert tuning.best == Weighing(alpha=tuning.best.alpha)
+    assert tuning.best == Betas(alpha=tuning.best.alpha)
     assert tuning.tried == 7
     change = tuning.best_quality.ndcg.value - tuning.current_quality.ndcg.value
     assert tuning.gain.value == pytest.approx(change, abs=1e-5)
@@ -126,7 +126,7 @@ def test_tuning_does_not_look_at_the_last_fifth():
 
 def test_a_log_that_cannot_be_scored_says_why():
     with pytest.raises(LogTooSmall, match=r"only 0 events .* 1,200 events, 0 name one of the 1 "):
-        select_targets([Item("other")], reads("topic"), Weighing())
+        select_targets([Item("other")], reads("topic"), Betas())
     with pytest.raises(LogTooSmall):
         evaluate([], [], *SETTINGS)
     with pytest.raises(InvalidRecord, match="event 2: unknown `type` 'buy'"):

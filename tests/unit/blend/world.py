@@ -12,7 +12,7 @@ from palate.recommend.profile import Profile, Profiles
 from palate.recommend.recommender import Recommender
 from palate.recommend.retrieval import SOURCES
 from palate.recommend.retrieval.candidates import retrieve
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate.records import Event, Filters, Item
 
 TOPICS, PER_TOPIC = 10, 30
@@ -72,15 +72,15 @@ class Site:
         return self.profiles.get(user, Profile())
 
     def play(self, events):
-        weighing = Weighing()
+        betas = Betas()
         for event in events:
             before, key = self.profile(event.user_id), key_of(event.item_id)
-            liked = weighing.liked(event)
+            liked = betas.liked(event)
             if liked:
                 self.batches.append(self.blend.build_training_batch([(before, key)], NOW))
                 self.blend.learn(self.batches[-1:])
             self.profiles[event.user_id] = before.updated(
-                key, weighing.alpha, weighing.beta(event), liked, self.max_met_items
+                key, betas.alpha, betas.beta(event), liked, self.max_met_items
             )
         return self
 

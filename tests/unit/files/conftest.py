@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from palate.decoding import Limits, RecordDecoder
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate_service.files.options import ReadOptions
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow, Row
@@ -14,12 +14,12 @@ def read(tmp_path_factory):
     """Read text, bytes or a path to its end. Keywords are read options."""
     scratch = tmp_path_factory.mktemp("files") / "input"
 
-    def read(kind, content, weighing=None, on_progress=None, **options):
+    def read(kind, content, betas=None, on_progress=None, **options):
         path = content
         if isinstance(content, str | bytes) and content != "-":
             path = scratch
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        settings = ReadOptions(**options), RecordDecoder(Limits()), weighing or Weighing()
+        settings = ReadOptions(**options), RecordDecoder(Limits()), betas or Betas()
         with RecordFile(path, kind, *settings, on_progress) as file:
             rows = list(file)
         return SimpleNamespace(

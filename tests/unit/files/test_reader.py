@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from palate.decoding import Limits, RecordDecoder
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate_service.files import ordering
 from palate_service.files.options import ReadOptions
 from palate_service.files.reader import RecordFile
@@ -33,7 +33,7 @@ def test_events_come_in_time_order_and_equal_times_in_line_order(read, days, run
 def test_a_log_gives_the_same_rows_each_time_it_is_read(tmp_path, monkeypatch, last_row):
     monkeypatch.setattr(ordering, "RUN_EVENTS", 3)
     (path := tmp_path / "log.csv").write_text("user,item,rating\n" + "a,x,1\n" * 4 + last_row)
-    with RecordFile(path, "events", ReadOptions(), RecordDecoder(Limits()), Weighing()) as file:
+    with RecordFile(path, "events", ReadOptions(), RecordDecoder(Limits()), Betas()) as file:
         first = list(file)
         assert (len(first), list(file)) == (5, first)
         file.id_prefix = "again"
@@ -53,7 +53,7 @@ def test_an_event_has_the_same_id_in_an_overlapping_file(read):
 
 
 def test_types_are_renamed_ignored_and_filled_in(read):
-    shop = Weighing(event_types={"purchase": 2})
+    shop = Betas(event_types={"purchase": 2})
     result = read("events", LOG, shop, types={"click": "read", "ad": "ignore"}, type="delete")
     assert [event.type for event in result.records] == ["read", "read", "purchase", "delete"]
     assert (result.file.ignored, result.bad) == (1, {})
@@ -68,7 +68,7 @@ def test_events_are_checked_as_the_worker_checks_them(read):
 
 
 def test_a_change_of_betas_moves_no_row(read):
-    assert read("events", LOG).lines == read("events", LOG, Weighing(event_types={"ad": 1})).lines
+    assert read("events", LOG).lines == read("events", LOG, Betas(event_types={"ad": 1})).lines
 
 
 def test_a_second_file_adds_labels_and_replaces_only_corrected_ones(read):

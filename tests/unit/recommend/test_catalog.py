@@ -49,14 +49,14 @@ def test_items_are_added_edited_and_erased_by_id():
 def test_drift_is_the_share_of_changed_texts():
     catalog = recommender_of({"a": "fox", "b": "hen", "c": "owl", "d": ""}).catalog
     put(catalog, Item("a", text="fox", available=False))
-    assert catalog.drift == 0
+    assert catalog.unfitted_share == 0
     put(catalog, Item("a", text="den"))
     put(catalog, Item("a", text="cub"))
-    assert catalog.drift == 1 / 4
+    assert catalog.unfitted_share == 1 / 4
     catalog.apply([("d", None)])
-    assert catalog.drift == 2 / 3
+    assert catalog.unfitted_share == 2 / 3
     catalog.refit()
-    assert catalog.drift == 0
+    assert catalog.unfitted_share == 0
 
 
 def test_known_terms_keep_their_idf_until_a_refit():
@@ -87,7 +87,7 @@ def test_after_a_refit_only_the_live_items_matter(steps):
             catalog.finish_refit(refits.pop())
         for terms in filter(None, state_of(recommender)[1]):
             assert sum(weight**2 for _, weight in terms) == pytest.approx(1, abs=1e-5)
-    if catalog.drift:
+    if catalog.unfitted_share:
         catalog.refit()
     assert state_of(recommender) == state_of(recommender_of(dict(sorted(live.items()))))
 
@@ -104,7 +104,7 @@ def test_changes_made_while_a_refit_runs_survive_it():
         put(catalog, Item(str(n), text=f"fresh{n // 2} " * 40))
     thread.join()
     catalog.finish_refit(refit)
-    assert catalog.drift == 0.5
+    assert catalog.unfitted_share == 0.5
     assert [(r.item_id, r.score) for r in recommender.similar("0", 9, Filters(), 0)] == [("1", 1)]
     assert recommender.similar("100", 1, Filters(), 0)[0].item_id == "150"
 

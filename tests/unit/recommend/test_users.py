@@ -10,7 +10,7 @@ from palate.recommend.events import Action, WeighedEvent, weigh
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
 from palate.recommend.users import DAY_MS, ID_BYTES, POSITION_BYTES, Delivery, Users
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate.records import Event, Filters
 
 
@@ -21,7 +21,7 @@ class Sender:
         self.users, self._offsets = Users(), count()
 
     def __call__(self, kind, item_id=None, now=0, **more):
-        event = weigh(Event("ann", kind, item_id, **more), Weighing(), 0, next(self._offsets), now)
+        event = weigh(Event("ann", kind, item_id, **more), Betas(), 0, next(self._offsets), now)
         return self.users.apply(event, 0, 0.8, now)
 
     @property
@@ -82,7 +82,7 @@ def arriving(*events):
     """What ann has met after (source, time, type, item, more), with the first too old to replay."""
     users, log = Users(), []
     for offset, (source, time, kind, item_id, more) in enumerate(events):
-        event = weigh(Event("ann", kind, item_id), Weighing(), source, offset, time)
+        event = weigh(Event("ann", kind, item_id), Betas(), source, offset, time)
         log.append(Delivery(replace(event, **more), source, 1.0, time))
         users.apply(*log[-1])
         if users.needs_replay:
@@ -113,7 +113,7 @@ def test_in_any_order_of_arrival_just_the_events_after_the_last_forget_remain(se
     sources, kept = {0: [], 1: [], 2: []}, set()
     for time, (source, kind) in enumerate(sent, 1):
         event = Event("ann", "read" if kind == "r" else "forget", str(time), event_id=time)
-        weighed = weigh(event, Weighing(), source, len(sources[source]), time)
+        weighed = weigh(event, Betas(), source, len(sources[source]), time)
         if kind == "F":
             weighed.source_ends = {key: len(held) for key, held in sources.items()}
         sources[source].append(Delivery(weighed, source, 1.0, 100))

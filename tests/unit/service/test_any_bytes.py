@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from palate.decoding import Limits, RecordDecoder
-from palate.recommend.weighing import Weighing
+from palate.recommend.betas import Betas
 from palate.records import InvalidRecord
 
 DECODER = RecordDecoder(Limits())
@@ -38,7 +38,7 @@ def spliced(draw):
 
 def weighed_event(_, value):
     event = DECODER.event(value)
-    return event, Weighing().beta(event)
+    return event, Betas().beta(event)
 
 
 @pytest.mark.parametrize(

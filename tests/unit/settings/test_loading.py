@@ -46,7 +46,7 @@ def test_flags_beat_variables_which_beat_the_file(monkeypatch, tmp_path):
     monkeypatch.setenv("PALATE_ALPHA", "0.2")
     monkeypatch.setenv("PALATE_TOP_K", "2")
     settings = load_settings({"alpha": "0.3"})
-    assert (settings.weighing.alpha, settings.top_k, settings.content.ngrams) == (0.3, 2, 2)
+    assert (settings.betas.alpha, settings.top_k, settings.content.ngrams) == (0.3, 2, 2)
 
 
 def test_any_setting_is_a_flag_and_lists_and_tables_add_up():
@@ -55,7 +55,7 @@ def test_any_setting_is_a_flag_and_lists_and_tables_add_up():
     settings = load_settings(flags)
     assert others == ["worker", "--", "--alpha"]
     assert settings.review is True
-    assert settings.weighing.event_types == {"buy": 2, "skip": -1}
+    assert settings.betas.event_types == {"buy": 2, "skip": -1}
     assert settings.filters.exclude_ids == ("7", "a")
 
 

@@ -13,13 +13,13 @@ import numpy as np
 
 from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.users import User
+from palate.times import DAY_SECONDS
 from palate_service.context import Context
 from palate_service.stream.reader import read_topic
 
 CHECK_SECONDS = 0.25
 USERS_PER_SECOND = 50_000
 PAGE = 500
-DAY_SECONDS = 86_400
 
 
 class Owned(NamedTuple):

@@ -15,7 +15,7 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
+from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.records import Event, Filters, Item
 
 VALIDATION_TARGETS = 1_000
@@ -38,7 +38,7 @@ class Report(Struct, frozen=True):
 def evaluate(
     items: Sequence[Item],
     events: Sequence[Event],
-    weighing: Weighing,
+    betas: Betas,
     content_options: ContentOptions,
     blend_options: BlendOptions,
     k: int = 10,
@@ -51,10 +51,10 @@ def evaluate(
 ) -> Report:
     """Score every ranking on a sample of the likes in the last fifth of the log."""
     log.check_sizes(k, targets)
-    chosen = log.select_targets(items, events, weighing, targets, seed)
-    earlier = log.eligible_targets(items, events, weighing, log.TUNING_SLICE)
+    chosen = log.select_targets(items, events, betas, targets, seed)
+    earlier = log.eligible_targets(items, events, betas, log.TUNING_SLICE)
     validation = log.sample(earlier, VALIDATION_TARGETS, seed)
-    state = Replay(items, weighing, content_options, blend_options, stop_words, max_met_items)
+    state = Replay(items, betas, content_options, blend_options, stop_words, max_met_items)
     lists, half_life = lists_before(state, events, chosen, k, validation, progress)
     size = len({item.item_id for item in items})
     return Report(

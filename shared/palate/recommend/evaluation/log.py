@@ -8,7 +8,7 @@ from typing import NamedTuple
 from palate.recommend.events import Action, weigh
 from palate.recommend.profile import Profile
 from palate.recommend.users import Like, Users
-from palate.recommend.weighing import FORGET, MAX_MET_ITEMS, Weighing
+from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.records import Event, InvalidRecord, Item
 
 COLD_EVENTS = 3
@@ -49,18 +49,18 @@ def check_sizes(k: int, targets: int) -> None:
 
 
 def steps(
-    events: Sequence[Event], weighing: Weighing, max_met_items: int = MAX_MET_ITEMS
+    events: Sequence[Event], betas: Betas, max_met_items: int = MAX_MET_ITEMS
 ) -> Iterator[Step]:
     """Apply the events as a worker does, each at its own time. Repeats are left out."""
     users, now = Users(max_met_items), 0
     for position, event in enumerate(events):
         now = max(now, round(1000 * (event.timestamp or 0)))
         try:
-            weighed = weigh(event, weighing, 0, position, now)
+            weighed = weigh(event, betas, 0, position, now)
         except InvalidRecord as error:
             raise InvalidRecord(f"event {position + 1}: {error}") from None
         if not users.is_repeat(weighed):
-            like = users.apply(weighed, 0, weighing.alpha, now)
+            like = users.apply(weighed, 0, betas.alpha, now)
             user = users.users[event.user_id]
             beta = weighed.beta if weighed.action is Action.UPDATE else None
             yield Step(
@@ -69,7 +69,7 @@ def steps(
 
 
 def eligible_targets(
-    items: Sequence[Item], events: Sequence[Event], weighing: Weighing, part: tuple[float, float]
+    items: Sequence[Item], events: Sequence[Event], betas: Betas, part: tuple[float, float]
 ) -> list[Target]:
     """Every like, in this part of the log, of an available unmet item by a user with history."""
     start, end = (int(share * len(events)) for share in part)
@@ -77,7 +77,7 @@ def eligible_targets(
     met: dict[str, set[str]] = defaultdict(set)
     earlier_events: Counter[str] = Counter()
     targets = []
-    for position, event, beta, liked, *_ in steps(events, weighing):
+    for position, event, beta, liked, *_ in steps(events, betas):
         user_id, item_id = event.user_id, event.item_id or ""
         if position >= end:
             break
@@ -96,13 +96,13 @@ def eligible_targets(
 def select_targets(
     items: Sequence[Item],
     events: Sequence[Event],
-    weighing: Weighing,
+    betas: Betas,
     count: int = TARGETS,
     seed: int = 0,
     part: tuple[float, float] = TEST_SLICE,
 ) -> list[Target]:
     """A seeded sample of the eligible targets, in log order."""
-    eligible = eligible_targets(items, events, weighing, part)
+    eligible = eligible_targets(items, events, betas, part)
     if len(eligible) < MIN_TARGETS:
         known = {item.item_id for item in items}
         raise LogTooSmall(

@@ -9,10 +9,10 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.users import Like
-from palate.recommend.weighing import MAX_MET_ITEMS, Weighing
+from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.records import Event, Item
 
-MAX_DRIFT = 0.02
+MAX_UNFITTED = 0.02
 PROGRESS_EVERY = 1_000
 # A long log is learned in about this many training batches, which bounds the cost of small batches.
 MAX_BATCHES = 100_000
@@ -28,7 +28,7 @@ class Replay:
     def __init__(
         self,
         items: Sequence[Item],
-        weighing: Weighing,
+        betas: Betas,
         content_options: ContentOptions,
         blend_options: BlendOptions | None,
         stop_words: frozenset[str] | None = None,
@@ -39,7 +39,7 @@ class Replay:
         self.profiles: dict[str, Profile] = {}
         self.now = 0.0
         self.max_met_items = max_met_items
-        self._weighing = weighing
+        self._betas = betas
         self._likes: list[Like] = []
         # A file is often sorted by age or popularity, which must not break ties.
         self._unpublished = {item.item_id: item for item in items}
@@ -53,7 +53,7 @@ class Replay:
         first_time = next((e.timestamp for e in events if e.timestamp is not None), None)
         self.now = first_time or 0.0
         self.publish(float("inf") if first_time is None else first_time)
-        for step in steps(events, self._weighing, self.max_met_items):
+        for step in steps(events, self._betas, self.max_met_items):
             event = step.event
             if event.timestamp is not None and event.timestamp > self.now:
                 self.now = event.timestamp
@@ -84,7 +84,7 @@ class Replay:
         waiting = self._unpublished
         if changes := [(name, waiting.pop(name)) for name in item_ids if name in waiting]:
             self.catalog.apply(changes, [self.now] * len(changes))
-            if self.catalog.drift > MAX_DRIFT:
+            if self.catalog.unfitted_share > MAX_UNFITTED:
                 self.catalog.refit()
 
     def _apply(self, step: Step) -> None:
@@ -105,7 +105,7 @@ def _due(item: Item) -> tuple[float, int]:
 def replay(
     items: Sequence[Item],
     events: Sequence[Event],
-    weighing: Weighing,
+    betas: Betas,
     content_options: ContentOptions,
     blend_options: BlendOptions | None,
     *,
@@ -114,7 +114,7 @@ def replay(
     progress: Progress | None = None,
 ) -> Replay:
     """Every user's final profile, the whole catalog and the trained blend."""
-    state = Replay(items, weighing, content_options, blend_options, stop_words, max_met_items)
+    state = Replay(items, betas, content_options, blend_options, stop_words, max_met_items)
     for _ in state.walk(events, progress, EXPORT_BATCH):
         pass
     state.publish(float("inf"))

@@ -17,7 +17,7 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.weighing import FORGET, MAX_MET_ITEMS, Weighing
+from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.records import Event, Filters, Item
 
 ALPHAS = (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)
@@ -32,7 +32,7 @@ FACTORS = {
 class Tuning(Struct, frozen=True):
     """`best` was chosen between 60% and 80% of the log. The figures are from the last 20%."""
 
-    best: Weighing
+    best: Betas
     best_quality: Quality
     current_quality: Quality
     gain: Estimate  # in NDCG, on the same targets: a real one has `low` above 0
@@ -42,7 +42,7 @@ class Tuning(Struct, frozen=True):
 def tune(
     items: Sequence[Item],
     events: Sequence[Event],
-    weighing: Weighing,
+    betas: Betas,
     content_options: ContentOptions,
     blend_options: BlendOptions | None,
     k: int = 10,
@@ -53,12 +53,12 @@ def tune(
     max_met_items: int = MAX_MET_ITEMS,
     progress: Progress | None = None,
 ) -> Tuning:
-    """The best weighing for the blend, or with no `blend_options` for the `content` ranking."""
+    """The best betas for the blend, or with no `blend_options` for the `content` ranking."""
     log.check_sizes(k, targets)
-    validation = log.select_targets(items, events, weighing, targets, seed, log.TUNING_SLICE)
-    tests = log.select_targets(items, events, weighing, targets, seed)
+    validation = log.select_targets(items, events, betas, targets, seed, log.TUNING_SLICE)
+    tests = log.select_targets(items, events, betas, targets, seed)
 
-    def run(stage: int, tried: list[Weighing], scored: list[Target]) -> list[list[list[str]]]:
+    def run(stage: int, tried: list[Betas], scored: list[Target]) -> list[list[list[str]]]:
         def report(done: int, total: int) -> None:
             if progress:
                 progress(stage * len(events) + done * len(events) // total, 3 * len(events))
@@ -66,10 +66,10 @@ def tune(
         state = Replay(items, tried[0], content_options, blend_options, stop_words, max_met_items)
         return _lists(state, events[: scored[-1].position + 1], tried, scored, k, report)
 
-    weighings = list(_alternatives(weighing, events[: validation[-1].position]))
+    weighings = list(_alternatives(betas, events[: validation[-1].position]))
     totals = [metrics.gains(validation, lists).sum() for lists in run(0, weighings, validation)]
     best = weighings[np.argmax(totals)]
-    (before,) = run(1, [weighing], tests)
+    (before,) = run(1, [betas], tests)
     (after,) = run(2, [best], tests)
     size = len({item.item_id for item in items})
     change = metrics.gains(tests, after) - metrics.gains(tests, before)
@@ -82,8 +82,8 @@ def tune(
     )
 
 
-def _alternatives(current: Weighing, events: Sequence[Event]) -> Iterator[Weighing]:
-    """The current weighing, then the others that would give these events different profiles."""
+def _alternatives(current: Betas, events: Sequence[Event]) -> Iterator[Betas]:
+    """The current betas, then the others that would give these events different profiles."""
     kinds = {(e.type, e.rating): e for e in events if current.beta(e)}.values()
     seen = set()
     for alpha, *factors in product((current.alpha, *ALPHAS), *FACTORS.values()):
@@ -102,12 +102,12 @@ def _alternatives(current: Weighing, events: Sequence[Event]) -> Iterator[Weighi
 def _lists(
     state: Replay,
     events: Sequence[Event],
-    weighings: list[Weighing],
+    weighings: list[Betas],
     targets: list[Target],
     k: int,
     progress: Progress,
 ) -> list[list[list[str]]]:
-    """Each weighing's list for each target. They share one blend, as they teach much the same."""
+    """Each target's list under each set of betas. They share one blend, as they teach much the same."""
     recommender = Recommender(state.catalog, state.blend or ContentRanking(state.catalog))
     last_target = {target.user_id: target.position for target in targets}
     scored = {target.position for target in targets}

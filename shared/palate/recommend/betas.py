@@ -16,7 +16,7 @@ Beta = Annotated[float, Meta(ge=-1e6, le=1e6)]
 Rating = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
-class Weighing(Struct, frozen=True, kw_only=True):
+class Betas(Struct, frozen=True, kw_only=True):
     """The alpha and the betas of `P <- alpha * P + beta * F`."""
 
     alpha: Annotated[
@@ -49,7 +49,7 @@ class Weighing(Struct, frozen=True, kw_only=True):
     def beta(self, event: Event) -> float | None:
         """The event's beta, or None if it leaves the profile as it is.
 
-        >>> Weighing().beta(Event("ann", "rate", "dracula", rating=5))
+        >>> Betas().beta(Event("ann", "rate", "dracula", rating=5))
         1.0
         """
         kind = event.type
