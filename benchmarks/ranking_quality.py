@@ -10,12 +10,12 @@ import msgspec
 
 from benchmarks.tables import print_head, print_row
 from benchmarks.workload import DATA
+from palate.recommend.betas import Betas
 from palate.recommend.evaluation.evaluate import Report, evaluate
 from palate.recommend.evaluation.log import TARGETS, TEST_SLICE
 from palate.recommend.evaluation.metrics import Estimate, Quality
 from palate.recommend.features import SIGNALS
 from palate.recommend.options import BlendOptions, ContentOptions
-from palate.recommend.betas import Betas
 from palate.records import Event, Item
 
 SETS = ("movielens", "deskdrop")

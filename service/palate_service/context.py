@@ -18,9 +18,10 @@ class Context(Client):
 
     def __init__(self, settings: Settings, cluster: Cluster | None = None) -> None:
         super().__init__(settings, cluster)
-        self.decoder = RecordDecoder(settings.limits)
         self.health = Health()
         self.metrics = Metrics()
+        ignored = self.metrics.ignored_fields
+        self.decoder = RecordDecoder(settings.limits, lambda field: ignored.labels(field).inc())
 
         self.items = CatalogReplica(settings, self.cluster, self.health, self.topics.items)
         self.models = ModelsReplica(settings, self.cluster, self.health, self.topics.labels)

@@ -1,18 +1,26 @@
 """Bytes to valid records. Whatever the bytes, the only exception is `InvalidRecord`."""
 
-from typing import Annotated, TypeVar
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from palate.records import Event, InvalidRecord, Item, Label, Message
 
-R = TypeVar("R")
+R = TypeVar("R", Item, Event, Label, Message)
 
-_ITEM = msgspec.json.Decoder(Item)
-_EVENT = msgspec.json.Decoder(Event)
-_LABEL = msgspec.json.Decoder(Label)
-_MESSAGE = msgspec.json.Decoder(Message)
+_DECODERS = {kind: msgspec.json.Decoder(kind) for kind in (Item, Event, Label, Message)}
+_ANY_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_IDS = {
+    Item: ("item_id", "group_id"),
+    Event: ("user_id", "item_id", "event_id", "basket_id", "from_user_id"),
+    Label: ("message_id", "label", "user_id"),
+    Message: ("message_id",),
+}
+# Palate ignores fields that it does not know, and it once did not know those after these.
+# So a topic may hold records that use their names for something else.
+_LAST_ORIGINAL_FIELD = {Item: "expires_at", Event: "filters", Label: "user_id", Message: "model"}
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -20,40 +28,31 @@ class Limits(Struct, frozen=True, kw_only=True):
     max_id_bytes: Annotated[int, Meta(ge=1, description="Longest id or label accepted")] = 256
 
 
-class RecordDecoder:
-    """Decodes each kind of input record, within the limits."""
+def ignore_quietly(field: str) -> None:
+    """For `on_ignored`, where another reader of the same topic does the counting."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+
+class RecordDecoder:
+    """Decodes each kind of input record, within the limits.
+
+    Readers of a topic pass `on_ignored`. An optional field that was added to the contract later is
+    then dropped if it is ill-shaped, and its name passed to that function.
+    """
+
+    def __init__(self, limits: Limits, on_ignored: Callable[[str], object] | None = None) -> None:
+        self._limits, self._on_ignored = limits, on_ignored
 
     def item(self, value: bytes | None) -> Item:
-        item = self._decode(_ITEM, value)
-        self._check_id("item_id", item.item_id)
-        for link in item.links or ():
-            self._check_id("links", link)
-        return item
+        return self._record(Item, value)
 
     def event(self, value: bytes | None) -> Event:
-        event = self._decode(_EVENT, value)
-        self._check_id("user_id", event.user_id)
-        if event.item_id is not None:
-            self._check_id("item_id", event.item_id)
-        if event.event_id is not None:
-            self._check_id("event_id", event.event_id)
-        return event
+        return self._record(Event, value)
 
     def label(self, value: bytes | None) -> Label:
-        label = self._decode(_LABEL, value)
-        self._check_id("message_id", label.message_id)
-        self._check_id("label", label.label)
-        if label.user_id is not None:
-            self._check_id("user_id", label.user_id)
-        return label
+        return self._record(Label, value)
 
     def message(self, value: bytes | None) -> Message:
-        message = self._decode(_MESSAGE, value)
-        self._check_id("message_id", message.message_id)
-        return message
+        return self._record(Message, value)
 
     def keyed_item(self, key: bytes | None, value: bytes | None) -> tuple[str, Item | None]:
         """An item and its id. No item means that the id is erased."""
@@ -76,17 +75,39 @@ class RecordDecoder:
             )
         return value
 
-    def _decode(self, decoder: msgspec.json.Decoder[R], value: bytes | None) -> R:
+    def _record(self, kind: type[R], value: bytes | None) -> R:
+        value = self.check_size(value)
         try:
-            return decoder.decode(self.check_size(value).decode())
-        except msgspec.ValidationError as error:
-            raise InvalidRecord(str(error)) from None
-        except msgspec.DecodeError as error:
-            raise InvalidRecord(str(error), "not_json") from None
-        except UnicodeDecodeError:
-            raise InvalidRecord("the record is not UTF-8", "not_json") from None
-        except RecursionError:
-            raise InvalidRecord("the JSON is nested too deeply", "not_json") from None
+            return self._valid(kind, value)
+        except InvalidRecord:
+            if self._on_ignored is None:
+                raise
+            return self._without_bad_additions(kind, value, self._on_ignored)
+
+    def _valid(self, kind: type[R], value: bytes) -> R:
+        record: R = _decode(_DECODERS[kind], value)
+        for name in _IDS[kind]:
+            if (identifier := getattr(record, name)) is not None:
+                self._check_id(name, identifier)
+        if isinstance(record, Item):
+            for link in record.links or ():
+                self._check_id("links", link)
+        return record
+
+    def _without_bad_additions(
+        self, kind: type[R], value: bytes, on_ignored: Callable[[str], object]
+    ) -> R:
+        fields, names = _decode(_ANY_OBJECT, value), kind.__struct_fields__
+        added = names[names.index(_LAST_ORIGINAL_FIELD[kind]) + 1 :]
+        additions = {name: fields.pop(name) for name in added if name in fields}
+        record = self._valid(kind, msgspec.json.encode(fields))
+        for name, addition in additions.items():
+            try:
+                record = self._valid(kind, msgspec.json.encode(fields | {name: addition}))
+                fields[name] = addition
+            except InvalidRecord:
+                on_ignored(name)
+        return record
 
     def _check_id(self, name: str, value: str) -> None:
         if not 0 < len(value.encode()) <= self._limits.max_id_bytes:
@@ -94,6 +115,19 @@ class RecordDecoder:
                 f"`{name}` must be 1 to {self._limits.max_id_bytes} bytes long (max_id_bytes)",
                 "too_large" if value else "bad_field",
             )
+
+
+def _decode(decoder: msgspec.json.Decoder[Any], value: bytes) -> Any:
+    try:
+        return decoder.decode(value.decode())
+    except msgspec.ValidationError as error:
+        raise InvalidRecord(str(error)) from None
+    except msgspec.DecodeError as error:
+        raise InvalidRecord(str(error), "not_json") from None
+    except UnicodeDecodeError:
+        raise InvalidRecord("the record is not UTF-8", "not_json") from None
+    except RecursionError:
+        raise InvalidRecord("the JSON is nested too deeply", "not_json") from None
 
 
 def _is_null(value: bytes | None) -> bool:

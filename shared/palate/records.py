@@ -24,6 +24,11 @@ DEFAULT_MODEL = "default"
 ModelName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+$(?!\n)", max_length=256)]
 FieldValue = str | float | bool | None
 Fields = dict[str, FieldValue | list[FieldValue]]
+Attribute = str | int | float | bool | list[str]
+Attributes = Annotated[
+    dict[Annotated[str, Meta(min_length=1, max_length=256)], Attribute | None],
+    Meta(max_length=100, description="For rules, and never part of the text. A null is no value"),
+]
 
 
 RefusalKind = Literal["too_large", "too_many", "not_json", "bad_key", "unknown_type", "bad_field"]
@@ -61,9 +66,14 @@ class Item(Record):
     available: bool = True
     published_at: Time | None = None
     expires_at: Time | None = None
+    attributes: Attributes | None = None
+    group_id: Id | None = None
+    embedding: Annotated[list[float], Meta(min_length=1, max_length=4096)] | None = None
 
     def __post_init__(self) -> None:
         self.item_id = str(self.item_id)
+        if self.group_id is not None:
+            self.group_id = str(self.group_id)
         if self.links:
             self.links = [str(link) for link in self.links]
         if self.published_at is not None:
@@ -106,7 +116,7 @@ class Filters(Struct, frozen=True, omit_defaults=True):
 
 
 class Event(Record):
-    """Something a user did: `read`, `delete`, `rate`, `refresh`, `forget` or an added type."""
+    """Something a user did: a built-in type, such as `read` or `purchase`, or an added one."""
 
     user_id: Id
     type: str
@@ -116,9 +126,17 @@ class Event(Record):
     event_id: Id | None = None
     timestamp: Time | None = None
     filters: Filters | None = None
+    value: Annotated[float, Meta(ge=-1e12, le=1e12, description="The revenue")] | None = None
+    basket_id: Id | None = None
+    from_user_id: Id | None = None
+    sandbox: Annotated[bool, Meta(description="Change the profile, and teach nothing")] = False
 
     def __post_init__(self) -> None:
         self.user_id = str(self.user_id)
+        if self.basket_id is not None:
+            self.basket_id = str(self.basket_id)
+        if self.from_user_id is not None:
+            self.from_user_id = str(self.from_user_id)
         if self.item_id is not None:
             self.item_id = str(self.item_id)
         if self.event_id is not None:

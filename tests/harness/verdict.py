@@ -4,13 +4,11 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
 from redis import Redis, RedisCluster
 
 from palate.recommend.keys import key_of
-from palate.recommend.profile import Profile
-from palate_service.store.profiles import MARKER
+from palate_service.store.profiles import MARKER, decode_user
 from tests.harness.oracle import Oracle
 from tests.harness.traffic import COLUMNS, ITEMS
 
@@ -68,8 +66,8 @@ def stored_profiles(deployment):
         for key in client.scan_iter(f"{deployment.settings['prefix']}:users:*"):
             for user_id, stored in client.hgetall(key).items():
                 if user_id and not user_id.startswith((MARKER, PROBE.encode())):
-                    met = Profile(msgspec.msgpack.decode(stored)[0]).met.tolist()
-                    profiles[user_id.decode()] = {_ITEM_IDS[key]: weight for key, weight, _ in met}
+                    met = decode_user(stored).profile.met[["key", "weight"]].tolist()
+                    profiles[user_id.decode()] = {_ITEM_IDS[key]: weight for key, weight in met}
     return profiles
 
 

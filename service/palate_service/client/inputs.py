@@ -8,8 +8,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from palate.recommend.events import source_key
 from palate.recommend.betas import FORGET
+from palate.recommend.events import source_key
 from palate.records import Event, InputRecord, Item, Label, Message
 from palate_service.stream.cluster import Cluster, NoSuchTopic, Topic
 from palate_service.stream.publisher import Publisher

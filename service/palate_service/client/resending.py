@@ -5,16 +5,17 @@ from collections.abc import AsyncIterator, Callable
 
 from msgspec import Struct, field
 
-from palate.decoding import RecordDecoder
+from palate.decoding import RecordDecoder, ignore_quietly
 from palate.mapping import Translator
 from palate.recommend.events import Action
 from palate.records import Event, InvalidRecord, Label
+from palate.times import DAY_MS
 from palate_service.client import Client
 from palate_service.client.inputs import Inputs, Keyed, keyed
 from palate_service.store.resent import ResentStore
 from palate_service.stream.reader import read_range, read_topic
 from palate_service.stream.records import Incoming, header, number_in_header
-from palate_service.topics import DAY_MS, event_log
+from palate_service.topics import event_log
 from palate_service.topics.dead_letters import CUT, FIRST_WRITTEN
 
 ROUND_LETTERS, ROUND_BYTES = 500, 16 << 20
@@ -61,7 +62,7 @@ class Resender:
 
     def __init__(self, client: Client) -> None:
         self._client, self._topics = client, client.topics
-        self._decoder = RecordDecoder(client.settings.limits)
+        self._decoder = RecordDecoder(client.settings.limits, ignore_quietly)
         self._sources = {source.topic: source for source in client.settings.sources}
         self._publisher, self._outcome = client.publisher(), Resent()
         self._forgotten: set[str] | None = None

@@ -19,7 +19,16 @@ from palate_service.files.rows import add_note
 
 Convert = Callable[[Any], Any]
 
-_IDS = ("item_id", "user_id", "event_id", "message_id", "label")
+_IDS = (
+    "group_id",
+    "basket_id",
+    "from_user_id",
+    "item_id",
+    "user_id",
+    "event_id",
+    "message_id",
+    "label",
+)
 _TIMES = ("timestamp", "published_at", "expires_at")
 _NULLS = {"", "NULL", "null", "\\N", "NaN", "#N/A"}
 _NO_VALUE = _NULLS | {"nan", "NaT", "None", "NA", "N/A", "n/a"}
@@ -63,11 +72,11 @@ class Cells:
             **dict.fromkeys(_IDS, self.id),
             **dict.fromkeys(_TIMES, self.time),
             **dict.fromkeys(("type", "model"), self.string),
-            **dict.fromkeys(("rating", "dwell_seconds"), self.number),
-            **dict.fromkeys(("fields", "filters"), self.object),
+            **dict.fromkeys(("rating", "dwell_seconds", "value"), self.number),
+            **dict.fromkeys(("fields", "filters", "attributes", "embedding"), self.object),
             "title": self.text,
             "text": self.label_text if kind == "labels" else self.text,
-            "available": self.boolean,
+            **dict.fromkeys(("available", "sandbox"), self.boolean),
         }
         convert = self.message_field if field.startswith(FIELD_PREFIX) else converters[field]
         if (count := len(samples)) == 1:

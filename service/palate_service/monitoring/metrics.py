@@ -16,6 +16,7 @@ class Metrics:
         self.lists = self._counter("lists", "Lists published")
         self.tags = self._counter("tags", "Tags published")
         self.ignored = self._counter("ignored", "Records of a type set to be ignored", "topic")
+        self.ignored_fields = self._counter("ignored_fields", "Ill-shaped optional fields", "field")
         self.dead_letters = self._counter("dead_letters", "Records refused", "topic", "reason")
         self.stale_lists = self._counter("stale_lists", "Stale lists found and overwritten")
         self.lost_log_records = self._counter(

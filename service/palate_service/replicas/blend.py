@@ -89,10 +89,12 @@ class BlendReplica:
                 await asyncio.sleep(min_age_seconds)
 
     async def _knows_more(self, stored: Progress) -> bool:
-        """Of two different blends the one that started first wins, so that workers never take turns."""
+        """Of two different blends the older wins, so that workers never take turns."""
         if stored.started_at == self.progress.started_at:
             return False
-        started_first = stored.started_at < self.progress.started_at and await self._can_resume(stored)
+        started_first = stored.started_at < self.progress.started_at and await self._can_resume(
+            stored
+        )
         return started_first or stored.likes > self.blend.likes_learned
 
     async def _should_replace(self, stored: Progress, min_age_seconds: float) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-from palate.decoding import RecordDecoder
+from palate.decoding import RecordDecoder, ignore_quietly
 from palate.recommend.catalog import Catalog
 from palate.records import InvalidRecord
 from palate_service.monitoring.health import Health
@@ -28,7 +28,7 @@ class CatalogReplica:
         self.follower = Follower(cluster, health, topic, self, GATHER_SECONDS)
         self.has_seen_withdrawal = False
         """Whether the topic hides or erases any item, even one that this worker never listed."""
-        self._decoder = RecordDecoder(settings.limits)
+        self._decoder = RecordDecoder(settings.limits, ignore_quietly)
         self._refitting = asyncio.Lock()
         self._changed_at = self._next_refit_at = 0.0
 

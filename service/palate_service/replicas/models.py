@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from palate.classify.tagger import Change, Tagger
-from palate.decoding import RecordDecoder
+from palate.decoding import RecordDecoder, ignore_quietly
 from palate.records import InvalidRecord
 from palate_service.monitoring.health import Health
 from palate_service.settings.schema import Settings
@@ -26,7 +26,7 @@ class ModelsReplica:
         """Why the latest labels past a limit were refused, by offset."""
         self.follower = Follower(cluster, health, topic, self)
         self._options, self._cluster = settings.tagging, cluster
-        self._decoder = RecordDecoder(settings.limits)
+        self._decoder = RecordDecoder(settings.limits, ignore_quietly)
         self._superseded: set[int] = set()
         self._changed_at = self._settled_at = 0.0
 

@@ -7,8 +7,8 @@ from msgspec import Meta, Struct, field
 from palate.classify.options import TaggerOptions
 from palate.decoding import Limits
 from palate.mapping import Source
-from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.betas import MAX_MET_ITEMS, Betas
+from palate.recommend.options import BlendOptions, ContentOptions
 from palate.records import Filters
 from palate_service.settings.redis_url import RedisUrl
 

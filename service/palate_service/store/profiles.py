@@ -11,13 +11,14 @@ import msgspec
 from msgspec import Struct, field
 from xxhash import xxh3_128_digest
 
+from palate.recommend.profile import Profile
 from palate.recommend.users import ErasureMarker, User
 from palate_service.errors import Outage, UserError
 from palate_service.store.connection import Command, RedisConnection
 from palate_service.stream.records import partition_of
 
 PAGE = 500
-FORMAT = 2  # format 1 lacks the markers, and the last fields of a user and of a checkpoint
+FORMAT = 2  # format 1 has no markers, and fewer fields in a met item, a user and a checkpoint
 # The fields that are no user's id: an id is never empty, and UTF-8 never holds the byte 255.
 CHECKPOINT = b""
 MARKER = b"\xff"  # followed by a hash of the id; alone, it holds the number of markers
@@ -82,8 +83,18 @@ class _AnyFormat(Struct):
 
 encode_checkpoint = msgspec.json.Encoder().encode
 _encode = msgspec.msgpack.Encoder().encode
-_decode_user = msgspec.msgpack.Decoder(User).decode
+_decode_latest_user = msgspec.msgpack.Decoder(User).decode
 _decode_marker = msgspec.msgpack.Decoder(ErasureMarker).decode
+
+
+def decode_user(stored: bytes) -> User:
+    try:
+        return _decode_latest_user(stored)
+    except msgspec.ValidationError:  # format 1, where a profile is only bytes
+        packed, *rest = msgspec.msgpack.decode(stored)
+        user = msgspec.convert([[], *rest], User)
+        user.profile = Profile.from_format_1(packed)
+        return user
 
 
 def decode_checkpoint(stored: bytes) -> Checkpoint | None:
@@ -126,7 +137,7 @@ class ProfileStore:
             users = zip(user_ids, reply[1:], strict=False)
             markers = zip(user_ids, reply[1 + len(user_ids) :], strict=True)
             loaded[partition] = Loaded(
-                {user_id: stored and _decode_user(stored) for user_id, stored in users},
+                {user_id: stored and decode_user(stored) for user_id, stored in users},
                 {user_id: _decode_marker(stored) for user_id, stored in markers if stored},
             )
         return loaded
@@ -141,7 +152,7 @@ class ProfileStore:
     async def user(self, user_id: str, partitions: int) -> User | None:
         """One user, for any worker to read."""
         found = await self._read({user_id: user_id.encode()}, partitions)
-        return _decode_user(found[user_id]) if found and user_id else None
+        return decode_user(found[user_id]) if found and user_id else None
 
     async def markers(self, user_ids: Iterable[str], partitions: int) -> dict[str, ErasureMarker]:
         found = await self._read({u: _marker_field(u) for u in user_ids}, partitions)
@@ -162,7 +173,7 @@ class ProfileStore:
     async def scan(self, partition: int, size: int = PAGE) -> AsyncIterator[dict[str, User]]:
         """Every user of a partition, a page at a time. One may come twice."""
         async for page in self._scan(partition, b"[^\xff]*", size):
-            yield {name.decode(): _decode_user(stored) for name, stored in page.items() if name}
+            yield {name.decode(): decode_user(stored) for name, stored in page.items() if name}
 
     async def drop_markers(self, partition: int, before: float) -> None:
         """Drop those that were made before this time, in epoch milliseconds."""

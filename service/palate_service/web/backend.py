@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from palate.classify.tagger import Tagger
+from palate.decoding import RecordDecoder
 from palate.recommend.recommender import Recommender
 from palate.recommend.users import User
 from palate_service.client.inputs import Keyed
@@ -22,6 +23,7 @@ Send = Callable[[str, list[Keyed]], Awaitable[None]]
 class Backend:
     def __init__(self, context: Context) -> None:
         self.context = context
+        self.decoder = RecordDecoder(context.settings.limits)  # stricter than the topics' own
         self.batcher = SendBatcher(context.inputs.send)
         self.titles = TitleSearch(context.items.catalog)
         self.redis_semaphore = asyncio.Semaphore(MAX_REDIS_CALLS)

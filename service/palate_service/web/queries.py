@@ -47,7 +47,7 @@ async def user_profile(backend: Backend, request: schemas.ProfileOf) -> schemas.
     user = await backend.user(request.user_id)
     if user is None:
         raise HttpError(404, f"There is no user {request.user_id!r}: users begin with an event.")
-    recommender, profile = await backend.recommender(), Profile(user.profile)
+    recommender, profile = await backend.recommender(), user.profile
     return schemas.UserProfile(
         user_id=request.user_id,
         terms=[Term(*term) for term in recommender.top_terms(profile, request.k)],
@@ -76,7 +76,7 @@ async def explanation(backend: Backend, request: schemas.WhyItem) -> schemas.Exp
 
 async def _profile_or_new(backend: Backend, user_id: str) -> Profile:
     user = await backend.user(user_id)
-    return Profile(user.profile) if user else Profile()
+    return user.profile if user else Profile()
 
 
 async def _list(backend: Backend, profile: Profile, k: int | None, filters: Filters) -> list[Place]:
@@ -118,4 +118,4 @@ async def classify(backend: Backend, request: schemas.ToClassify) -> Tag:
         # The same message gets the same id, so a second correction replaces the first.
         message_id = content_id({"text": request.text, "fields": request.fields})
     message = Message(message_id, request.text, request.fields, request.model)
-    return backend.tagger().tag([backend.context.decoder.message(msgspec.json.encode(message))])[0]
+    return backend.tagger().tag([backend.decoder.message(msgspec.json.encode(message))])[0]

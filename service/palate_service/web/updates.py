@@ -28,20 +28,20 @@ async def post_events(backend: Backend, events: Events) -> Accepted:
     context = backend.context
 
     def check(value: bytes) -> None:
-        context.settings.betas.beta(context.decoder.event(value))
+        context.settings.betas.beta(backend.decoder.event(value))
 
     return await _send(backend, context.topics.events, await _checked(events, check))
 
 
 async def post_items(backend: Backend, items: Items) -> Accepted:
     """Add or replace one item or an array of them. If any is invalid, none is sent."""
-    records = await _checked(items, backend.context.decoder.item)
+    records = await _checked(items, backend.decoder.item)
     return await _send(backend, backend.context.topics.items, records)
 
 
 async def post_labels(backend: Backend, labels: Labels) -> Accepted:
     """Teach one label or an array of them. If any is invalid, none is sent."""
-    records = await _checked(labels, backend.context.decoder.label)
+    records = await _checked(labels, backend.decoder.label)
     return await _send(backend, backend.context.topics.labels, records)
 
 

@@ -128,7 +128,9 @@ class Worker:
             settled=tagger.settled and self._sweeper.is_current,
             warnings=self._warnings,
             settings=self._settings,
-            blend_started_at=context.blend_replica.progress.started_at if context.blend_replica else None,
+            blend_started_at=context.blend_replica.progress.started_at
+            if context.blend_replica
+            else None,
         )
 
     async def _sign_off(self) -> None:

@@ -4,16 +4,15 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from palate.times import DAY_MS, DAY_SECONDS
 from palate_service.client import Client
 from palate_service.errors import Outage
 from palate_service.store.leases import REWRITE_REDIS_FILES
 from palate_service.stream.cluster import Refused
 from palate_service.stream.reader import read_topic
 from palate_service.stream.records import Outgoing, header, now_ms
-from palate_service.topics import DAY_MS
 
 CHECK_SECONDS = 10
-DAY_SECONDS = 86_400
 MIN_MARKER_MS = 30 * DAY_MS
 ROLLS_SEGMENT = "rolls-segment"  # a header on a record that is written only for that
 NO_LABEL = b":"  # a key that no label can have

@@ -9,6 +9,10 @@ from palate.records import Event, InvalidRecord
 REFRESH = "refresh"
 FORGET = "forget"
 BUILT_IN_TYPES = ("read", "delete", "rate", REFRESH, FORGET)
+# These are built in too, unless `event_types` gives their names another meaning.
+READ_TYPES = ("read", "view", "click")
+SHOP_BETAS = {"add_to_cart": 1.0, "purchase": 2.0, "remove_from_cart": -1.0}
+_KNOWN_TYPES = (*BUILT_IN_TYPES, *READ_TYPES, *SHOP_BETAS)
 MAX_MET_ITEMS = 10_000
 
 # Weights are 32-bit floats, and only their ratios matter.
@@ -28,7 +32,7 @@ class Betas(Struct, frozen=True, kw_only=True):
     beta_middle_rating: Annotated[Beta, Meta(description="Beta of a rating in between")] = 0.5
     beta_high_rating: Annotated[Beta, Meta(description="Beta of a high rating")] = 1.0
     event_types: Annotated[
-        dict[str, Beta], Meta(description="Added event types and their betas, as `purchase=2`")
+        dict[str, Beta], Meta(description="Added event types and their betas, as `share=2`")
     ] = {}
     min_dwell_seconds: Annotated[
         float, Meta(ge=0, description="A read shorter than this changes nothing")
@@ -55,17 +59,26 @@ class Betas(Struct, frozen=True, kw_only=True):
         kind = event.type
         if kind in (REFRESH, FORGET):
             return None
-        if kind not in BUILT_IN_TYPES and kind not in self.event_types:
-            known = ", ".join([*BUILT_IN_TYPES, *self.event_types])
-            raise InvalidRecord(f"unknown `type` {kind!r:.60}: use one of {known}", "unknown_type")
+        self.check_type(kind)
         if event.item_id is None:
             raise InvalidRecord(f"a `{kind}` event needs an `item_id`")
-        if kind == "read":
+        if kind in self.event_types:
+            return self.event_types[kind]
+        if kind in READ_TYPES:
             dwell = event.dwell_seconds
             return None if dwell is not None and dwell < self.min_dwell_seconds else self.beta_read
         if kind == "rate":
             return self._rating_beta(event.rating)
-        return self.beta_delete if kind == "delete" else self.event_types[kind]
+        return self.beta_delete if kind == "delete" else SHOP_BETAS[kind]
+
+    def check_type(self, kind: str) -> None:
+        if kind not in _KNOWN_TYPES and kind not in self.event_types:
+            known = ", ".join(dict.fromkeys([*_KNOWN_TYPES, *self.event_types]))
+            raise InvalidRecord(f"unknown `type` {kind!r:.60}: use one of {known}", "unknown_type")
+
+    def takes_back(self, event: Event) -> bool:
+        """Whether the event's negative beta only undoes a like, and is no dislike."""
+        return event.type == "remove_from_cart" and event.type not in self.event_types
 
     def liked(self, event: Event) -> bool:
         """Whether the event shows that the user wanted the item. A middling rating does not."""

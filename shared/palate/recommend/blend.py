@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from palate.kernels.arrays import Flags
 from palate.recommend import features, retrieval, rules
+from palate.recommend.betas import MAX_MET_ITEMS
 from palate.recommend.catalog import Catalog
+from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.features.base import compute_features
 from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
@@ -26,7 +28,6 @@ from palate.recommend.statistics.items import ItemStatistics
 from palate.recommend.statistics.likes import MAX_MET, example_chance, first_likes
 from palate.recommend.storage import formats
 from palate.recommend.users import Like
-from palate.recommend.betas import MAX_MET_ITEMS
 from palate.records import Filters, Item
 
 DROPPED = -1e9  # stands for -inf, so that a rule that drops an item takes its whole explanation
@@ -66,15 +67,17 @@ class Blend:
 
     def build_training_batch(self, likes: Sequence[Like], now: float) -> bytes:
         """What these likes teach, for `learn`. It is empty if they teach nothing."""
-        keys = np.array([key for _, key in likes], np.int64)
-        records, kept = first_likes(Profiles.of([like[0] for like in likes]), keys, self._max_met)
+        keys = np.array([like.event.item_key for like in likes], np.int64)
+        records, kept = first_likes(
+            Profiles.of([like.profile for like in likes]), keys, self._max_met
+        )
         if not len(kept):
             return b""
         learned = self.likes_learned
         sampled = [
             likes[at]
             for at, met in zip(kept.tolist(), records["met"].tolist(), strict=True)
-            if _random(likes[at][1], met, learned) < example_chance(met, learned)
+            if _random(likes[at].event.item_key, met, learned) < example_chance(met, learned)
         ]
         examples = self._examples(sampled, now) if sampled else None
         stored = examples.dump(self._ranker.names) if examples else None
@@ -143,7 +146,8 @@ class Blend:
         catalog.refit()
         blend = Blend(catalog, replace(self._options, max_learned_items=100))
         profile = Profile().updated(key_of("a"), 1.0, 1.0, True)
-        blend.learn([blend.build_training_batch([(profile, key_of("b"))], 0.0)])
+        event = WeighedEvent(Action.UPDATE, "", item_key=key_of("b"), beta=1.0, liked=True)
+        blend.learn([blend.build_training_batch([Like(profile, event, 0, 0)], 0.0)])
         blend.restore(blend.snapshot())
         blend.rank(Profiles.of([profile]), 2, catalog.allowed(Filters(), 0.0), 0.0)
 
@@ -153,7 +157,8 @@ class Blend:
 
     def _examples(self, likes: Sequence[Like], now: float) -> Examples | None:
         """A like is an example only if its item was a candidate, as the ranker sees no others."""
-        profiles, keys = Profiles.of([like[0] for like in likes]), [like[1] for like in likes]
+        profiles = Profiles.of([like.profile for like in likes])
+        keys = [like.event.item_key for like in likes]
         query = self._query(profiles, SHORT_LIST, self._catalog.allowed(Filters(), now), now)
         candidates = retrieve(query, self._pipeline.sources)
         lists, sizes = candidates.lists, candidates.spans[:, 1] - candidates.spans[:, 0]

@@ -4,8 +4,8 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from palate.recommend.keys import key_of
 from palate.recommend.betas import FORGET, Betas
+from palate.recommend.keys import key_of
 from palate.records import Event, Filters
 
 NO_SOURCE = -1
@@ -35,6 +35,16 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
     is_resent: bool = False  # from a dead letter, so that its offset says nothing of its age
     # On a FORGET: by source, the offset below which events came before it. Others go by `time`.
     source_ends: dict[int, int] | None = None
+    type: str = "read"  # format 1 has no type
+    timestamp: float | None = None  # the event's own, in epoch seconds
+    basket_key: int = 0  # a hash of the user's id and `basket_id`
+    takes_back: bool = False  # see `Betas.takes_back`
+    sandbox: bool = False
+
+    def happened_at(self, now: int) -> int:
+        """In epoch seconds, and never after Kafka took it. `now` is in milliseconds."""
+        taken_at = (self.time or now) // 1000
+        return taken_at if self.timestamp is None else max(0, min(int(self.timestamp), taken_at))
 
 
 def weigh(event: Event, betas: Betas, partition: int, offset: int, time: int) -> WeighedEvent:
@@ -45,6 +55,10 @@ def weigh(event: Event, betas: Betas, partition: int, offset: int, time: int) ->
     if beta is not None and event.item_id is not None:
         weighed.action, weighed.item_key = Action.UPDATE, key_of(event.item_id)
         weighed.beta, weighed.liked = beta, betas.liked(event)
+        weighed.type, weighed.timestamp = event.type, event.timestamp
+        weighed.takes_back, weighed.sandbox = betas.takes_back(event), event.sandbox
+        if event.basket_id is not None:
+            weighed.basket_key = key_of(f"{event.user_id}\0{event.basket_id}")
     elif event.type == FORGET:
         weighed.action, weighed.source_ends = Action.FORGET, {}
     return weighed

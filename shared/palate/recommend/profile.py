@@ -4,57 +4,111 @@ The update is linear, so this is the same profile as one kept in terms. It is fa
 valid when the IDF or an item's text changes, and can hold items that have not arrived yet.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from palate.kernels.compiling import kernel
 from palate.recommend.betas import MAX_MET_ITEMS
+from palate.recommend.events import Action, WeighedEvent
 
 NEGLIGIBLE = 1e-6
 # A profile may grow to this many times `max_met`, to keep items whose weight is not zero.
 MAX_MET_FACTOR = 10
 
-MET = np.dtype([("key", "<i8"), ("weight", "<f4"), ("liked", "?")])
+# A pause this long ends a visit.
+VISIT_GAP_SECONDS = 1800
+MAX_TYPES = 16  # any more share the last bit
+DISLIKED, NEUTRAL, LIKED = -1, 0, 1
+
+MET = np.dtype(
+    [
+        ("key", "<i8"),
+        ("weight", "<f4"),
+        ("time", "<u4"),  # of the latest event, in epoch seconds; 0 if it is not known
+        ("types", "<u2"),  # bit i is set if there was an event of `Profile.types[i]`
+        ("opinion", "i1"),  # of the latest event
+        ("visits", "u1"),  # in how many the item was liked
+    ]
+)
+_MET_IN_FORMAT_1 = np.dtype([("key", "<i8"), ("weight", "<f4"), ("liked", "?")])
 
 
-class Profile(NamedTuple):
+class Profile(Struct, frozen=True, array_like=True, gc=False):
     """The items that a user has met, least recent first, packed as `MET` entries.
 
-    It is bytes so that storing one is free and a batch joins into a single array.
+    They are bytes so that storing them is free and a batch joins into a single array.
     """
 
     packed: bytes = b""
+    types: tuple[str, ...] = ()  # of the user's events, in order of first use
+
+    @classmethod
+    def from_format_1(cls, packed: bytes) -> Self:
+        old = np.frombuffer(packed, _MET_IN_FORMAT_1)
+        met = np.zeros(len(old), MET)
+        met["key"], met["weight"], met["visits"] = old["key"], old["weight"], old["liked"]
+        met["opinion"] = np.where(old["liked"], LIKED, np.where(old["weight"] < 0, DISLIKED, 0))
+        return cls(met.tobytes())
 
     @property
     def met(self) -> NDArray[np.void]:
         return np.frombuffer(self.packed, MET)
 
+    def type_bits(self, types: Collection[str]) -> int:
+        """The bits that an entry's `types` has for these event types."""
+        return sum({_bit(at) for at, name in enumerate(self.types) if name in types})
+
     def updated(
         self, key: int, alpha: float, beta: float, liked: bool, max_met: int = MAX_MET_ITEMS
     ) -> Self:
-        """The profile after an event on the item with this key.
+        """The profile after an event on the item with this key, at no known time.
 
-        >>> Profile().updated(1, 0.5, 1.0, True).updated(2, 0.5, -3.0, False).met.tolist()
-        [(1, 0.5, True), (2, -3.0, False)]
+        >>> profile = Profile().updated(1, 0.5, 1.0, True).updated(2, 0.5, -3.0, False)
+        >>> profile.met[["key", "weight"]].tolist()
+        [(1, 0.5), (2, -3.0)]
         """
-        return type(self)(_update(self.packed, key, alpha, beta, liked, max_met).tobytes())
+        event = WeighedEvent(Action.UPDATE, "", item_key=key, beta=beta, liked=liked)
+        return self.after(event, alpha, 0, max_met)
+
+    def after(
+        self, event: WeighedEvent, alpha: float, time: int, max_met: int = MAX_MET_ITEMS
+    ) -> Self:
+        """The profile after an event that happened at `time`, in epoch seconds."""
+        types = self.types if event.type in self.types else (*self.types, event.type)
+        is_dislike = event.beta < 0 and not event.takes_back
+        opinion = LIKED if event.liked else DISLIKED if is_dislike else NEUTRAL
+        bit, beta = _bit(types.index(event.type)), float(event.beta)
+        packed = _update(self.packed, event.item_key, alpha, beta, opinion, time, bit, max_met)
+        return type(self)(packed.tobytes(), types)
+
+
+def _bit(type_index: int) -> int:
+    return 1 << min(type_index, MAX_TYPES - 1)
 
 
 @kernel
 def _update(
-    packed: bytes, key: int, alpha: float, beta: float, liked: bool, max_met: int
+    packed: bytes,
+    key: int,
+    alpha: float,
+    beta: float,
+    opinion: int,
+    time: int,
+    type_bit: int,
+    max_met: int,
 ) -> NDArray[np.uint8]:
     """The bytes of the profile after one event, whose item moves to the end."""
     before = np.frombuffer(packed, MET)
-    after = np.empty(len(before) + 1, MET)
+    after = np.zeros(len(before) + 1, MET)
     count, own_weight, largest = 0, 0.0, 0.0
     for entry in before:  # P <- alpha * P
         weight = alpha * entry["weight"]
         if entry["key"] == key:
-            own_weight = weight
+            after[-1], own_weight = entry, weight
         else:
             after[count] = entry
             after[count]["weight"] = weight
@@ -64,7 +118,14 @@ def _update(
     weight = own_weight + beta  # P <- P + beta * F
     if abs(weight) < NEGLIGIBLE * abs(beta):
         weight = 0.0
-    after[count]["key"], after[count]["weight"], after[count]["liked"] = key, weight, liked
+    after[count] = after[-1]
+    own = after[count]
+    if beta < 0 and opinion != DISLIKED:  # taking a like back neither makes a dislike nor ends one
+        weight, opinion = max(weight, min(own_weight, 0.0)), min(own["opinion"], NEUTRAL)
+    if opinion == LIKED and (not own["visits"] or time - own["time"] >= VISIT_GAP_SECONDS):
+        own["visits"] = min(255, own["visits"] + 1)
+    own["key"], own["weight"], own["opinion"] = key, weight, opinion
+    own["time"], own["types"] = max(own["time"], time), own["types"] | type_bit
     return _trimmed(after[: count + 1], max(largest, abs(weight)), max_met).view(np.uint8)
 
 

@@ -12,7 +12,7 @@ from palate.kernels.compiling import kernel
 from palate.kernels.table import Table, look_up
 from palate.recommend.catalog import Catalog
 from palate.recommend.options import BlendOptions
-from palate.recommend.profile import Profiles
+from palate.recommend.profile import LIKED, Profiles
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.statistics.items import Statistics
 
@@ -129,7 +129,7 @@ def _histories(
             heaviest = max(heaviest, abs(entries[at]["weight"]))
             seeds[profile] ^= entries[at]["key"] & 0xFFFFFFFF
         for at in range(end - 1, start - 1, -1):
-            weight, liked = entries[at]["weight"] / heaviest, entries[at]["liked"]
+            weight, liked = entries[at]["weight"] / heaviest, entries[at]["opinion"] == LIKED
             side = int(weight < 0)  # 1 for the dislikes
             matters = weight < -MIN_DISLIKE_WEIGHT if side else weight > 0 or liked
             if matters and lengths[side, profile] < RECENT:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from palate.recommend.betas import MAX_MET_ITEMS
 from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
-from palate.recommend.betas import MAX_MET_ITEMS
 from palate.records import Filters
 from palate.times import DAY_MS
 
@@ -25,13 +25,23 @@ ID_BYTES, POSITION_BYTES = 8, 2  # sizes of the hashes of an id, and of its sour
 # Otherwise a user could repeat a like by alternating it with `forget`, and make an item trend.
 LIKES_IGNORED_AFTER_FORGET_MS = 3_600_000
 
-Like = tuple[Profile, int]  # the profile just before a like, and the liked item's key
+# Likes with no `basket_id` count as taken together in runs of this many.
+RUN_LIKES = 50
+
+
+class Like(NamedTuple):
+    """A like, as the blend learns from it."""
+
+    profile: Profile  # just before it
+    event: WeighedEvent
+    time: int  # when it happened, in epoch seconds
+    basket: int  # the same for likes that were taken together
 
 
 class User(Struct, array_like=True, omit_defaults=True, gc=False):
     """Redis stores these, and markers. Add fields at the end. Times are epoch milliseconds."""
 
-    profile: bytes = b""
+    profile: Profile = Profile()
     seen_at: int = 0
     listed: bytes | None = None  # the item keys of the published list; None if not known
     event_id: str | None = None  # of the newest event
@@ -39,6 +49,7 @@ class User(Struct, array_like=True, omit_defaults=True, gc=False):
     filters: Filters | None = None  # of the newest event
     ids_on_day: tuple[int, int] = (0, 0)  # the last day that added to `recent_ids`, and how many
     last_events: dict[int, tuple[int, int]] = {}  # by source, the highest offset and time
+    run: tuple[int, int] = (0, 0)  # the `Like.basket` of the current run, and its size
 
 
 class ErasureMarker(Struct, array_like=True, gc=False):
@@ -109,11 +120,12 @@ class Users:
         user.last_events[source] = event.source_offset, max(event.time, latest)
         if action is Action.NOTE:
             return None
-        before = Profile(user.profile)
-        after = before.updated(event.item_key, alpha, event.beta, event.liked, self._max_met_items)
-        user.profile, user.listed = after.packed, None
+        before, time = user.profile, event.happened_at(now)
+        user.profile, user.listed = before.after(event, alpha, time, self._max_met_items), None
         is_ignored = marker and now < marker.applied_at + LIKES_IGNORED_AFTER_FORGET_MS
-        return (before, event.item_key) if event.liked and not is_ignored else None
+        if not event.liked or event.sandbox or is_ignored:
+            return None
+        return Like(before, event, time, event.basket_key or _extend_run(user, event, source))
 
     def is_repeat(self, event: WeighedEvent) -> bool:
         if event.event_id is None:
@@ -149,6 +161,14 @@ class Users:
         self.markers[event.user_id] = marker
         if not all(marker.erases(key, *last) for key, last in user.last_events.items()):
             self.needs_replay.add(event.user_id)
+
+
+def _extend_run(user: User, event: WeighedEvent, source: int) -> int:
+    basket, size = user.run
+    if not size % RUN_LIKES:
+        basket, size = key_of(f"{source} {event.source_offset}"), 0  # which names no user
+    user.run = basket, size + 1
+    return basket
 
 
 def _hashed(event_id: str) -> bytes:

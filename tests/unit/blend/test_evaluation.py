@@ -3,13 +3,13 @@ import random
 import msgspec
 import pytest
 
+from palate.recommend.betas import Betas
 from palate.recommend.evaluation.evaluate import evaluate, lists_before
 from palate.recommend.evaluation.log import LogTooSmall, Target, eligible_targets, select_targets
 from palate.recommend.evaluation.metrics import measure
 from palate.recommend.evaluation.replay import Replay, replay
 from palate.recommend.evaluation.tune import tune
 from palate.recommend.options import BlendOptions, ContentOptions
-from palate.recommend.betas import Betas
 from palate.records import Event, InvalidRecord, Item
 from tests.unit.blend.world import NOW, Site, library, reads, text_on
 
@@ -98,7 +98,9 @@ def test_a_replay_ends_with_the_profiles_and_all_the_items():
     items = [*library(), Item("late", published_at=2 * NOW)]
     state = replay(items, events, *SETTINGS, progress=lambda *call: calls.append(call))
     site = Site().play(events[8:-2])
-    assert state.profiles == site.profiles | {"idle": site.profile("idle")}
+    assert state.profiles.keys() == {*site.profiles, "idle"}
+    for user, profile in state.profiles.items():
+        assert (profile.met[["key", "weight"]] == site.profile(user).met[["key", "weight"]]).all()
     assert (len(state.catalog), state.catalog.unfitted_share) == (301, 0)
     assert state.blend.weights() != Site().blend.weights()
     assert calls[-1] == (len(events), len(events))

@@ -1,10 +1,9 @@
 import pytest
 
-from palate.recommend.keys import key_of
 from palate.recommend.ranker.examples import Examples
 from palate.recommend.statistics import likes as sampling
 from palate.recommend.storage.formats import decode_batch
-from tests.unit.blend.world import NOW, Site, library, reads
+from tests.unit.blend.world import NOW, Site, library, like_of, reads
 
 USERS = [f"user{number}" for number in range(40)]
 
@@ -47,13 +46,13 @@ def test_an_item_that_arrives_after_its_likes_has_their_trend():
 
 def test_building_a_batch_and_ranking_change_nothing(author):
     before = author.blend.snapshot()
-    assert author.blend.build_training_batch([(author.profile("user0"), key_of("0-0"))], NOW)
+    assert author.blend.build_training_batch([like_of(author.profile("user0"), "0-0")], NOW)
     author.list("user0")
     assert author.blend.snapshot() == before
 
 
 def test_a_batch_of_500_likes_fits_a_record(author):
-    likes = [(author.profile(user), key_of(i)) for user in USERS for i in author.ids(user, 16)]
+    likes = [like_of(author.profile(user), i) for user in USERS for i in author.ids(user, 16)]
     del likes[500:]
     batch = author.blend.build_training_batch(likes, NOW)
     assert sizes(batch) == (500, 500)
@@ -63,7 +62,7 @@ def test_a_batch_of_500_likes_fits_a_record(author):
 
 def test_a_mature_ranker_samples_few_likes_and_counts_them_all(author, monkeypatch):
     monkeypatch.setattr(sampling, "MATURE_LIKES", 10)
-    likes = [(author.profile(user), key_of(i)) for user in USERS for i in author.ids(user)]
+    likes = [like_of(author.profile(user), i) for user in USERS for i in author.ids(user)]
     counted, examples = sizes(author.blend.build_training_batch(likes, NOW))
     assert counted == 400
     assert 0 < examples < 30

@@ -9,7 +9,7 @@ from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
 from palate.records import Filters, Item
-from tests.unit.blend.world import NOW, Site, library, reads
+from tests.unit.blend.world import NOW, Site, library, like_of, reads
 
 IDS = [item.item_id for item in library()]
 JUNK = [f"junk{number}" for number in range(3_000)]
@@ -22,7 +22,7 @@ def likes_in(events):
     for event in events:
         before, key = profiles.get(event.user_id, Profile()), key_of(event.item_id)
         profiles[event.user_id] = before.updated(key, 0.8, 0.5, True)
-        yield before, key
+        yield like_of(before, event.item_id)
 
 
 def teach(site, likes):
@@ -31,7 +31,7 @@ def teach(site, likes):
 
 
 def hit_rate(site):
-    profiles, keys = zip(*likes_in(HELD_OUT), strict=True)
+    profiles, keys = zip(*[(x.profile, x.event.item_key) for x in likes_in(HELD_OUT)], strict=True)
     lists = Recommender(site.catalog, site.blend).recommend(profiles, 3, Filters(), NOW).items
     hits = [key in [key_of(p.item_id) for p in own] for key, own in zip(keys, lists, strict=True)]
     return sum(hits) / len(hits)
@@ -75,7 +75,7 @@ def attack(site, actions, events=5_000):
         before = site.profile("eve")
         site.profiles["eve"] = before.updated(key_of(name), 0.8, 0.5, liked, site.max_met_items)
         if liked:
-            yield before, key_of(name)
+            yield like_of(before, name)
 
 
 @pytest.mark.parametrize(

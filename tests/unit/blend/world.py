@@ -1,22 +1,24 @@
 """A small site, run as a worker would run it."""
 
 import random
+from itertools import count
 
+from palate.recommend.betas import Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
+from palate.recommend.events import weigh
 from palate.recommend.features import GROUPS
 from palate.recommend.features.base import compute_features
-from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.recommender import Recommender
 from palate.recommend.retrieval import SOURCES
 from palate.recommend.retrieval.candidates import retrieve
-from palate.recommend.betas import Betas
+from palate.recommend.users import Like, User, Users
 from palate.records import Event, Filters, Item
 
 TOPICS, PER_TOPIC = 10, 30
-NOW = 1e9
+NOW, NOW_MS = 1e9, 10**12
 
 
 def text_on(topic, rng):
@@ -55,6 +57,10 @@ def reads(habit, users=150, each=8):
     return events
 
 
+def like_of(profile, item_id):
+    return Like(profile, weigh(Event("", "read", item_id), Betas(), 0, 0, NOW_MS), int(NOW), 0)
+
+
 class Site:
     def __init__(self, items=None, max_met_items=10_000, **options):
         self.catalog = Catalog(ContentOptions())
@@ -62,6 +68,7 @@ class Site:
         self.catalog.refit()
         self.blend = Blend(self.catalog, BlendOptions(**options), max_met_items)
         self.max_met_items = max_met_items
+        self._users, self._offsets = Users(max_met_items), count()
         self.profiles, self.batches = {}, []
 
     def add(self, *items, arrived_at=None):
@@ -74,14 +81,13 @@ class Site:
     def play(self, events):
         betas = Betas()
         for event in events:
-            before, key = self.profile(event.user_id), key_of(event.item_id)
-            liked = betas.liked(event)
-            if liked:
-                self.batches.append(self.blend.build_training_batch([(before, key)], NOW))
+            user = self._users.users.setdefault(event.user_id, User())
+            user.profile = self.profile(event.user_id)
+            weighed = weigh(event, betas, 0, next(self._offsets), NOW_MS)
+            if like := self._users.apply(weighed, 0, betas.alpha, NOW_MS):
+                self.batches.append(self.blend.build_training_batch([like], NOW))
                 self.blend.learn(self.batches[-1:])
-            self.profiles[event.user_id] = before.updated(
-                key, betas.alpha, betas.beta(event), liked, self.max_met_items
-            )
+            self.profiles[event.user_id] = user.profile
         return self
 
     def do(self, user, kind, *item_ids, rating=None):

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from palate.recommend.betas import Betas
 from palate.recommend.events import Action, WeighedEvent, weigh
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
 from palate.recommend.users import DAY_MS, ID_BYTES, POSITION_BYTES, Delivery, Users
-from palate.recommend.betas import Betas
 from palate.records import Event, Filters
 
 
@@ -47,7 +47,7 @@ def test_older_ids_are_dropped_but_for_the_last_32():
     send("refresh", now=400 * DAY_MS, event_id="much later")
     assert len(send.ann.recent_ids) == 32 * (ID_BYTES + POSITION_BYTES)
     send("read", "a", now=800 * DAY_MS, event_id=69)
-    assert send.ann.profile == b""
+    assert send.ann.profile == Profile()
 
 
 def test_ids_outlast_a_forget():
@@ -58,12 +58,12 @@ def test_ids_outlast_a_forget():
     assert send.ann is None
     send("read", "b")
     send("forget", event_id="f")
-    assert Profile(send.ann.profile).met["key"].tolist() == [key_of("b")]
+    assert send.ann.profile.met["key"].tolist() == [key_of("b")]
 
 
 def test_likes_teach_nothing_for_an_hour_after_a_forget():
     send = Sender()
-    assert send("read", "a") == (Profile(), key_of("a"))
+    assert send("read", "a").event.item_key == key_of("a")
     send("forget", now=1000)
     assert send("read", "a", now=3_600_999) is None
     assert send("read", "b", now=3_601_000)
@@ -87,7 +87,7 @@ def arriving(*events):
         users.apply(*log[-1])
         if users.needs_replay:
             users.replay(users.needs_replay.pop(), log[1:])
-    keys = Profile(user.profile if (user := users.users["ann"]) else b"").met["key"]
+    keys = (user.profile if (user := users.users["ann"]) else Profile()).met["key"]
     return {item_id for item_id in "abc" if key_of(item_id) in keys}
 
 
@@ -125,5 +125,5 @@ def test_in_any_order_of_arrival_just_the_events_after_the_last_forget_remain(se
         users.apply(*log[-1])
         if users.needs_replay and (len(log) == len(sent) or data.draw(st.booleans())):
             users.replay(users.needs_replay.pop(), log)
-    met = Profile(user.profile if (user := users.users.get("ann")) else b"").met
+    met = (user.profile if (user := users.users.get("ann")) else Profile()).met
     assert dict(met[["key", "weight"]].tolist()) == dict.fromkeys(kept, 0.5)

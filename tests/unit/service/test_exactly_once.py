@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from palate.recommend.events import Action, WeighedEvent
-from palate.recommend.profile import Profile
 from palate.recommend.users import Users
 from palate_service.agents.recommender.partition import Partition
 from palate_service.store.profiles import Checkpoint, decode_checkpoint
@@ -85,11 +84,11 @@ def test_the_users_follow_the_formula(events):
     users, _ = one_by_one(events)
     assert users.keys() == weights.keys()
     for user_id, user in users.items():
-        found = {key: weight for key, weight, _ in Profile(user.profile).met.tolist()}
+        found = dict(user.profile.met[["key", "weight"]].tolist())
         assert found == pytest.approx(weights[user_id], abs=1e-4)
 
 
 def test_the_same_offsets_of_another_topic_are_no_replay():
     event = WeighedEvent(Action.UPDATE, "ann", 0, 0, item_key=7, beta=1)
     users, _ = applied([[(0, record([event], "old")), (1, record([event], "re-created"))]])
-    assert Profile(users["ann"].profile).met["weight"] == pytest.approx([1 + ALPHA])
+    assert users["ann"].profile.met["weight"] == pytest.approx([1 + ALPHA])

@@ -9,6 +9,7 @@ import socket
 import aiohttp
 import pytest
 
+from palate.decoding import RecordDecoder
 from palate_service.context import Context
 from palate_service.errors import UserError
 from palate_service.settings.loading import settings_from
@@ -145,14 +146,11 @@ def test_a_body_that_a_form_could_send_is_refused(answers):
     }
 
 
-def test_a_bug_is_logged_without_the_text_that_met_it(answers, caplog):
+def test_a_bug_is_logged_without_the_text_that_met_it(answers, caplog, monkeypatch):
     text = "a private message"
-
-    def with_a_bug(context):
-        context.decoder.label = lambda value: int(value)
-
+    monkeypatch.setattr(RecordDecoder, "label", lambda self, value: int(value))
     request = "POST", "/v1/labels", {"json": BODIES["/v1/labels"] | {"text": text}}
-    assert statuses(answers([request], prepare=with_a_bug)) == {500}
+    assert statuses(answers([request])) == {500}
     assert "ValueError" in caplog.text
     assert text not in caplog.text
 

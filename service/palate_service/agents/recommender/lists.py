@@ -7,7 +7,6 @@ from collections.abc import Mapping
 
 import msgspec
 
-from palate.recommend.profile import Profile
 from palate.recommend.ranking import BATCH_SIZE
 from palate.recommend.recommender import Recommender
 from palate.recommend.users import User
@@ -41,7 +40,7 @@ class ListMaker:
             filters = self._filters & own_filters
             for start in range(0, len(user_ids), BATCH_SIZE):
                 some = user_ids[start : start + BATCH_SIZE]
-                profiles = [Profile(users[user_id].profile) for user_id in some]
+                profiles = [users[user_id].profile for user_id in some]
                 ranked = self._recommender.recommend(profiles, self._top_k, filters, time.time())
                 for user_id, items, keys in zip(some, *ranked, strict=True):
                     lists[user_id], users[user_id].listed = items, keys

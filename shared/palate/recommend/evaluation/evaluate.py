@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
+from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.recommend.content import ContentRanking
 from palate.recommend.evaluation import log
 from palate.recommend.evaluation.baselines import HALF_LIVES, Popularity
@@ -15,7 +16,6 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.records import Event, Filters, Item
 
 VALIDATION_TARGETS = 1_000

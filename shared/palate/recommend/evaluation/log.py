@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.recommend.events import Action, weigh
 from palate.recommend.profile import Profile
 from palate.recommend.users import Like, Users
-from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.records import Event, InvalidRecord, Item
 
 COLD_EVENTS = 3
@@ -63,9 +63,7 @@ def steps(
             like = users.apply(weighed, 0, betas.alpha, now)
             user = users.users[event.user_id]
             beta = weighed.beta if weighed.action is Action.UPDATE else None
-            yield Step(
-                position, event, beta, weighed.liked, like, Profile(user.profile) if user else None
-            )
+            yield Step(position, event, beta, weighed.liked, like, user.profile if user else None)
 
 
 def eligible_targets(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
 from palate.recommend.evaluation.log import Progress, Step, steps
@@ -9,7 +10,6 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.users import Like
-from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.records import Event, Item
 
 MAX_UNFITTED = 0.02

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.recommend.content import ContentRanking
 from palate.recommend.evaluation import log, metrics
 from palate.recommend.evaluation.log import Progress, Target
@@ -17,7 +18,6 @@ from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.records import Event, Filters, Item
 
 ALPHAS = (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)
@@ -107,7 +107,7 @@ def _lists(
     k: int,
     progress: Progress,
 ) -> list[list[list[str]]]:
-    """Each target's list under each set of betas. They share one blend, as they teach much the same."""
+    """Each target's list under each set of betas, which teach alike and so share one blend."""
     recommender = Recommender(state.catalog, state.blend or ContentRanking(state.catalog))
     last_target = {target.user_id: target.position for target in targets}
     scored = {target.position for target in targets}

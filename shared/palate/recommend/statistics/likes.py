@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Records
 from palate.kernels.compiling import kernel, kernel_helper
-from palate.recommend.profile import Profiles
+from palate.recommend.profile import LIKED, Profiles
 
 PRECEDING = 10
 # A like names no user. But a user's count of met items rises with each like, so limits on that
@@ -69,9 +69,9 @@ def first_likes(
         for entry in met[::-1]:
             if like["count"] == PRECEDING:
                 break
-            if entry["weight"] > 0 or (entry["liked"] and entry["weight"] == 0):
+            if entry["weight"] > 0 or (entry["opinion"] == LIKED and entry["weight"] == 0):
                 like["preceding"][like["count"]] = entry["key"]
-                if like["neutral"] == like["count"] and not entry["liked"]:
+                if like["neutral"] == like["count"] and entry["opinion"] != LIKED:
                     like["neutral"] += 1
                 like["count"] += 1
     return likes[:count], kept[:count]
