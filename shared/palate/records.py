@@ -24,7 +24,7 @@ DEFAULT_MODEL = "default"
 ModelName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+$(?!\n)", max_length=256)]
 FieldValue = str | float | bool | None
 Fields = dict[str, FieldValue | list[FieldValue]]
-Attribute = str | int | float | bool | list[str]
+Attribute = str | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float | bool | list[str]
 Attributes = Annotated[
     dict[Annotated[str, Meta(min_length=1, max_length=256)], Attribute | None],
     Meta(max_length=100, description="For rules, and never part of the text. A null is no value"),
