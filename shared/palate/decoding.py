@@ -15,7 +15,7 @@ _ANY_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _IDS = {
     Item: ("item_id", "group_id"),
     Event: ("user_id", "item_id", "event_id", "basket_id", "from_user_id"),
-    Label: ("message_id", "label", "user_id"),
+    Label: ("message_id", "user_id", "import_id"),
     Message: ("message_id",),
 }
 # Palate ignores fields that it does not know, and it once did not know those after these.
@@ -92,6 +92,11 @@ class RecordDecoder:
         if isinstance(record, Item):
             for link in record.links or ():
                 self._check_id("links", link)
+        elif isinstance(record, Label):
+            if record.label:
+                self._check_id("label", record.label)
+            for label in record.labels or ():
+                self._check_id("labels", label)
         return record
 
     def _without_bad_additions(
@@ -99,6 +104,8 @@ class RecordDecoder:
     ) -> R:
         fields, names = _decode(_ANY_OBJECT, value), kind.__struct_fields__
         added = names[names.index(_LAST_ORIGINAL_FIELD[kind]) + 1 :]
+        if kind is Label and "label" not in fields:
+            added = tuple(name for name in added if name != "labels")  # it is then not optional
         additions = {name: fields.pop(name) for name in added if name in fields}
         record = self._valid(kind, msgspec.json.encode(fields))
         for name, addition in additions.items():

@@ -3,9 +3,9 @@
 Building a record normalises it: ids become strings and times become epoch seconds.
 """
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct
 from msgspec.structs import force_setattr
 
 from palate.times import epoch_seconds
@@ -25,6 +25,9 @@ ModelName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+$(?!\n)", max_length=2
 FieldValue = str | float | bool | None
 Fields = dict[str, FieldValue | list[FieldValue]]
 Attribute = str | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float | bool | list[str]
+Format = Annotated[
+    Literal["text", "html", "email"], Meta(description="`email` is RFC 5322, with MIME")
+]
 Attributes = Annotated[
     dict[Annotated[str, Meta(min_length=1, max_length=256)], Attribute | None],
     Meta(max_length=100, description="For rules, and never part of the text. A null is no value"),
@@ -171,20 +174,35 @@ class Recommendations(Record):
 
 
 class Label(Record):
-    """A message with its right label, for a model to learn."""
+    """A message with its right label, for a model to learn. It needs `text`, and `label` or,
+    in a model that allows several, `labels`."""
 
     message_id: Id
-    label: Id
-    text: str
+    label: Id = ""
+    text: str = cast(str, UNSET)  # required, but it follows a field that has a default
     fields: Fields | None = None
     model: ModelName = DEFAULT_MODEL
     user_id: Id | None = None
+    format: Format = "text"
+    labels: Annotated[list[Id], Meta(max_length=100)] | None = None
+    timestamp: Time | None = None
+    import_id: Annotated[Id | None, Meta(description="Joins labels, to undo them together")] = None
 
     def __post_init__(self) -> None:
+        if self.text is cast(str, UNSET):
+            raise InvalidRecord("Object missing required field `text`")
+        if self.label == "" and self.labels is None:
+            raise InvalidRecord("`label` is missing or empty")
         self.message_id = str(self.message_id)
         self.label = str(self.label)
         if self.user_id is not None:
             self.user_id = str(self.user_id)
+        if self.labels:
+            self.labels = [str(label) for label in self.labels]
+        if self.timestamp is not None:
+            self.timestamp = _seconds("timestamp", self.timestamp)
+        if self.import_id is not None:
+            self.import_id = str(self.import_id)
 
     @property
     def key(self) -> str:
@@ -198,6 +216,7 @@ class Message(Record):
     text: str
     fields: Fields | None = None
     model: ModelName = DEFAULT_MODEL
+    format: Format = "text"
 
     def __post_init__(self) -> None:
         self.message_id = str(self.message_id)
@@ -214,6 +233,7 @@ class Tag(Record):
     scores: dict[str, float]
     evidence: list[str] | None = None
     reason: str | None = None
+    labels: list[str] | None = None
 
 
 class Review(Record):
@@ -224,6 +244,7 @@ class Review(Record):
     text: str
     tag: Tag
     fields: Fields | None = None
+    format: Format = "text"
 
 
 InputRecord = Item | Event | Label | Message

@@ -64,14 +64,14 @@ class Cells:
 
     def converter(self, kind: Kind, field: str, samples: list[list[Any]]) -> Convert:
         """Given a sample of each of the field's columns. For several, it takes a tuple of cells."""
-        if field in ("tags", "links"):
+        if field in ("tags", "links", "labels"):
             part = self.string if field == "tags" else self.id
             lists = [self.list_of(part, sample) for sample in samples]
             return lists[0] if len(lists) == 1 else _combined(lists, _union)
         converters: dict[str, Convert] = {
-            **dict.fromkeys(_IDS, self.id),
+            **dict.fromkeys((*_IDS, "import_id"), self.id),
             **dict.fromkeys(_TIMES, self.time),
-            **dict.fromkeys(("type", "model"), self.string),
+            **dict.fromkeys(("type", "model", "format"), self.string),
             **dict.fromkeys(("rating", "dwell_seconds", "value"), self.number),
             **dict.fromkeys(("fields", "filters", "attributes", "embedding"), self.object),
             "title": self.text,
