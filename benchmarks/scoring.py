@@ -28,7 +28,8 @@ from palate.recommend.catalog import Catalog, text_of
 from palate.recommend.content import ContentRanking
 from palate.recommend.keys import key_of
 from palate.recommend.options import ContentOptions
-from palate.recommend.profile import Profile, Profiles
+from palate.recommend.profile import Profile
+from palate.recommend.query import Query
 from palate.recommend.recommender import Recommender
 from palate.records import Filters, Recommendation
 from palate.text.stop_words import BUILT_IN
@@ -146,7 +147,7 @@ def measure(size: int, settings: argparse.Namespace) -> dict[str, float]:
 
     def rows_only(users: slice) -> object:
         allowed = recommender.catalog.allowed(Filters(), 0)
-        return ranking.rank(Profiles.of(profiles[users]), K, allowed, 0)
+        return ranking.rank(Query(recommender.catalog, profiles[users], K, allowed, 0))
 
     figures = {"items": count, "ready_seconds": ready}
     for batch in BATCHES:

@@ -3,7 +3,7 @@
 Building a record normalises it: ids become strings and times become epoch seconds.
 """
 
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from msgspec import UNSET, Meta, Struct
 from msgspec.structs import force_setattr
@@ -161,6 +161,7 @@ class Recommendation(Record):
     item_id: str
     score: float
     because: Because | None = None
+    fields: dict[str, Any] | None = None  # those that the scenario's `include` names
 
 
 class Recommendations(Record):
@@ -171,6 +172,7 @@ class Recommendations(Record):
     event_id: str | None
     version: int
     generated_at: str
+    scenario: str | None = None
 
 
 class Label(Record):

@@ -6,26 +6,30 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from palate.kernels.arrays import Flags
 from palate.recommend import features, retrieval, rules
 from palate.recommend.betas import MAX_MET_ITEMS
 from palate.recommend.catalog import Catalog
 from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.features.base import compute_features
+from palate.recommend.history import BlendQuery
 from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.pipeline import Pipeline
 from palate.recommend.profile import Profile, Profiles
-from palate.recommend.query import SHORT_LIST, BlendQuery
+from palate.recommend.query import FIRST_TIER, Query
 from palate.recommend.ranker.examples import Examples, build_examples
 from palate.recommend.ranker.model import Ranker
 from palate.recommend.ranker.network import score
 from palate.recommend.ranking import NO_ROW, Ranked
-from palate.recommend.reasons import explain_by_signal
+from palate.recommend.reasons import TREND, explain_as, explain_by_baskets, explain_by_signal
+from palate.recommend.recommender import Recommender, warm_up_lists
+from palate.recommend.retrieval import popular, related
 from palate.recommend.retrieval.candidates import retrieve
 from palate.recommend.rules.base import Scored, apply_score_rules
+from palate.recommend.statistics.counts import Counts
 from palate.recommend.statistics.items import ItemStatistics
 from palate.recommend.statistics.likes import MAX_MET, example_chance, first_likes
+from palate.recommend.statistics.lines import lines_of
 from palate.recommend.storage import formats
 from palate.recommend.users import Like
 from palate.records import Filters, Item
@@ -42,6 +46,7 @@ class Blend:
         self._catalog, self._options = catalog, options
         self._max_met = min(MAX_MET, max_met_items)
         self._statistics = ItemStatistics(options.max_learned_items)
+        self._counts = Counts(catalog, options.max_learned_items)
         pinned, groups = options.pinned_weights, features.GROUPS
         ranker = self._ranker = Ranker([f for group in groups for f in group.features], pinned)
         self._pipeline: Pipeline[BlendQuery] = Pipeline(
@@ -52,6 +57,10 @@ class Blend:
             order_rules=rules.ORDER_RULES,
             explain=partial(explain_by_signal, ranker),
         )
+        self._counted: dict[str | None, Pipeline[BlendQuery]] = {
+            "popular": Pipeline.of_exact_scores([popular.SOURCE], partial(explain_as, TREND)),
+            "related": Pipeline.of_exact_scores([related.SOURCE], explain_by_baskets),
+        }
 
     @property
     def likes_learned(self) -> int:
@@ -61,9 +70,9 @@ class Blend:
     def items_learned(self) -> int:
         return len(self._statistics)
 
-    def rank(self, profiles: Profiles, k: int, allowed: Flags, now: float) -> Ranked:
-        """Each profile's best `k`. A score is a softmax probability over the candidates."""
-        return self._pipeline.run(self._query(profiles, k, allowed, now))
+    def rank(self, query: Query) -> Ranked:
+        """In a personal list, a score is a softmax probability over the candidates."""
+        return self._counted.get(query.spec.source, self._pipeline).run(self._joined(query))
 
     def build_training_batch(self, likes: Sequence[Like], now: float) -> bytes:
         """What these likes teach, for `learn`. It is empty if they teach nothing."""
@@ -71,7 +80,8 @@ class Blend:
         records, kept = first_likes(
             Profiles.of([like.profile for like in likes]), keys, self._max_met
         )
-        if not len(kept):
+        lines = lines_of(likes, self._max_met)
+        if not len(kept) and not len(lines):
             return b""
         learned = self.likes_learned
         sampled = [
@@ -81,7 +91,7 @@ class Blend:
         ]
         examples = self._examples(sampled, now) if sampled else None
         stored = examples.dump(self._ranker.names) if examples else None
-        return formats.encode_batch(formats.TrainingBatch(records, stored))
+        return formats.encode_batch(formats.TrainingBatch(records, stored, lines))
 
     def learn(self, batches: Sequence[bytes]) -> None:
         """Take in training batches. ValueError, with nothing learned, if one cannot be read."""
@@ -93,21 +103,25 @@ class Blend:
             raise ValueError(f"a training batch cannot be read: {error}") from None
         for batch in decoded:
             self._statistics.count(batch.likes.copy())
+            self._counts.count(batch.lines)
         for some in examples:
             self._ranker.learn(some)
 
     def snapshot(self) -> bytes:
         """Everything learned, for `restore`."""
-        return formats.encode_snapshot(self._statistics.dump(), self._ranker.dump())
+        return formats.encode_snapshot(
+            self._statistics.dump(), self._ranker.dump(), self._counts.dump()
+        )
 
     def restore(self, data: bytes) -> None:
         """Go back to a snapshot. ValueError, with nothing changed, if it cannot be read."""
         try:
-            statistics, ranker = formats.decode_snapshot(data)
+            statistics, ranker, counts = formats.decode_snapshot(data)
         except ValueError as error:
             raise ValueError(f"the snapshot cannot be read: {error}") from None
         self._statistics.load(statistics)
         self._ranker.load(ranker)
+        self._counts.load(counts)
 
     def weights(self) -> dict[str, float]:
         """Each signal's weight, pinned or learned, on the scale of `pinned_weights`."""
@@ -124,8 +138,8 @@ class Blend:
             raise KeyError(item_id)
         allowed = self._catalog.allowed(Filters(), now).copy()
         allowed[row] = True
-        query = self._query(Profiles.of([profile]), SHORT_LIST, allowed, now)
-        query.requested = [row]
+        query = self._joined(Query(self._catalog, [profile], FIRST_TIER, allowed, now))
+        query.requested = np.array([row])
         candidates = retrieve(query, self._pipeline.sources)
         found = compute_features(query, candidates, self._pipeline.feature_groups)
         scored = Scored(candidates, found, self._pipeline.score(candidates, found))
@@ -133,7 +147,8 @@ class Blend:
         parts = self._ranker.contributions(found.values)
         for rule in self._pipeline.score_rules:
             before, scored = scored, apply_score_rules(query, scored, [rule])
-            parts[rule.__name__] = scored.scores.clip(DROPPED) - before.scores.clip(DROPPED)
+            if scored.scores is not before.scores:
+                parts[rule.__name__] = scored.scores.clip(DROPPED) - before.scores.clip(DROPPED)
         sizes = np.array([part[candidates.rows == row].sum() for part in parts.values()], float)
         shares = (sizes / (np.abs(sizes).sum() or 1)).round(4) + 0.0
         return dict(zip(parts, shares.tolist(), strict=True))
@@ -141,7 +156,9 @@ class Blend:
     def warm_up(self) -> None:
         """Compile or load every kernel on a throw-away blend, so that no live event waits."""
         catalog = Catalog(ContentOptions())
-        items = [Item(name, "warm up", links=["b"], published_at=0) for name in "abc"]
+        items = [
+            Item(name, "warm up", links=["b"], published_at=0, group_id=name) for name in "abc"
+        ]
         catalog.apply([(item.item_id, item) for item in items])
         catalog.refit()
         blend = Blend(catalog, replace(self._options, max_learned_items=100))
@@ -149,17 +166,21 @@ class Blend:
         event = WeighedEvent(Action.UPDATE, "", item_key=key_of("b"), beta=1.0, liked=True)
         blend.learn([blend.build_training_batch([Like(profile, event, 0, 0)], 0.0)])
         blend.restore(blend.snapshot())
-        blend.rank(Profiles.of([profile]), 2, catalog.allowed(Filters(), 0.0), 0.0)
+        warm_up_lists(Recommender(catalog, blend), profile, ["personal", "popular", "related"])
 
-    def _query(self, profiles: Profiles, k: int, allowed: Flags, now: float) -> BlendQuery:
-        statistics, now = self._statistics.join(self._catalog), float(now)
-        return BlendQuery(self._catalog, profiles, k, allowed, now, statistics, self._options)
+    def _joined(self, query: Query) -> BlendQuery:
+        """The query, with what has been learned."""
+        given = {name: getattr(query, name) for name in Query.__match_args__}
+        statistics = self._statistics.join(self._catalog)
+        return BlendQuery(
+            **given, statistics=statistics, counts=self._counts, options=self._options
+        )
 
     def _examples(self, likes: Sequence[Like], now: float) -> Examples | None:
         """A like is an example only if its item was a candidate, as the ranker sees no others."""
-        profiles = Profiles.of([like.profile for like in likes])
+        profiles, allowed = [like.profile for like in likes], self._catalog.allowed(Filters(), now)
         keys = [like.event.item_key for like in likes]
-        query = self._query(profiles, SHORT_LIST, self._catalog.allowed(Filters(), now), now)
+        query = self._joined(Query(self._catalog, profiles, FIRST_TIER, allowed, now))
         candidates = retrieve(query, self._pipeline.sources)
         lists, sizes = candidates.lists, candidates.spans[:, 1] - candidates.spans[:, 0]
         is_liked = self._catalog.keys[candidates.rows] == np.array(keys)[lists]

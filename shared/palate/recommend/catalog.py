@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from palate.kernels import table
 from palate.kernels.arrays import Floats, Ragged, Rows, allocate, grown
+from palate.recommend.attributes import Attributes
 from palate.recommend.corpus import Corpus, Fit
 from palate.recommend.dates import NewItems, find_new_items
 from palate.recommend.filters import Availability, Mask, keys_of, put_keys
@@ -48,8 +49,10 @@ class Catalog:
     published_at  epoch seconds, or NaN
     arrived_at    epoch seconds: 0 if `apply` was not told, and NaN for a free row
     links         the keys of the items that it links to
+    attributes    what rules test, and lists can show
     table         from keys to rows, for `table.look_up(catalog.table, key)` in a kernel
     revision      rises by one with each change; see `changed_since`
+    row_changes   rises when an item is added or erased
     mask_lookups  how often `allowed` found its filters cached
     """
 
@@ -70,7 +73,8 @@ class Catalog:
         self.arrived_at: Floats = np.zeros(0)
         self.links = Ragged(np.dtype(np.int64))
         self.table = table.new_table()
-        self.revision = 0
+        self.attributes = Attributes()
+        self.revision = self.row_changes = 0
         self.mask_lookups = {"hit": 0, "miss": 0}
         self._titles: dict[str, str | None] = {}
         self._availability = Availability()
@@ -121,6 +125,7 @@ class Catalog:
 
         self.keys[rows], self._revised[rows] = keys, self.revision + 1 + np.arange(len(rows))
         self.revision += len(rows)
+        self.row_changes += bool(new.any() or erased.any())
         self.arrived_at[rows[new]] = [arrivals.get(i, 0.0) for i in compress(ids, new)]
         self.arrived_at[rows[erased]] = np.nan
         self._new_items = None
@@ -135,6 +140,7 @@ class Catalog:
         self.encoded_ids.put(rows, [*map(len, encoded)], np.frombuffer(b"".join(encoded), np.uint8))
         put_keys(self.links, rows, [(item.links or ()) if item else () for item in items])
         self._availability.put(rows, items)
+        self.attributes.put(rows, items)
         self.corpus.put(rows, [text_of(item) if item else None for item in items])
         titles = [item.title if item else None for item in items]
         self.titles.put(rows, [title and title[:MAX_TITLE_CHARACTERS] for title in titles])
@@ -177,7 +183,7 @@ class Catalog:
         self.finish_refit(refit)
 
     def allowed(self, filters: Filters, now: float) -> NDArray[np.bool_]:
-        """Whether each row is available, unexpired and passes the filters. Do not change it."""
+        """Whether each row is recommendable and passes the filters. Do not change it."""
         if filters.exclude_ids:  # These differ with every request, so they share a cached mask.
             allowed = self.allowed(replace(filters, exclude_ids=()), now).copy()
             rows = self.rows_of(keys_of(filters.exclude_ids))
@@ -194,14 +200,14 @@ class Catalog:
         return mask.at(now)[: len(self.ids)]
 
     def recommendable(self, keys: NDArray[np.int64], now: float) -> NDArray[np.bool_]:
-        """Whether each key's item is known, available and unexpired."""
+        """Whether each key's item is known, available, published and unexpired."""
         rows = self.rows_of(keys)
         known: NDArray[np.bool_] = rows != NO_ROW
-        known[known] = self._availability.available_until[rows[known]] > now
+        known[known] = self._availability.is_available(rows[known], now)
         return known
 
     def withdrawals(self, now: float) -> int:
-        """A count that rises whenever a recommendable item is hidden, erased or expires."""
+        """A count that rises whenever an item stops being recommendable."""
         return self._availability.withdrawals(now)
 
     def _allocate_rows(self, count: int) -> list[int]:

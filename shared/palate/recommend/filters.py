@@ -36,17 +36,23 @@ class Availability:
         put_keys(self.tags, rows, [set(item.tags or ()) if item else () for item in items])
         self.available_until = grown(self.available_until, len(self.tags.spans), -np.inf)
         self.published_at = grown(self.published_at, len(self.tags.spans), np.nan)
-        self.published_at[rows] = np.array([item and item.published_at for item in items], float)
+        published = np.array([item and item.published_at for item in items], float)
+        # A date that moves into the future puts an item that may be listed under embargo.
+        is_postponed = (published > self._counted_until) & (published != self.published_at[rows])
+        self.published_at[rows] = published
 
         until = np.array([_available_until(item) for item in items], float)
         listed = until > self._counted_until
         were_listed = self.available_until[rows] > self._counted_until
-        self._withdrawals += int((were_listed & ~listed).sum())
+        self._withdrawals += int((were_listed & (~listed | is_postponed)).sum())
         self._next_expiry = until.min(where=listed, initial=self._next_expiry)
         self.available_until[rows] = until
 
+    def is_available(self, rows: Rows, now: float) -> Flags:
+        return (self.available_until[rows] > now) & ~(self.published_at[rows] > now)
+
     def withdrawals(self, now: float) -> int:
-        """How often an available item has been hidden or erased, or has expired."""
+        """How often an available item has been hidden, erased or postponed, or has expired."""
         if now >= self._next_expiry:
             until = self.available_until
             self._withdrawals += int(((until > self._counted_until) & (until <= now)).sum())
@@ -70,7 +76,8 @@ class Mask:
         self._required = set_of(keys_of(filters.require_tags))
         self._excluded = set_of(keys_of(filters.exclude_tags))
         self._filters = filters
-        self._deadlines: Floats = np.zeros(0)  # when each row stops passing
+        self._starts: Floats = np.zeros(0)  # when each row starts to pass, or NaN
+        self._deadlines: Floats = np.zeros(0)  # and when it stops
         self._valid_from, self._valid_until = -np.inf, np.inf
 
     def update(self, availability: Availability, rows: Rows) -> None:
@@ -86,21 +93,23 @@ class Mask:
             deadlines[~passed] = -np.inf
         self._deadlines = grown(self._deadlines, len(availability.available_until), -np.inf)
         self._allowed = grown(self._allowed, len(self._deadlines))
-        self._deadlines[rows] = deadlines
-        self._apply_deadlines(rows, self._valid_from)
+        self._starts = grown(self._starts, len(self._deadlines), np.nan)
+        self._starts[rows], self._deadlines[rows] = availability.published_at[rows], deadlines
+        self._apply_times(rows, self._valid_from)
 
     def at(self, now: float) -> Flags:
         if not self._valid_from <= now < self._valid_until:
             self._valid_from, self._valid_until = -np.inf, np.inf
-            self._apply_deadlines(slice(None), now)
+            self._apply_times(slice(None), now)
         return self._allowed
 
-    def _apply_deadlines(self, rows: Rows | slice, now: float) -> None:
-        """Set these rows of the mask, which is then valid only until the next deadline."""
-        deadlines = self._deadlines[rows]
-        self._allowed[rows] = ahead = deadlines > now
-        self._valid_from = deadlines.max(where=~ahead, initial=self._valid_from)
-        self._valid_until = deadlines.min(where=ahead, initial=self._valid_until)
+    def _apply_times(self, rows: Rows | slice, now: float) -> None:
+        """Set these rows of the mask, which is then valid only until the next start or deadline."""
+        starts, deadlines = self._starts[rows], self._deadlines[rows]
+        self._allowed[rows] = (deadlines > now) & ~(starts > now)
+        for times in (starts, deadlines):
+            self._valid_from = times.max(where=times <= now, initial=self._valid_from)
+            self._valid_until = times.min(where=times > now, initial=self._valid_until)
 
 
 @kernel

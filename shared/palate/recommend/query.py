@@ -1,142 +1,151 @@
 """A batch of lists to make, with everything that the pipeline's stages may read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags, Float32s, Records, Rows, Spans
-from palate.kernels.compiling import kernel
-from palate.kernels.table import Table, look_up
+from palate.kernels.arrays import Flags, Floats, Rows
+from palate.recommend.attributes import GROUP_ID
 from palate.recommend.catalog import Catalog
-from palate.recommend.options import BlendOptions
-from palate.recommend.profile import LIKED, Profiles
-from palate.recommend.ranking import NO_ROW
-from palate.recommend.statistics.items import Statistics
-
-# A history is this many items, found among the LOOK_BACK that the user met last.
-RECENT, LOOK_BACK = 16, 256
-# A dislike that has decayed below this share of the heaviest weight is ignored.
-MIN_DISLIKE_WEIGHT = 0.02
-# How much a recent item counts, by how many items ago it was met.
-SHORT_DECAY = (0.75 ** np.arange(RECENT)).astype(np.float32)
-LONG_DECAY = (0.95 ** np.arange(RECENT)).astype(np.float32)
-# One list in this many tries out items that too little is known about.
-EXPLORE_EVERY = 4
-# Lists up to this long draw on the same number of candidates.
-SHORT_LIST = 16
-
-RECENT_ITEM = np.dtype(
-    [("row", "i4"), ("slot", "i4"), ("weight", "f4"), ("liked", "?")], align=True
+from palate.recommend.met import (
+    Groups,
+    MetItems,
+    RowsByList,
+    find_excluded,
+    find_met,
+    find_repeatable,
 )
+from palate.recommend.profile import Profile, Profiles
+from palate.recommend.spec import ListSpec
+
+# A list is made in tiers of fixed sizes, so that its order never depends on its length.
+FIRST_TIER = 20
+# Where rules drop or defer items, a source with exact scores gives this many times a tier's size.
+SPARE_FACTOR = 4
+NO_ROWS: Rows = np.zeros(0, np.int32)
+PLAIN = ListSpec()
 
 
-class MetItems(NamedTuple):
-    """For each list, the catalog's items that its profile has met, least recent first."""
-
-    spans: Spans
-    rows: Rows
-    weights: Float32s
-
-
-class History(NamedTuple):
-    """A few met items for each list, latest first. Weights are relative to the heaviest."""
-
-    items: Records  # (lists, RECENT) of RECENT_ITEM, padded with zeros
-    lengths: NDArray[np.int64]
-    met_counts: NDArray[np.int64]  # the size of each whole profile
+class BoostedRows(NamedTuple):
+    matches: Flags  # by row
+    by: float
 
 
 @dataclass
 class Query:
-    """One list for each profile: its best `k` among the rows that are `allowed`."""
+    """One list for each user: their best `k` among the rows that are `allowed`.
+
+    tastes         profiles to rank by instead of the users' own, such as a cart's
+    tier_size      how many places this tier has, of which `k` are wanted
+    pinned         rows that every list holds, apart from these `k`
+    earlier        what each list holds so far, those too, if this is not its first tier
+    requested      rows that must be candidates, if they can be listed at all
+    context_lists  for a context of several items, each one's own best rows
+    """
 
     catalog: Catalog
-    profiles: Profiles
+    users: Sequence[Profile]
     k: int
     allowed: Flags
     now: float
+    spec: ListSpec = PLAIN
+    tastes: Sequence[Profile] = ()
+    boosts: Sequence[BoostedRows] = ()
+    tier_size: int = FIRST_TIER
+    pinned: Rows = field(default_factory=lambda: NO_ROWS)
+    earlier: RowsByList | None = None
+    requested: Rows = field(default_factory=lambda: NO_ROWS)
+    context_lists: Sequence[Rows] = ()
 
     def __post_init__(self) -> None:
+        self.now = float(self.now)  # or kernels would be compiled again for an int
         if len(self.allowed) != len(self.catalog.ids):
             raise ValueError("`allowed` must have one place per row: ask the catalog for it again")
-        self.met, self.most_met = find_met(self.profiles, self.catalog.table)
-        self.excluded = self.met  # rows excluded per list; `allowed` applies to all lists
 
     def __len__(self) -> int:
-        return len(self.met.spans)
+        return len(self.users)
 
+    @property
+    def is_first_tier(self) -> bool:
+        return self.earlier is None
 
-@dataclass
-class BlendQuery(Query):
-    """A query to the blend, which adds what likes have taught and each user's latest items.
+    @property
+    def diversity(self) -> float:
+        return self.spec.diversity or 0.0
 
-    recent    the latest items that were not disliked
-    disliked  the latest dislikes: kept separate, so that no learned weight can favour similar items
-    seeds     a number below 2**32 for each list: pseudo-random, and fixed by the profile
-    explores  whether each list is one of those that try out little-known items
-    """
+    @cached_property
+    def caps(self) -> dict[str, int]:
+        """By attribute, the most items of a list that may share a value."""
+        has_groups = self.catalog.attributes.has_groups and self.spec.candidates is None
+        return (self.spec.max_per or {}) | ({GROUP_ID: 1} if has_groups else {})
 
-    statistics: Statistics
-    options: BlendOptions
-    requested: Sequence[int] = ()  # rows that must be candidates, if they can be listed at all
+    @property
+    def is_reordered(self) -> bool:
+        """Whether rules may drop or move the candidates with the highest scores."""
+        return bool(self.caps or self.diversity or self.context_lists)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        table, slots = self.catalog.table, self.statistics.slots
-        self.recent, self.disliked, self.seeds = _histories(self.profiles, table, slots)
-        self.explores = self.seeds % EXPLORE_EVERY == 1  # not 0, the seed of every new user
-        self._scale = max(1.0, min(self.k, len(self.allowed)) / SHORT_LIST)
+    @property
+    def depth(self) -> int:
+        """How many candidates a source with exact scores should give."""
+        return max(self.k, SPARE_FACTOR * self.tier_size) if self.is_reordered else self.k
 
-    def scaled(self, count: int) -> int:
-        """A number of candidates that suits a short list, raised in proportion for a long one."""
-        return int(count * self._scale)
+    @cached_property
+    def profiles(self) -> Profiles:
+        """What the lists are ranked by."""
+        return Profiles.of(self.tastes or self.users)
+
+    @cached_property
+    def met(self) -> MetItems:
+        return find_met(self.profiles, self.catalog.table)
+
+    @cached_property
+    def repeatable(self) -> RowsByList:
+        """The met rows that each list may hold, latest first."""
+        if not self.spec.may_repeat:
+            return RowsByList.for_all(len(self), NO_ROWS)
+        types = self.spec.exclude_after or ()
+        bits = np.array([user.type_bits(types) for user in self.users], np.int64)
+        return find_repeatable(self._users, self.catalog.table, self._groups, bits)
+
+    @cached_property
+    def excluded(self) -> RowsByList:
+        """The rows that each list may not hold. `allowed` is for all lists alike."""
+        if self.spec.candidates is not None:
+            return self.listed
+        met = find_met(self._users, self.catalog.table) if self.tastes else self.met
+        rows = RowsByList(met.spans, met.rows)
+        is_any_listed = self.earlier or len(self.pinned)
+        if self.spec.may_repeat or is_any_listed or self.catalog.attributes.has_groups:
+            return find_excluded(rows, self.repeatable, self.listed, self._groups)
+        return rows
+
+    @cached_property
+    def most_excluded(self) -> int:
+        return max([end - start for start, end in self.excluded.spans.tolist()], default=0)
+
+    @cached_property
+    def listed(self) -> RowsByList:
+        """What each list holds apart from this tier."""
+        return self.earlier or RowsByList.for_all(len(self), self.pinned)
+
+    def odds(self, rows: Rows | slice) -> Floats:
+        """What the boosts multiply each of these rows by."""
+        odds = np.ones(len(self.allowed[rows]))
+        for matches, by in self.boosts:
+            np.multiply(odds, by, out=odds, where=matches[rows])
+        return odds
+
+    @property
+    def _users(self) -> Profiles:
+        return Profiles.of(self.users) if self.tastes else self.profiles
+
+    @property
+    def _groups(self) -> Groups:
+        column = self.catalog.attributes.column(GROUP_ID)
+        return Groups(column.codes.arrays, column.postings)
 
 
 Q = TypeVar("Q", bound=Query)
-
-
-@kernel
-def find_met(profiles: Profiles, table: Table) -> tuple[MetItems, int]:
-    """The profiles' items as catalog rows, and the most that any one profile has."""
-    entries, starts = profiles
-    spans, used, most = np.empty((len(starts) - 1, 2), np.int64), 0, 0
-    rows, weights = np.empty(len(entries), np.int32), np.empty(len(entries), np.float32)
-    for profile in range(len(spans)):
-        spans[profile, 0] = used
-        for at in range(starts[profile], starts[profile + 1]):
-            rows[used], weights[used] = look_up(table, entries[at]["key"]), entries[at]["weight"]
-            used += rows[used] != NO_ROW
-        spans[profile, 1] = used
-        most = max(most, used - spans[profile, 0])
-    return MetItems(spans, rows[:used], weights[:used]), most
-
-
-@kernel
-def _histories(
-    profiles: Profiles, table: Table, slots: Rows
-) -> tuple[History, History, NDArray[np.int64]]:
-    """Each profile's recent items, its recent dislikes, and its seed."""
-    (entries, starts), count = profiles, len(profiles.starts) - 1
-    items, lengths = np.zeros((2, count, RECENT), RECENT_ITEM), np.zeros((2, count), np.int64)
-    seeds, sizes = np.zeros(count, np.int64), starts[1:] - starts[:-1]
-    for profile in range(count):
-        end, heaviest = starts[profile + 1], 1e-30
-        start = max(starts[profile], end - LOOK_BACK)
-        for at in range(start, end):
-            heaviest = max(heaviest, abs(entries[at]["weight"]))
-            seeds[profile] ^= entries[at]["key"] & 0xFFFFFFFF
-        for at in range(end - 1, start - 1, -1):
-            weight, liked = entries[at]["weight"] / heaviest, entries[at]["opinion"] == LIKED
-            side = int(weight < 0)  # 1 for the dislikes
-            matters = weight < -MIN_DISLIKE_WEIGHT if side else weight > 0 or liked
-            if matters and lengths[side, profile] < RECENT:
-                row = look_up(table, entries[at]["key"])
-                if row != NO_ROW:
-                    item = items[side, profile, lengths[side, profile]]
-                    item["row"], item["slot"] = row, slots[row]
-                    item["weight"], item["liked"] = abs(weight), liked
-                    lengths[side, profile] += 1
-    return History(items[0], lengths[0], sizes), History(items[1], lengths[1], sizes), seeds

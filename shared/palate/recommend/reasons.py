@@ -6,10 +6,13 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices, matrix_spans, spans_of
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.features.proximity import nearest_items
-from palate.recommend.query import BlendQuery, MetItems, Query
+from palate.recommend.history import BlendQuery
+from palate.recommend.met import MetItems
+from palate.recommend.query import Query
 from palate.recommend.ranker.model import Ranker
 from palate.recommend.ranker.network import Network, score
 from palate.recommend.ranking import NO_ROW, REASON_KINDS, Ranked
+from palate.recommend.retrieval.related import strongest_anchors
 from palate.recommend.rules.base import EMPTY, Order, Scored
 from palate.recommend.vectors import (
     Vectors,
@@ -35,6 +38,19 @@ def explain_by_content(query: Query, scored: Scored, order: Order) -> Ranked:
     lengths, rows, scores = _listed(scored.candidates.rows, scored.scores, order)
     causes = _most_similar(query.catalog.vectors, query.met, rows, rows != NO_ROW)
     return Ranked(lengths, rows, scores, np.full(rows.shape, CONTENT, np.int8), causes)
+
+
+def explain_as(kind: int, query: Query, scored: Scored, order: Order) -> Ranked:
+    """For a source that has one reason for everything."""
+    lengths, rows, scores = _listed(scored.candidates.rows, scored.scores, order)
+    return Ranked(
+        lengths, rows, scores, np.full(rows.shape, kind, "i1"), np.full_like(rows, NO_ROW)
+    )
+
+
+def explain_by_baskets(query: BlendQuery, scored: Scored, order: Order) -> Ranked:
+    ranked = explain_as(PROXIMITY, query, scored, order)
+    return ranked._replace(because_rows=strongest_anchors(query, ranked.rows))
 
 
 def explain_by_signal(ranker: Ranker, query: BlendQuery, scored: Scored, order: Order) -> Ranked:

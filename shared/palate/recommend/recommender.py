@@ -1,20 +1,33 @@
 """Lists as records: what the worker, the HTTP API, the evaluator and exports all call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from heapq import nsmallest
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace as struct_replace
 
 from palate.kernels.arrays import Floats
+from palate.recommend.betas import Betas
 from palate.recommend.catalog import Catalog
 from palate.recommend.content import ContentRanking
+from palate.recommend.context import after_reading, with_context, with_own_lists
 from palate.recommend.keys import key_of
+from palate.recommend.met import find_met
+from palate.recommend.paging import rank_in_tiers, with_pins
+from palate.recommend.pipeline import Pipeline
 from palate.recommend.profile import Profile, Profiles
-from palate.recommend.query import find_met
-from palate.recommend.ranking import BATCH_SIZE, NO_ROW, REASON_KINDS, Ranked, Ranking
+from palate.recommend.query import FIRST_TIER, Query
+from palate.recommend.ranking import BATCH_SIZE, NO_REASON, NO_ROW, REASON_KINDS, Ranked, Ranking
+from palate.recommend.reasons import NEW, explain_as
+from palate.recommend.reranking import add_unknown, rerank
+from palate.recommend.retrieval import latest
 from palate.recommend.retrieval.exact.profile_vectors import profile_vectors
+from palate.recommend.selection import Selection, only, select
+from palate.recommend.spec import DEFAULT_K, Boost, ListSpec, SourceName
 from palate.recommend.vectors import Terms
 from palate.records import Because, Filters, Item, Recommendation
 
@@ -31,14 +44,29 @@ class Lists(NamedTuple):
 class Recommender:
     """Ranks a catalog, and returns item ids. Lists are far cheaper in batches than one by one."""
 
-    def __init__(self, catalog: Catalog, ranking: Ranking) -> None:
-        self.catalog = catalog
-        self.ranking = ranking
-        self._content = ContentRanking(catalog)
+    def __init__(self, catalog: Catalog, ranking: Ranking, betas: Betas | None = None) -> None:
+        """`betas` says how a context's items are added to a profile."""
+        self.catalog, self.ranking, self._betas = catalog, ranking, betas or Betas()
+        self._by_source: dict[str | None, Ranking] = {
+            "similar": ContentRanking(catalog),
+            "new": _Latest(),
+        }
 
     def recommend(self, profiles: Sequence[Profile], k: int, filters: Filters, now: float) -> Lists:
         """Each profile's best `k` unmet items."""
-        return self._rank(self.ranking, profiles, k, filters, now)
+        return self.lists(profiles, ListSpec(k=k, filters=filters), now)
+
+    def lists(self, users: Sequence[Profile], spec: ListSpec, now: float) -> Lists:
+        """A list of any kind for each of these users' profiles."""
+        return self._lists(users, spec, now, select(self.catalog, spec, now, hide_context=True))
+
+    def visitor_list(self, spec: ListSpec, now: float) -> list[Recommendation]:
+        """A list with no user. For a personal one, `item_ids` are what the visitor has read."""
+        if not spec.is_personal:
+            return self.lists([Profile()], spec, now).items[0]
+        visitor = after_reading(Profile(), spec.item_ids, self._betas, now)
+        selection = select(self.catalog, spec, now, hide_context=False)
+        return self._lists([visitor], spec, now, selection, is_history=True).items[0]
 
     def similar(self, item_id: str, k: int, filters: Filters, now: float) -> list[Recommendation]:
         """The `k` items with the highest cosine to this one. KeyError if it is unknown."""
@@ -49,7 +77,7 @@ class Recommender:
     ) -> list[list[Recommendation]]:
         """`similar` for a batch of items."""
         profiles = [self._profile_of(item_id) for item_id in item_ids]
-        return self._rank(self._content, profiles, k, filters, now).items
+        return self.lists(profiles, ListSpec(k=k, filters=filters, source="similar"), now).items
 
     def top_terms(self, profile: Profile, n: int) -> list[tuple[str, float]]:
         """The `n` heaviest terms of the profile at unit length. A disliked term is negative."""
@@ -76,18 +104,62 @@ class Recommender:
         catalog.refit()
         sample.similar("0", 1, Filters(require_tags=("tag",)), 0.0)
         sample.similar_to_each(catalog.ids, 1, Filters(), 0.0)
+        warm_up_lists(sample, sample._profile_of("0"), ["personal", "new"])
 
-    def _rank(
-        self, ranking: Ranking, profiles: Sequence[Profile], k: int, filters: Filters, now: float
+    def _lists(
+        self,
+        users: Sequence[Profile],
+        spec: ListSpec,
+        now: float,
+        selection: Selection,
+        is_history: bool = False,
     ) -> Lists:
         """A batch at a time, so that a pipeline's arrays stay in the processor's cache."""
-        allowed, lists = self.catalog.allowed(filters, now), Lists([], [])
-        for start in range(0, len(profiles), BATCH_SIZE):
-            batch = Profiles.of(profiles[start : start + BATCH_SIZE])
-            items, keys = self._as_records(ranking.rank(batch, k, allowed, now))
+        ranking, lists = self._by_source.get(spec.source, self.ranking), Lists([], [])
+        allowed, boosts, pins = selection
+        k = DEFAULT_K if spec.k is None else spec.k
+        # These narrow the rows for each user, or retrieve for each.
+        size = 1 if spec.repeats == "only" or len(spec.item_ids) > 1 else BATCH_SIZE
+        for start in range(0, len(users), size):
+            batch = users[start : start + size]
+            query = Query(self.catalog, batch, spec.offset + k, allowed, now, spec, boosts=boosts)
+            if pins:
+                query.pinned = np.array([row for _, row in pins], np.int32)
+            if spec.item_ids and not is_history:
+                query.tastes = [with_context(user, spec, self._betas, now) for user in batch]
+            if spec.candidates is None:
+                ranked = self._best(ranking, query, is_history)
+            else:
+                ranked, k = rerank(ranking, query), len(spec.candidates)
+            if pins or spec.offset:
+                ranked = with_pins(ranked, pins, spec.offset + k).page(spec.offset, k)
+            items, keys = self._as_records(ranked)
             lists.items.extend(items)
             lists.keys.extend(keys)
+        if spec.candidates:
+            add_unknown(lists.items, self.catalog, spec, allowed)
+        if spec.include:
+            self._add_fields(lists, spec.include)
         return lists
+
+    def _best(self, ranking: Ranking, query: Query, is_history: bool) -> Ranked:
+        spec = query.spec
+        if spec.repeats == "only":
+            query = replace(query, allowed=only(query.allowed, query.repeatable.rows))
+        is_content = isinstance(ranking, ContentRanking)
+        # A visitor's list under `content` is exactly the formula's.
+        if spec.source not in ("popular", "new") and not (is_history and is_content):
+            query = with_own_lists(ranking, query, self._betas)
+        has_exact_scores = is_content or not spec.is_personal
+        if has_exact_scores and not query.is_reordered:
+            return ranking.rank(query)
+        return rank_in_tiers(ranking, query)
+
+    def _add_fields(self, lists: Lists, names: Sequence[str]) -> None:
+        for items, keys in zip(*lists, strict=True):
+            rows = self.catalog.rows_of(np.frombuffer(keys, "<i8")).tolist()
+            for place, row in zip(items, rows, strict=False):
+                place.fields = self.catalog.attributes.shown(row, names)
 
     def _profile_of(self, item_id: str) -> Profile:
         if item_id not in self.catalog:
@@ -96,7 +168,7 @@ class Recommender:
 
     def _in_terms(self, profile: Profile) -> tuple[Terms, Floats]:
         catalog = self.catalog
-        met, _ = find_met(Profiles.of([profile]), catalog.table)
+        met = find_met(Profiles.of([profile]), catalog.table)
         _, terms, values = profile_vectors(catalog.vectors, met)
         return terms, values / catalog.vectors.idf[terms]
 
@@ -120,9 +192,29 @@ class Recommender:
         ]
         item_ids = [ids[row] for row in rows.tolist()]
         items = list(map(Recommendation, item_ids, scores, map(Because, kinds, causes)))
+        for at in np.flatnonzero(ranked.because_kinds[listed] == NO_REASON).tolist():
+            items[at].because = None
         keys = self.catalog.keys[rows].astype("<i8", copy=False).tobytes()
         cuts = list(pairwise([0, *ranked.lengths.cumsum().tolist()]))
         return Lists(
             [items[start:end] for start, end in cuts],
             [keys[start * KEY_BYTES : end * KEY_BYTES] for start, end in cuts],
         )
+
+
+class _Latest:
+    _pipeline = Pipeline.of_exact_scores([latest.SOURCE], partial(explain_as, NEW))
+
+    def rank(self, query: Query) -> Ranked:
+        return self._pipeline.run(query)
+
+
+def warm_up_lists(recommender: Recommender, user: Profile, sources: Sequence[SourceName]) -> None:
+    """Make a list by every rule, so that every kernel is compiled or loaded."""
+    item_ids = tuple(recommender.catalog.ids[:2])
+    boosts, caps = (Boost("'tag' not in tags", 2),), {"tags": 1}
+    for source in sources:
+        spec = ListSpec(k=FIRST_TIER + 1, source=source, repeats="allow", diversity=0.5)
+        ruled = struct_replace(spec, item_ids=item_ids, boosts=boosts, max_per=caps)
+        for some in (spec, ruled, struct_replace(ruled, candidates=item_ids)):
+            recommender.lists([user], some, 0.0)

@@ -11,9 +11,9 @@ from palate.recommend.blend import Blend
 from palate.recommend.corpus import MAX_TERMS
 from palate.recommend.dates import NEW_SECONDS
 from palate.recommend.features import SIGNALS
+from palate.recommend.history import RECENT
 from palate.recommend.options import BlendOptions
-from palate.recommend.profile import Profiles
-from palate.recommend.query import RECENT
+from palate.recommend.query import Query
 from palate.records import Filters, Item
 from tests.unit.blend.world import NOW, Site, reads
 
@@ -65,19 +65,19 @@ def test_lists_keep_their_promises_while_the_catalog_churns(seed, size, diversit
         churn(site, ids, rng)
         k, allowed = rng.choice([1, 10, 17, 1000]), site.catalog.allowed(Filters(), NOW)
         profiles = [site.profile(user) for user in USERS]
-        ranked = site.blend.rank(Profiles.of(profiles), k, allowed, NOW)
+        ranked = site.blend.rank(Query(site.catalog, profiles, k, allowed, NOW))
 
         for number, profile in enumerate(profiles):
             length, rows, scores, _, _ = own = [part[number] for part in ranked]
             unmet = set(np.flatnonzero(allowed)) - set(site.catalog.rows_of(profile.met["key"]))
             assert length == len(set(rows[:length]) & unmet) == min(k, len(unmet))
             assert (np.diff([1, *scores, 0]) <= 0).all()
-            alone = site.blend.rank(Profiles.of([profile]), k, allowed, NOW)
+            alone = site.blend.rank(Query(site.catalog, [profile], k, allowed, NOW))
             assert_same([part[0] for part in alone], own)
 
         fresh = Blend(site.catalog, BlendOptions(**options))
         fresh.restore(site.blend.snapshot())
-        assert_same(fresh.rank(Profiles.of(profiles), k, allowed, NOW), ranked)
+        assert_same(fresh.rank(Query(site.catalog, profiles, k, allowed, NOW)), ranked)
 
 
 def test_a_long_lived_worker_agrees_with_one_that_has_just_started():

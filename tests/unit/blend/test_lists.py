@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from palate.recommend.content import ContentRanking
 from palate.recommend.features import SIGNALS
 from palate.recommend.options import BlendOptions
-from palate.recommend.profile import Profiles
+from palate.recommend.query import Query
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.recommender import Recommender
 from palate.records import Because, Event, Filters, Item
@@ -62,8 +62,10 @@ def test_a_list_does_not_depend_on_the_rest_of_its_batch(busy):
 
 def test_met_items_stay_out_of_their_own_lists_only():
     site = Site([Item(name) for name in "abc"]).do("ann", "read", "a").do("bob", "read", "b")
-    profiles = Profiles.of([site.profile("ann"), site.profile("bob")] * 500)
-    ranked = site.blend.rank(profiles, 3, site.catalog.allowed(Filters(), NOW), NOW)
+    profiles = [site.profile("ann"), site.profile("bob")] * 500
+    ranked = site.blend.rank(
+        Query(site.catalog, profiles, 3, site.catalog.allowed(Filters(), NOW), NOW)
+    )
     assert (np.sort(ranked.rows).reshape(-1, 6) == [NO_ROW, 1, 2, NO_ROW, 0, 2]).all()
 
 

@@ -10,7 +10,8 @@ from palate.recommend.events import weigh
 from palate.recommend.features import GROUPS
 from palate.recommend.features.base import compute_features
 from palate.recommend.options import BlendOptions, ContentOptions
-from palate.recommend.profile import Profile, Profiles
+from palate.recommend.profile import Profile
+from palate.recommend.query import Query
 from palate.recommend.recommender import Recommender
 from palate.recommend.retrieval import SOURCES
 from palate.recommend.retrieval.candidates import retrieve
@@ -102,8 +103,8 @@ class Site:
 
     def features(self, user, now=NOW):
         """The user's candidates' ids, and their features."""
-        profiles, allowed = Profiles.of([self.profile(user)]), self.catalog.allowed(Filters(), now)
-        query = self.blend._query(profiles, 10, allowed, now)
+        allowed = self.catalog.allowed(Filters(), now)
+        query = self.blend._joined(Query(self.catalog, [self.profile(user)], 10, allowed, now))
         candidates = retrieve(query, SOURCES)
         ids = [self.catalog.ids[row] for row in candidates.rows]
         return ids, compute_features(query, candidates, GROUPS)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from palate.recommend.keys import key_of
-from palate.recommend.profile import Profile, Profiles
+from palate.recommend.profile import Profile
+from palate.recommend.query import Query
 from palate.recommend.retrieval.exact import by_term
 from palate.records import Filters, Item
 from tests.unit.recommend.oracle import Oracle, profile_of, put, recommender_of
@@ -112,7 +113,7 @@ def test_a_mask_from_before_the_catalog_grew_is_refused():
     allowed = recommender.catalog.allowed(ANY, 0)
     put(recommender.catalog, Item("b", text="fox"))
     with pytest.raises(ValueError, match="one place per row"):
-        recommender.ranking.rank(Profiles.of([profile_of(("a", 1))]), 1, allowed, 0)
+        recommender.ranking.rank(Query(recommender.catalog, [profile_of(("a", 1))], 1, allowed, 0))
 
 
 IDS = st.sampled_from("abcdefghijklmnopqrst")

@@ -23,6 +23,7 @@ def passes(item, filters, now):
     tags, max_age = set(item.tags), filters.max_age_seconds
     return (
         item.available
+        and (item.published_at is None or item.published_at <= now)
         and (item.expires_at is None or now < item.expires_at)
         and tags >= set(filters.require_tags)
         and not tags & set(filters.exclude_tags)

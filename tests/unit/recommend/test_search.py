@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from palate.kernels.simd import aligned
+from palate.recommend.met import find_met
 from palate.recommend.profile import Profiles
-from palate.recommend.query import find_met
 from palate.recommend.retrieval.exact import by_term
 from palate.recommend.retrieval.exact.bounds import MARGIN, QuantisedProfiles, bound_rows, quantise
 from palate.recommend.retrieval.exact.profile_vectors import LANES, profile_vectors
@@ -30,7 +30,7 @@ def histories(items):
 
 
 def vectors_of(catalog, profiles):
-    met, _ = find_met(Profiles.of(profiles), catalog.table)
+    met = find_met(Profiles.of(profiles), catalog.table)
     return profile_vectors(catalog.vectors, met)
 
 

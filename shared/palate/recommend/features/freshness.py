@@ -5,7 +5,7 @@ import numpy as np
 from palate.kernels.arrays import Float32s, Floats, Rows
 from palate.kernels.compiling import kernel_helper, lean_kernel
 from palate.recommend.features.base import Feature, FeatureGroup
-from palate.recommend.query import BlendQuery
+from palate.recommend.history import BlendQuery
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import Statistics, audience_of

@@ -7,7 +7,7 @@ from palate.kernels.compiling import kernel
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.features.freshness import obscurity
 from palate.recommend.features.similarity import SUMS, compare
-from palate.recommend.query import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
+from palate.recommend.history import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.items import Statistics

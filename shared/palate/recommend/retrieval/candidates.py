@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices, matrix_spans
 from palate.kernels.compiling import kernel
-from palate.recommend.query import MetItems, Q
+from palate.recommend.met import RowsByList
+from palate.recommend.query import Q
 from palate.recommend.ranking import NO_ROW
 
 NO_SCORES: Float32s = np.zeros(0, np.float32)
@@ -78,7 +79,7 @@ def retrieve(query: Q, sources: Sequence[Source[Q]]) -> Candidates:
 
 @kernel
 def _merge(
-    proposals: tuple[Retrieved, ...], allowed: Flags, excluded: MetItems
+    proposals: tuple[Retrieved, ...], allowed: Flags, excluded: RowsByList
 ) -> tuple[Spans, Rows, Float32s, NDArray[np.uint32]]:
     """The arrays of `Candidates`. No met or filtered item gets past here, whatever its source."""
     count, most = len(excluded.spans), 0

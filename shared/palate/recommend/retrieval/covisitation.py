@@ -4,7 +4,7 @@ import numpy as np
 
 from palate.kernels.arrays import Float32s, Records, Rows, Spans, roughly_sorted
 from palate.kernels.compiling import kernel, kernel_helper
-from palate.recommend.query import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
+from palate.recommend.history import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
 from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import EDGES, NO_SLOT, prefetch_edges
 from palate.recommend.statistics.items import Slots, Statistics

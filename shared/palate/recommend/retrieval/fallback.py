@@ -4,7 +4,7 @@ import numpy as np
 
 from palate.kernels.arrays import Flags, Rows
 from palate.kernels.compiling import kernel
-from palate.recommend.query import BlendQuery
+from palate.recommend.history import BlendQuery
 from palate.recommend.retrieval.candidates import Retrieved, Source
 
 MIN_CANDIDATES = 64
@@ -12,7 +12,9 @@ MIN_CANDIDATES = 64
 
 def retrieve(query: BlendQuery) -> Retrieved:
     corpus, limit = query.catalog.corpus, query.scaled(MIN_CANDIDATES)
-    rows = _first_allowed((corpus.indexed, corpus.unfitted), query.allowed, limit + query.most_met)
+    rows = first_allowed(
+        (corpus.indexed, corpus.unfitted), query.allowed, limit + query.most_excluded
+    )
     return Retrieved.for_all(rows, limit, tops_up=True)
 
 
@@ -20,7 +22,7 @@ SOURCE = Source("fallback", retrieve)
 
 
 @kernel
-def _first_allowed(parts: tuple[Rows, Rows], allowed: Flags, each: int) -> Rows:
+def first_allowed(parts: tuple[Rows, ...], allowed: Flags, each: int) -> Rows:
     """Up to `each` allowed rows from each part, end to end."""
     found, count = np.empty(len(parts) * each, np.int32), 0
     for rows in parts:

@@ -5,7 +5,7 @@ import numpy as np
 from palate.kernels.arrays import Flags, Floats, Rows
 from palate.kernels.compiling import kernel
 from palate.recommend.dates import NEW_SECONDS
-from palate.recommend.query import EXPLORE_EVERY, BlendQuery
+from palate.recommend.history import EXPLORE_EVERY, BlendQuery
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
 

@@ -7,7 +7,7 @@ from palate.kernels.arrays import Float32s, Records, Rows, Spans, roughly_sorted
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import prefetch
 from palate.recommend.corpus import MAX_TERMS, Postings
-from palate.recommend.query import BlendQuery, History
+from palate.recommend.history import BlendQuery, History
 from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 

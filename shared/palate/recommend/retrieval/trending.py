@@ -7,7 +7,7 @@ import numpy as np
 
 from palate.kernels.arrays import Flags, Rows, Spans
 from palate.kernels.compiling import kernel
-from palate.recommend.query import BlendQuery
+from palate.recommend.history import BlendQuery
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
@@ -22,7 +22,7 @@ TRIAL_RANKS = 12
 
 def retrieve(query: BlendQuery) -> Retrieved:
     limit = query.scaled(LIMIT)
-    depth = DEPTH * limit + query.most_met
+    depth = DEPTH * limit + query.most_excluded
     return Retrieved(*_interleave(query.statistics, query.allowed, depth, query.explores), limit)
 
 

@@ -1,33 +1,34 @@
-"""Training batches and snapshots: a header, then the statistics' part and the ranker's part.
+"""Training batches and snapshots: a header, then a part each for statistics, ranker and counts.
 
 Each part has its own version, and features go by name, so that one can change without the other.
 A new field with a default needs no new version.
 """
 
 import struct
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec import Raw, Struct
+from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
 from palate.kernels.arrays import Records
 from palate.recommend.ranker.examples import StoredExamples
 from palate.recommend.ranker.model import StoredRanker
+from palate.recommend.statistics.counts import StoredCounts
 from palate.recommend.statistics.items import StoredStatistics
 from palate.recommend.statistics.likes import LIKE
+from palate.recommend.statistics.lines import LINE
 from palate.recommend.storage import format_1
 
 FORMAT = 2
-STATISTICS_VERSION, RANKER_VERSION = 1, 1
+VERSIONS = {"statistics": 1, "ranker": 1, "counts": 1}
 
 _BATCH_HEADER = struct.Struct("<I")  # format
 _SNAPSHOT_HEADER = struct.Struct("<8sQQ")  # magic, format, checksum of the rest
 _MAGIC = b"palate-b"
 
-S = TypeVar("S")
-R = TypeVar("R")
+NO_LINES = np.zeros(0, LINE)
 
 
 class TrainingBatch(NamedTuple):
@@ -38,15 +39,16 @@ class TrainingBatch(NamedTuple):
 
     likes: Records
     examples: StoredExamples | None
+    lines: Records = NO_LINES
 
 
-class _Parts(Struct):
-    statistics: tuple[int, Raw]  # a version, and what it describes
-    ranker: tuple[int, Raw]
+_Parts = dict[str, tuple[int, Raw]]  # by name, a version and what it describes
 
 
 def encode_batch(batch: TrainingBatch) -> bytes:
-    return _BATCH_HEADER.pack(FORMAT) + _encode_parts(batch.likes.tobytes(), batch.examples)
+    return _BATCH_HEADER.pack(FORMAT) + _encode_parts(
+        batch.likes.tobytes(), batch.examples, batch.lines.tobytes()
+    )
 
 
 def decode_batch(data: bytes) -> TrainingBatch:
@@ -55,16 +57,19 @@ def decode_batch(data: bytes) -> TrainingBatch:
         raise ValueError("it is damaged: it is too short")
     if _is_format_1(*_BATCH_HEADER.unpack_from(data)):
         return TrainingBatch(*format_1.read_batch(data))
-    likes, examples = _decode_parts(data[_BATCH_HEADER.size :], bytes, StoredExamples | None)  # type: ignore[arg-type]
-    return TrainingBatch(np.frombuffer(likes, LIKE), examples)
+    kinds = bytes, StoredExamples | None, bytes
+    likes, examples, lines = _decode_parts(data[_BATCH_HEADER.size :], kinds)
+    return TrainingBatch(np.frombuffer(likes, LIKE), examples, np.frombuffer(lines, LINE))
 
 
-def encode_snapshot(statistics: StoredStatistics, ranker: StoredRanker) -> bytes:
-    body = _encode_parts(statistics, ranker)
+def encode_snapshot(
+    statistics: StoredStatistics, ranker: StoredRanker, counts: StoredCounts
+) -> bytes:
+    body = _encode_parts(statistics, ranker, counts)
     return _SNAPSHOT_HEADER.pack(_MAGIC, FORMAT, xxh3_64_intdigest(body)) + body
 
 
-def decode_snapshot(data: bytes) -> tuple[StoredStatistics, StoredRanker]:
+def decode_snapshot(data: bytes) -> tuple[StoredStatistics, StoredRanker, StoredCounts]:
     """ValueError if it is damaged or too new."""
     if len(data) < _SNAPSHOT_HEADER.size or not data.startswith(_MAGIC):
         raise ValueError("this is not a snapshot of the blend")
@@ -73,8 +78,8 @@ def decode_snapshot(data: bytes) -> tuple[StoredStatistics, StoredRanker]:
     if xxh3_64_intdigest(body) != checksum:
         raise ValueError("it is damaged: its checksum is wrong")
     if is_old:
-        return format_1.read_snapshot(body)
-    return _decode_parts(body, StoredStatistics, StoredRanker)
+        return *format_1.read_snapshot(body), StoredCounts()
+    return _decode_parts(body, (StoredStatistics, StoredRanker, StoredCounts))
 
 
 def _is_format_1(version: int) -> bool:
@@ -87,17 +92,19 @@ def _check_version(what: str, version: int, latest: int) -> None:
         raise ValueError(f"{what} {version} and this Palate reads up to {latest}: upgrade it")
 
 
-def _encode_parts(statistics: object, ranker: object) -> bytes:
-    parts = {"statistics": (STATISTICS_VERSION, statistics), "ranker": (RANKER_VERSION, ranker)}
-    return msgspec.msgpack.encode(parts)
+def _encode_parts(*parts: object) -> bytes:
+    versioned = zip(VERSIONS.items(), parts, strict=True)
+    return msgspec.msgpack.encode({name: (version, part) for (name, version), part in versioned})
 
 
-def _decode_parts(body: bytes | memoryview, statistics: type[S], ranker: type[R]) -> tuple[S, R]:
-    decode = msgspec.msgpack.decode
+def _decode_parts(body: bytes | memoryview, kinds: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+    decode, found = msgspec.msgpack.decode, []
     try:
         parts = decode(body, type=_Parts)
-        _check_version("its statistics have version", parts.statistics[0], STATISTICS_VERSION)
-        _check_version("its ranker has version", parts.ranker[0], RANKER_VERSION)
-        return decode(parts.statistics[1], type=statistics), decode(parts.ranker[1], type=ranker)
-    except msgspec.MsgspecError as error:
+        for (name, latest), kind in zip(VERSIONS.items(), kinds, strict=True):
+            _check_version(f"its part `{name}` has version", parts[name][0], latest)
+            found.append(decode(parts[name][1], type=kind))
+    except (msgspec.MsgspecError, KeyError) as error:
         raise ValueError(f"it is damaged: {error}") from None
+    statistics, ranker, counts = found
+    return statistics, ranker, counts

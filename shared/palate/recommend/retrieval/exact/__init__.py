@@ -2,13 +2,21 @@
 
 import numpy as np
 
+from palate.kernels.arrays import Floats, Rows
+from palate.kernels.compiling import kernel
 from palate.recommend.query import Query
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.retrieval.candidates import Retrieved
+from palate.recommend.retrieval.candidates import NOTHING, Retrieved
 from palate.recommend.retrieval.exact import by_term
 from palate.recommend.retrieval.exact.by_row import RowSearch
-from palate.recommend.retrieval.exact.profile_vectors import LANES, profile_vectors
+from palate.recommend.retrieval.exact.profile_vectors import (
+    LANES,
+    ProfileVectors,
+    profile_vectors,
+    scatter,
+)
 from palate.recommend.retrieval.exact.top import Top
+from palate.recommend.vectors import Vectors, dot
 
 
 class ExactSearch:
@@ -21,10 +29,32 @@ class ExactSearch:
         self._by_row = RowSearch()
 
     def __call__(self, query: Query) -> Retrieved:
-        catalog, shape = query.catalog, (len(query), query.k)
+        catalog, shape = query.catalog, (len(query), query.depth)
         top = Top(np.full(shape, NO_ROW, np.int32), np.zeros(shape), catalog.encoded_ids.arrays)
-        if query.k:
+        if query.k and query.spec.candidates is None:
             profiles = profile_vectors(catalog.vectors, query.met)
-            by_rows = len(query) <= LANES and not by_term.is_cheaper(catalog, profiles)
+            can_bound = len(query) <= LANES and not query.boosts
+            by_rows = can_bound and not by_term.is_cheaper(catalog, profiles)
             (self._by_row.search if by_rows else by_term.search)(query, profiles, top)
-        return Retrieved.of_matrix(top.rows, query.k, top.scores)
+        return Retrieved.of_matrix(top.rows, query.depth, top.scores)
+
+
+def score_requested(query: Query) -> Retrieved:
+    """The requested rows with their cosines, which may be 0 or less."""
+    if not len(rows := query.requested):
+        return NOTHING
+    vectors = query.catalog.vectors
+    cosines = _cosines(vectors, profile_vectors(vectors, query.met), rows) * query.odds(rows)
+    return Retrieved.of_matrix(np.tile(rows, (len(query), 1)), len(rows), cosines.round(6))
+
+
+@kernel
+def _cosines(vectors: Vectors, profiles: ProfileVectors, rows: Rows) -> Floats:
+    """An array (profiles, rows)."""
+    dense, cosines = np.zeros(len(vectors.idf)), np.empty((len(profiles.spans), len(rows)))
+    for profile in range(len(cosines)):
+        scatter(profiles, profile, dense, 1.0)
+        for at, row in enumerate(rows):
+            cosines[profile, at] = dot(vectors, row, dense)
+        scatter(profiles, profile, dense, 0.0)
+    return cosines

@@ -5,7 +5,8 @@ import numpy as np
 from palate.kernels.arrays import Floats, indices
 from palate.kernels.compiling import kernel
 from palate.kernels.simd import aligned
-from palate.recommend.query import MetItems, Query
+from palate.recommend.met import RowsByList
+from palate.recommend.query import Query
 from palate.recommend.retrieval.exact.bounds import MARGIN, QuantisedProfiles, bound_rows, quantise
 from palate.recommend.retrieval.exact.profile_vectors import LANES, ProfileVectors, scatter
 from palate.recommend.retrieval.exact.top import Top, cosine_needed, insert
@@ -39,7 +40,7 @@ class RowSearch:
 
 
 @kernel
-def _rule_out(excluded: MetItems, bounds: Tree) -> None:
+def _rule_out(excluded: RowsByList, bounds: Tree) -> None:
     """Zero each profile's excluded rows in `bounds` (rows, LANES)."""
     for lane in range(len(excluded.spans)):
         for at in indices(excluded.spans, lane):

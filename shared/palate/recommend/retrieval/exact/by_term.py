@@ -27,10 +27,13 @@ def is_cheaper(catalog: Catalog, profiles: ProfileVectors) -> bool:
 def search(query: Query, profiles: ProfileVectors, top: Top) -> None:
     """Fill in the profiles' lists."""
     corpus, excluded = query.catalog.corpus, query.excluded
+    scales = corpus.vectors.scales
+    if query.boosts:
+        scales = scales[: len(query.allowed)] * query.odds(slice(None))
     for profile, (start, end) in enumerate(excluded.spans.tolist()):
         sums = _add_postings(corpus.vectors, profiles, profile, corpus.postings, corpus.unfitted)
         sums[excluded.rows[start:end]] = 0
-        _select(sums, corpus.vectors.scales, query.allowed, top, profile)
+        _select(sums, scales, query.allowed, top, profile)
 
 
 @kernel

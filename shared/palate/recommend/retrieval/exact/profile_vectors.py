@@ -6,7 +6,7 @@ import numpy as np
 
 from palate.kernels.arrays import Floats, Spans, indices
 from palate.kernels.compiling import kernel, kernel_helper
-from palate.recommend.query import MetItems
+from palate.recommend.met import MetItems
 from palate.recommend.ranking import BATCH_SIZE
 from palate.recommend.vectors import Terms, Vectors, positions, term_count
 

@@ -1,0 +1,99 @@
+"""The blend's view of a batch of lists: each user's latest items, and what likes have taught."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.arrays import Records, Rows
+from palate.kernels.compiling import kernel
+from palate.kernels.table import Table, look_up
+from palate.recommend.options import BlendOptions
+from palate.recommend.profile import LIKED, Profiles
+from palate.recommend.query import FIRST_TIER, Query
+from palate.recommend.ranking import NO_ROW
+from palate.recommend.statistics.counts import Counts
+from palate.recommend.statistics.items import Statistics
+
+# A history is this many items, found among the LOOK_BACK that the user met last.
+RECENT, LOOK_BACK = 16, 256
+# A dislike that has decayed below this share of the heaviest weight is ignored.
+MIN_DISLIKE_WEIGHT = 0.02
+# How much a recent item counts, by how many items ago it was met.
+SHORT_DECAY = (0.75 ** np.arange(RECENT)).astype(np.float32)
+LONG_DECAY = (0.95 ** np.arange(RECENT)).astype(np.float32)
+# One list in this many tries out items that too little is known about.
+EXPLORE_EVERY = 4
+
+RECENT_ITEM = np.dtype(
+    [("row", "i4"), ("slot", "i4"), ("weight", "f4"), ("liked", "?")], align=True
+)
+
+
+class History(NamedTuple):
+    """A few met items for each list, latest first. Weights are relative to the heaviest."""
+
+    items: Records  # (lists, RECENT) of RECENT_ITEM, padded with zeros
+    lengths: NDArray[np.int64]
+    met_counts: NDArray[np.int64]  # the size of each whole profile
+
+
+@dataclass(kw_only=True)
+class BlendQuery(Query):
+    """A query to the blend, which adds what likes have taught and each user's latest items.
+
+    recent    the latest items that were not disliked
+    disliked  the latest dislikes: kept separate, so that no learned weight can favour similar items
+    seeds     a number below 2**32 for each list: pseudo-random, and fixed by the profile
+    explores  whether each list is one of those that try out little-known items
+    """
+
+    statistics: Statistics
+    counts: Counts
+    options: BlendOptions
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        table, slots = self.catalog.table, self.statistics.slots
+        self.recent, self.disliked, self.seeds = _histories(self.profiles, table, slots)
+        self.explores = self.seeds % EXPLORE_EVERY == 1  # not 0, the seed of every new user
+
+    @property
+    def diversity(self) -> float:
+        """The setting is only for personal lists. Any other has it if its spec says so."""
+        spec = self.spec
+        has_default = spec.is_personal and spec.candidates is None
+        return self.options.diversity * has_default if spec.diversity is None else spec.diversity
+
+    def scaled(self, count: int) -> int:
+        """A number of candidates that suits the first tier, raised in proportion for later ones."""
+        return count * max(FIRST_TIER, min(self.tier_size, len(self.allowed))) // FIRST_TIER
+
+
+@kernel
+def _histories(
+    profiles: Profiles, table: Table, slots: Rows
+) -> tuple[History, History, NDArray[np.int64]]:
+    """Each profile's recent items, its recent dislikes, and its seed."""
+    (entries, starts), count = profiles, len(profiles.starts) - 1
+    items, lengths = np.zeros((2, count, RECENT), RECENT_ITEM), np.zeros((2, count), np.int64)
+    seeds, sizes = np.zeros(count, np.int64), starts[1:] - starts[:-1]
+    for profile in range(count):
+        end, heaviest = starts[profile + 1], 1e-30
+        start = max(starts[profile], end - LOOK_BACK)
+        for at in range(start, end):
+            heaviest = max(heaviest, abs(entries[at]["weight"]))
+            seeds[profile] ^= entries[at]["key"] & 0xFFFFFFFF
+        for at in range(end - 1, start - 1, -1):
+            weight, liked = entries[at]["weight"] / heaviest, entries[at]["opinion"] == LIKED
+            side = int(weight < 0)  # 1 for the dislikes
+            matters = weight < -MIN_DISLIKE_WEIGHT if side else weight > 0 or liked
+            if matters and lengths[side, profile] < RECENT:
+                row = look_up(table, entries[at]["key"])
+                if row != NO_ROW:
+                    item = items[side, profile, lengths[side, profile]]
+                    item["row"], item["slot"] = row, slots[row]
+                    item["weight"], item["liked"] = abs(weight), liked
+                    lengths[side, profile] += 1
+    return History(items[0], lengths[0], sizes), History(items[1], lengths[1], sizes), seeds

@@ -1,0 +1,74 @@
+"""From a spec to a query: which rows it allows, boosts and pins."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from palate.kernels.arrays import Flags, Rows
+from palate.recommend.attributes import GROUP_ID
+from palate.recommend.catalog import Catalog
+from palate.recommend.filters import keys_of
+from palate.recommend.query import BoostedRows
+from palate.recommend.ranking import NO_ROW
+from palate.recommend.spec import ListSpec
+from palate.where.evaluation import Scope
+from palate.where.syntax import parse
+
+
+class Selection(NamedTuple):
+    allowed: Flags
+    boosts: list[BoostedRows]
+    pins: list[tuple[int, int]]  # rising positions, each with its row
+
+
+def select(catalog: Catalog, spec: ListSpec, now: float, hide_context: bool) -> Selection:
+    allowed, boosts = catalog.allowed(spec.filters, now), []
+    context = known_rows(catalog, spec.item_ids) if spec.item_ids else None
+    if spec.where or spec.scenario_where or spec.boosts:
+        (last,) = catalog.rows_of(keys_of(spec.item_ids[-1:] or [""]))
+        item = {} if last == NO_ROW else catalog.attributes.of_row(last)
+        scope = Scope(len(allowed), catalog.attributes.column, spec.params or {}, item)
+        for text in filter(None, (spec.scenario_where, spec.where)):
+            allowed = allowed & scope.test(parse(text))
+        boosts = [BoostedRows(scope.test(parse(b.where)), b.by) for b in spec.boosts or ()]
+    if spec.candidates is not None:
+        allowed = only(allowed, known_rows(catalog, spec.candidates))
+    elif context is not None and hide_context:
+        allowed = allowed & ~_with_variants(catalog, context)
+    return Selection(allowed, boosts, _pins(catalog, spec, allowed) if spec.pins else [])
+
+
+def known_rows(catalog: Catalog, item_ids: Sequence[str]) -> Rows:
+    rows = catalog.rows_of(keys_of(item_ids))
+    return rows.compress(rows != NO_ROW)
+
+
+def only(allowed: Flags, rows: Rows) -> Flags:
+    """`allowed`, narrowed to these rows."""
+    narrowed = np.zeros_like(allowed)
+    narrowed[rows] = allowed[rows]
+    return narrowed
+
+
+def _with_variants(catalog: Catalog, rows: Rows) -> Flags:
+    found = np.zeros(len(catalog.ids), np.bool_)
+    if catalog.attributes.has_groups:
+        groups = catalog.attributes.column(GROUP_ID)
+        found = groups.holding(groups.values[rows], len(found))
+    found[rows] = True
+    return found
+
+
+def _pins(catalog: Catalog, spec: ListSpec, allowed: Flags) -> list[tuple[int, int]]:
+    """Of two variants, only the first is pinned."""
+    by_position = sorted(spec.pins or (), key=lambda pin: pin.position)
+    rows = catalog.rows_of(keys_of(pin.item_id for pin in by_position)).tolist()
+    pins: dict[object, tuple[int, int]] = {}
+    for pin, row in zip(by_position, rows, strict=True):
+        if row != NO_ROW and allowed[row]:
+            group = (
+                catalog.attributes.of_row(row).get(GROUP_ID) if spec.candidates is None else None
+            )
+            pins.setdefault(group or row, (pin.position, row))
+    return list(pins.values())

@@ -1,0 +1,184 @@
+"""What a list can be asked to be, and the scenarios that store such choices."""
+
+from collections.abc import Container
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, force_setattr
+
+from palate.records import Attribute, Filters, Id, InvalidRecord
+from palate.times import DAY_SECONDS
+from palate.where.syntax import Condition, parse
+
+DEFAULT_SCENARIO = "default"
+DEFAULT_K, MAX_K, MAX_IDS = 10, 1000, 1000
+MAX_WINDOW_DAYS = 365
+
+Name = Annotated[str, Meta(min_length=1, max_length=256)]
+ScenarioName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$(?!\n)")]
+Count = Annotated[int, Meta(ge=1, le=MAX_K)]
+Ids = Annotated[tuple[Id, ...], Meta(max_length=MAX_IDS)]
+SourceName = Literal["personal", "similar", "related", "popular", "new"]
+
+
+class Boost(Struct, frozen=True, forbid_unknown_fields=True):
+    """Multiplies the odds of the items that meet a condition."""
+
+    where: str
+    by: Annotated[float, Meta(ge=1e-3, le=1e3)]
+
+
+class Pin(Struct, frozen=True, forbid_unknown_fields=True):
+    """Puts an item at a position, counted from 1, if it is available and passes the filters."""
+
+    item_id: Id
+    position: Count
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "item_id", str(self.item_id))
+
+
+class PlainKeys(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The keys that fit in a URL. None leaves one to the scenario, and then to its default."""
+
+    k: Annotated[Count | None, Meta(description="Items in the list; `top_k` by default")] = None
+    source: Annotated[SourceName | None, Meta(description="`personal` by default")] = None
+    event_type: Annotated[
+        Name | None, Meta(description="The only type that `related` and `popular` count")
+    ] = None
+    window_days: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_WINDOW_DAYS)] | None,
+        Meta(description="How far back `related` and `popular` count"),
+    ] = None
+    repeats: Annotated[
+        Literal["exclude", "allow", "only"] | None,
+        Meta(description="Whether met items are listed; `exclude` by default"),
+    ] = None
+    exclude_after: Annotated[
+        Annotated[tuple[Name, ...], Meta(max_length=100)] | None,
+        Meta(description="Event types after which an item is not repeated"),
+    ] = None
+    where: Annotated[str | None, Meta(description="A condition on attributes and tags")] = None
+    diversity: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        Meta(description="How hard near-duplicates are kept out"),
+    ] = None
+
+
+class ListKeys(PlainKeys, frozen=True, kw_only=True):
+    """The keys that a request and a scenario share."""
+
+    boosts: Annotated[tuple[Boost, ...], Meta(max_length=10)] | None = None
+    pins: Annotated[tuple[Pin, ...], Meta(max_length=100)] | None = None
+    max_per: Annotated[
+        Annotated[dict[Name, Count], Meta(max_length=10)] | None,
+        Meta(description="Most items that share a value, by attribute"),
+    ] = None
+
+    def __post_init__(self) -> None:
+        _ = self.conditions
+        pins = self.pins or ()
+        if len(pins) > min(len({p.position for p in pins}), len({p.item_id for p in pins})):
+            raise InvalidRecord("two `pins` have the same item or position")
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """Those of `where` and of the boosts."""
+        texts = [self.where, *(boost.where for boost in self.boosts or ())]
+        return [parse(text) for text in texts if text is not None]
+
+    def check_names(self, known: Container[str]) -> None:
+        """`InvalidRecord` for a name that no item has, which is probably misspelt."""
+        for condition in self.conditions:
+            for name, position in (condition.item_names | condition.names).items():
+                if name not in known:
+                    condition.refuse(f"no item has the attribute `{name}`", position)
+        for name in self.max_per or ():
+            if name not in known:
+                raise InvalidRecord(f"`max_per` names {name!r}, which no item has")
+
+
+class ListRequest(ListKeys, frozen=True, kw_only=True):
+    """The keys, and what differs from one request to the next."""
+
+    item_ids: Annotated[
+        Ids,
+        Meta(description="The page or the cart. With no user, what a visitor read, oldest first"),
+    ] = ()
+    candidates: Annotated[Ids | None, Meta(description="Rank exactly these")] = None
+    offset: Annotated[int, Meta(ge=0, le=MAX_K, description="Places to skip")] = 0
+    params: Annotated[
+        dict[Name, Attribute | list[str | float]] | None, Meta(description="Values for `where`")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        force_setattr(self, "item_ids", tuple(map(str, self.item_ids)))
+        if self.candidates is not None:
+            force_setattr(self, "candidates", tuple(dict.fromkeys(map(str, self.candidates))))
+
+
+class ListSpec(ListRequest, frozen=True, kw_only=True):
+    """All that decides a list, apart from its user. `Scenario.spec` makes one from a request."""
+
+    filters: Filters = Filters()
+    scenario_where: str | None = None  # which `where` narrows
+    include: tuple[str, ...] = ()
+    exploration_place: int = DEFAULT_K
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for condition in self.conditions:
+            for name, position in condition.params.items():
+                if name not in (self.params or ()):
+                    condition.refuse(f"`params` has no `{name}`", position)
+            if condition.item_names and not self.item_ids:
+                problem = "`item` is the last of `item_ids`, and there are none"
+                condition.refuse(problem, min(condition.item_names.values()))
+
+    @property
+    def conditions(self) -> list[Condition]:
+        inherited = [] if self.scenario_where is None else [parse(self.scenario_where)]
+        return inherited + super().conditions
+
+    @property
+    def is_personal(self) -> bool:
+        return self.source in (None, "personal")
+
+    @property
+    def may_repeat(self) -> bool:
+        return self.repeats in ("allow", "only")
+
+    def first_day(self, now: float) -> int | None:
+        """The first day of the window, in UTC days since the epoch."""
+        return None if self.window_days is None else int(now // DAY_SECONDS) - self.window_days
+
+
+class Scenario(ListKeys, frozen=True, kw_only=True):
+    """A named set of keys, stored so that it can be changed with no change to the caller."""
+
+    publish: Annotated[bool, Meta(description="Keep each user's list on a topic")] = False
+    include: Annotated[
+        tuple[Name, ...], Meta(max_length=100, description="Fields and attributes for each place")
+    ] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.publish:
+            self.check_needs_no_request()
+
+    def check_needs_no_request(self) -> None:
+        for condition in self.conditions:
+            for position in (condition.params | condition.item_names).values():
+                condition.refuse("a published list has no `params` and no `item`", position)
+
+    def spec(self, top_k: int, filters: Filters, request: PlainKeys | None = None) -> ListSpec:
+        """The request's `where` narrows the scenario's, and its other keys replace."""
+        keys: dict[str, Any] = _given(self) | {"where": None} | _given(request or PlainKeys())
+        keys |= {"k": keys.get("k", top_k), "scenario_where": self.where, "filters": filters}
+        return ListSpec(**keys, exploration_place=min(top_k, DEFAULT_K))
+
+
+def _given(keys: PlainKeys) -> dict[str, Any]:
+    names = ListSpec.__struct_fields__
+    return {name: v for name, v in asdict(keys).items() if v is not None and name in names}

@@ -1,0 +1,149 @@
+"""The latest baskets' lines, from which what goes together is counted when it is asked for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from palate.kernels import table
+from palate.kernels.arrays import Floats, Records, Rows, grown
+from palate.kernels.compiling import kernel, kernel_helper
+from palate.kernels.table import ABSENT, Table
+from palate.recommend.catalog import Catalog
+from palate.recommend.statistics.lines import ANY_TYPE, LINE, UNIT, type_key
+
+KEPT_WHEN_FULL = 0.75
+# One look-up reads an item's latest baskets, and the last lines of each.
+MAX_BASKETS, MAX_LINES = 1000, 500
+HALF_LIFE_DAYS = 60
+SIZE_DISCOUNT = 0.0
+
+
+class Chains(NamedTuple):
+    """Links each line to the one before it that has the same item, or the same basket."""
+
+    last: Table
+    previous: Rows
+
+
+class Baskets:
+    """When full, the most frequent types lose their oldest lines, so views evict no orders."""
+
+    def __init__(self, catalog: Catalog, capacity: int) -> None:
+        self._catalog, self._capacity = catalog, capacity
+        self.replace(np.zeros(0, LINE))
+
+    @property
+    def lines(self) -> Records:
+        return self._lines[: self._size]
+
+    def replace(self, lines: Records) -> None:
+        self._lines, self._size = np.zeros(0, LINE), 0
+        self._by_item, self._by_basket = (
+            Chains(table.new_table(), np.zeros(0, "i4")) for _ in "ab"
+        )
+        self._distinct = 0, 0
+        self.add(lines)
+
+    def add(self, lines: Records) -> None:
+        start, end = self._size, self._size + len(lines)
+        self._lines, self._size = grown(self._lines, end), end
+        self._lines[start:end] = lines
+        if end > self._capacity:
+            self.replace(_newest_by_type(self.lines, int(KEPT_WHEN_FULL * self._capacity)))
+            return
+        items, baskets = self._distinct
+        self._by_item = _with_room(self._by_item, items + len(lines), end)
+        self._by_basket = _with_room(self._by_basket, baskets + len(lines), end)
+        added = _link(self._by_item, self._by_basket, self._lines, start, end).tolist()
+        self._distinct = items + added[0], baskets + added[1]
+
+    def shares(self, key: int, event_type: str | None, first_day: int | None) -> Floats:
+        """By row, the share of this item's baskets that hold it. Recent baskets count for more."""
+        shares, catalog = np.zeros(len(self._catalog.ids)), self._catalog
+        wanted = key, type_key(event_type), first_day or 0
+        _co_count(
+            self._lines,
+            self._by_item,
+            self._by_basket,
+            wanted,
+            catalog.table,
+            shares,
+            HALF_LIFE_DAYS,
+            SIZE_DISCOUNT,
+        )
+        return shares
+
+
+def _with_room(chains: Chains, keys: int, lines: int) -> Chains:
+    return Chains(table.with_room(chains.last, keys), grown(chains.previous, lines))
+
+
+def _newest_by_type(lines: Records, count: int) -> Records:
+    """The `count` lines that the fewest of their own type have come after, in their order."""
+    later = np.zeros(len(lines), np.int64)
+    for kind in np.unique(lines["type"]):
+        (own,) = (lines["type"] == kind).nonzero()
+        later[own] = np.arange(len(own))[::-1]
+    return lines[np.sort(np.argsort(later, kind="stable")[:count])]
+
+
+@kernel
+def _link(by_item: Chains, by_basket: Chains, lines: Records, start: int, end: int) -> Rows:
+    """Put these lines at the ends of their chains. Returns how many items and baskets are new."""
+    new = np.zeros(2, np.int32)
+    for line in range(start, end):
+        keys = lines[line]["key"], lines[line]["basket"]
+        for side, (last, previous) in enumerate((by_item, by_basket)):
+            at = table.position_of(last, keys[side])
+            previous[line] = last[at, 1]
+            new[side] += last[at, 1] == ABSENT
+            last[at, 0], last[at, 1] = keys[side], line
+    return new
+
+
+@kernel
+def _co_count(
+    lines: Records,
+    by_item: Chains,
+    by_basket: Chains,
+    wanted: tuple[int, int, int],
+    rows: Table,
+    shares: Floats,
+    half_life: float,
+    discount: float,
+) -> None:
+    """Fill in `shares` (rows,) for the `wanted` key, counting its type from its first day on."""
+    key, kind, first_day = wanted
+    days = {0: 0}  # by basket
+    days.clear()
+    at = table.look_up(by_item.last, key)
+    while at != ABSENT and len(days) < MAX_BASKETS:
+        if _counts(lines[at], kind, first_day):
+            days.setdefault(lines[at]["basket"], int(lines[at]["day"]))
+        at = by_item.previous[at]
+
+    newest, total = 0, 0.0
+    for day in days.values():
+        newest = max(newest, day)
+    found, weights = np.empty(MAX_LINES, np.int32), np.empty(MAX_LINES)
+    for basket, day in days.items():
+        at, count = table.look_up(by_basket.last, basket), 0
+        for _ in range(MAX_LINES):
+            line = lines[at]
+            if _counts(line, kind, first_day):
+                found[count], weights[count] = table.look_up(rows, line["key"]), line["weight"]
+                count += found[count] != ABSENT
+            at = by_basket.previous[at]
+            if at == ABSENT:
+                break
+        weight = max(0.5 ** ((newest - day) / half_life), 0.05) / max(1, count) ** discount
+        total += weight
+        for own in range(count):
+            shares[found[own]] += weight * weights[own] / UNIT
+    if total:
+        shares /= total
+
+
+@kernel_helper
+def _counts(line: np.void, kind: int, first_day: int) -> bool:
+    return bool(line["day"] >= first_day and (kind == ANY_TYPE or line["type"] == kind))

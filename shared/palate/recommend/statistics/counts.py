@@ -1,0 +1,34 @@
+"""What the `popular` and `related` sources count: likes by type, day and basket."""
+
+import numpy as np
+from msgspec import Struct
+
+from palate.kernels.arrays import Records
+from palate.recommend.catalog import Catalog
+from palate.recommend.statistics.baskets import Baskets
+from palate.recommend.statistics.daily import DailyCounts
+from palate.recommend.statistics.lines import LINE
+
+LINES_PER_ITEM = 16
+
+
+class StoredCounts(Struct):
+    daily: bytes = b""
+    baskets: bytes = b""
+
+
+class Counts:
+    def __init__(self, catalog: Catalog, max_items: int) -> None:
+        self.daily = DailyCounts(catalog, max_items)
+        self.baskets = Baskets(catalog, LINES_PER_ITEM * max_items)
+
+    def count(self, lines: Records) -> None:
+        self.daily.count(lines)
+        self.baskets.add(lines)
+
+    def dump(self) -> StoredCounts:
+        return StoredCounts(self.daily.dump(), self.baskets.lines.tobytes())
+
+    def load(self, stored: StoredCounts) -> None:
+        self.daily.load(stored.daily)
+        self.baskets.replace(np.frombuffer(stored.baskets, LINE))
