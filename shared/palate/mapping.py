@@ -13,10 +13,10 @@ from palate.times import epoch_seconds
 
 IGNORE = "ignore"
 ANY_TYPE = "*"
-FIELD_PREFIX = "fields."
 
 _CONTRACT = {"events": Event.__struct_fields__, "messages": Message.__struct_fields__}
-_NUMERIC_FIELDS = ("rating", "dwell_seconds", "timestamp")
+_NUMERIC_FIELDS = ("rating", "dwell_seconds", "timestamp", "value")
+_NESTED = ("fields", "attributes")
 _NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?")
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 # Other people's JSON goes through msgspec. orjson would round an id of more than 64 bits on reading
@@ -109,6 +109,8 @@ class Translator:
         for field in _NUMERIC_FIELDS:
             if isinstance(number := event.get(field), str) and _NUMBER.fullmatch(number):
                 event[field] = float(number)
+        if event.get("sandbox") in ("true", "false"):
+            event["sandbox"] = event["sandbox"] == "true"
         return event
 
     def _message(self, message: dict[str, Any]) -> dict[str, Any]:
@@ -173,19 +175,19 @@ def our_type(theirs: object, types: Mapping[str, str], default: str | None) -> s
 
 
 def is_field(name: str, contract: tuple[str, ...]) -> bool:
-    """Whether a name is one of a record's fields, or `fields.NAME` where it has `fields`."""
-    if name.startswith(FIELD_PREFIX):
-        return "fields" in contract and name != FIELD_PREFIX
-    return name in contract
+    """Whether a name is one of a record's fields, or a key in one, such as `attributes.price`."""
+    field, dot, key = name.partition(".")
+    return field in contract and (not dot or (field in _NESTED and key != ""))
 
 
 def nest_fields(record: dict[str, Any]) -> None:
-    """Move each `fields.NAME` into the record's `fields`."""
-    for name in [name for name in record if name.startswith(FIELD_PREFIX)]:
-        if not isinstance(fields := record.setdefault("fields", {}), dict):
-            raise InvalidRecord("`fields` must be an object")
+    """Move each `fields.NAME` into the record's `fields`, and likewise for `attributes`."""
+    for name in [name for name in record if "." in name]:
+        field, _, key = name.partition(".")
+        if not isinstance(inner := record.setdefault(field, {}), dict):
+            raise InvalidRecord(f"`{field}` must be an object")
         # A copy, since the value may be the very object that it is being put into.
-        record["fields"] = fields | {name.removeprefix(FIELD_PREFIX): record.pop(name)}
+        record[field] = inner | {key: record.pop(name)}
 
 
 def content_id(record: dict[str, Any]) -> str:

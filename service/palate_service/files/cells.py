@@ -1,42 +1,39 @@
 """From a cell, or a JSON value, to the value of a field. None stands for no value."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from html import unescape
-from typing import Any
+from math import prod
+from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
 import msgspec
 
-from palate.mapping import FIELD_PREFIX, encode_json, json_object
+from palate.mapping import encode_json, json_object
 from palate.records import InvalidRecord
 from palate.times import MILLISECONDS_FROM
 from palate_service.errors import UserError
+from palate_service.files.names import normalized
 from palate_service.files.numbers_and_dates import Dates, Numbers, readings
-from palate_service.files.options import Kind, ReadOptions
-from palate_service.files.rows import add_note
+
+if TYPE_CHECKING:
+    from palate_service.files.columns import Columns
 
 Convert = Callable[[Any], Any]
 
-_IDS = (
-    "group_id",
-    "basket_id",
-    "from_user_id",
-    "item_id",
-    "user_id",
-    "event_id",
-    "message_id",
-    "label",
-)
-_TIMES = ("timestamp", "published_at", "expires_at")
 _NULLS = {"", "NULL", "null", "\\N", "NaN", "#N/A"}
 _NO_VALUE = _NULLS | {"nan", "NaT", "None", "NA", "N/A", "n/a"}
 _NO_TAG = _NULLS | {"(no genres listed)"}
 _BOOLEANS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "in stock"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "out of stock"), False),
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
+_IN_STOCK = re.compile(
+    "instock|(on)?backorder|preorder|available(fororder)?|limited.*|buildtoorder"
+)
+_OUT_OF_STOCK = ("outofstock", "soldout", "discontinued", "unavailable")
+_CURRENCY = re.compile(r"^([A-Z]{0,3}[$€£¥₹]|[A-Z]{3})\s?|\s?([A-Za-z]{3}|[$€£¥₹])$")
 _WHOLE = re.compile(r"(-?\d{1,15})[.,]0+")
 _DAMAGED = re.compile(
     r"-?(\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+|\d{16,}[.,]0+"  # rounded
@@ -53,43 +50,56 @@ _INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "mark", "small", "span",
 
 
 class Cells:
-    """Converts one file's values. With `verbatim`, for JSON, text and ids stay as written."""
+    """Converts one file's values. In JSON Lines, text and ids stay as written."""
 
-    def __init__(self, options: ReadOptions, notes: list[str], *, verbatim: bool) -> None:
-        self._options = options
-        self._notes = notes
-        self._verbatim = verbatim
-        self._numbers = Numbers(options)
-        self._dates = Dates(options, self._numbers)
+    def __init__(self, columns: "Columns", is_json: bool, is_converted: bool) -> None:
+        self._kind, self._options, self._note = columns.kind, columns.options, columns.mapping.note
+        self._verbatim = is_json and not is_converted
+        # The numbers of a workbook or a Parquet file were written out with a point.
+        typed = "point" if is_converted and not is_json else None
+        self._numbers = Numbers(self._options.decimal_mark or typed)
+        self._dates = Dates(self._options, self._numbers)
 
-    def converter(self, kind: Kind, field: str, samples: list[list[Any]]) -> Convert:
-        """Given a sample of each of the field's columns. For several, it takes a tuple of cells."""
-        if field in ("tags", "links", "labels"):
-            part = self.string if field == "tags" else self.id
-            lists = [self.list_of(part, sample) for sample in samples]
-            return lists[0] if len(lists) == 1 else _combined(lists, _union)
-        converters: dict[str, Convert] = {
-            **dict.fromkeys((*_IDS, "import_id"), self.id),
-            **dict.fromkeys(_TIMES, self.time),
-            **dict.fromkeys(("type", "model", "format"), self.string),
-            **dict.fromkeys(("rating", "dwell_seconds", "value"), self.number),
-            **dict.fromkeys(("fields", "filters", "attributes", "embedding"), self.object),
-            "title": self.text,
-            "text": self.label_text if kind == "labels" else self.text,
-            **dict.fromkeys(("available", "sandbox"), self.boolean),
-        }
-        convert = self.message_field if field.startswith(FIELD_PREFIX) else converters[field]
-        if (count := len(samples)) == 1:
-            return convert
-        if field in _TIMES:
-            return _combined([self.string] * count, lambda parts: convert(" ".join(parts)))
-        if field in _IDS:
-            return _combined([convert] * count, ":".join)
-        if field in ("title", "text"):
-            return _combined([convert] * count, " ".join)
-        if field.startswith(FIELD_PREFIX):
-            return _combined([convert] * count, list)
-        raise UserError(f"`{field}` takes one column, but --map gives it {count}")
+    def reader(self, field: str, getters: list[Any], rows: list[Any]) -> tuple[Convert, Convert]:
+        """How to take a field's cells from a row, and how to convert them. `rows` is a sample."""
+        rules = [self._rule(field, list(map(get, rows))) for get in getters]
+        (convert, join), is_time = rules[0], rules[0][0] == self.time
+        if len(getters) == 1:
+            return getters[0], convert
+        if join is None:
+            raise UserError(f"`{field}` takes one column, but --map gives it {len(getters)}")
+        converters = [self.string if is_time else each for each, _ in rules]
+
+        def joined(cells: list[Any]) -> Any:
+            parts = [f(cell) for f, cell in zip(converters, cells, strict=True) if cell is not None]
+            parts = [part for part in parts if part is not None and part != ""]
+            return join(parts) if len(parts) >= (len(cells) if join is prod else 1) else None
+
+        return lambda row: [get(row) for get in getters], joined
+
+    def _rule(self, field: str, sample: list[Any]) -> tuple[Convert, Convert | None]:
+        """How to read one of a field's cells, and how to join several."""
+        rules: list[tuple[str, Convert, Convert | None]] = [
+            (r"fields\..+", self.message_field, list),
+            (r"attributes\.price|sale:price", self.price, None),
+            (r"attributes\.brand", lambda x: self.word(x) if isinstance(x, str) else x, None),
+            (r"attributes\..+", self.attribute(sample), lambda parts: [*map(str, parts)]),
+            ("tags", self.list_of(self.string, sample), _union),
+            ("links|labels|item_ids", self.list_of(self.id, sample), _union),
+            (r"\w+_id(:number)?|label", self.id, ":".join),
+            (r"\w+_at|timestamp|sale:(from|until)", self.time, lambda x: self.time(" ".join(x))),
+            ("sale:period", lambda x: [*map(self.time, str(x).split("/"))], None),
+            ("rating|dwell_seconds", self.number, None),
+            ("value", self.money, prod),
+            ("fields|filters|attributes", self.object, None),
+            ("title|text", self.label_text if self._kind == "labels" else self.text, " ".join),
+            ("available(:stock)?", self.stock, all),
+            ("sandbox", self.boolean, None),
+            ("embedding", self.embedding, None),
+            ("format", self.word, None),
+            (".*", self.string, None),
+        ]
+        return next(rule[1:] for rule in rules if re.fullmatch(rule[0], field, re.S))
 
     def string(self, value: Any) -> str:
         if isinstance(value, str):
@@ -120,7 +130,7 @@ class Cells:
                 "or pass --exact-ids to keep it"
             )
         if whole := _WHOLE.fullmatch(text):
-            add_note(self._notes, "ids like 7.0 are read as 7; --exact-ids keeps them")
+            self._note("ids like 7.0 are read as 7; --exact-ids keeps them")
             return whole[1]
         return text
 
@@ -137,12 +147,56 @@ class Cells:
             value = self.string(value)
         return None if (text := value.strip()) in _NO_VALUE else self._dates.read(text)
 
+    def money(self, value: Any) -> Any:
+        """An amount, with or without its currency."""
+        if type(value) in (int, float):
+            return value
+        text = self.string(value).strip()
+        return None if text in _NO_VALUE else self._numbers.read(_CURRENCY.sub("", text) or text)
+
+    def price(self, value: Any) -> Any:
+        with suppress(InvalidRecord):
+            return self.money(value)
+        return value  # such as `Free`
+
     def boolean(self, value: Any) -> bool | None:
         if (text := self.string(value).strip()) in _NO_VALUE:
             return None
-        if (boolean := _BOOLEANS.get(text.lower().replace("_", " "))) is None:
+        if (boolean := _BOOLEANS.get(text.lower())) is None:
             raise InvalidRecord(f"is {text!r:.60}, not true or false: correct it, or change --map")
         return boolean
+
+    def stock(self, value: Any) -> bool | None:
+        """Whether an item can be had, from a count or a word."""
+        if counts := readings((text := self.string(value)).strip().lstrip("'")):
+            return min(counts.values()) > 0
+        if _IN_STOCK.fullmatch(word := normalized(text)):
+            return True
+        return False if word in _OUT_OF_STOCK else self.boolean(value)
+
+    def word(self, value: Any) -> str | None:
+        return None if (text := self.string(value)) in _NULLS else text
+
+    def embedding(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            parts = re.findall(r"[^\s,;|[\]{}]+", self.word(value) or "")
+            return list(map(float, parts)) or None
+        except ValueError:
+            raise InvalidRecord(f"is {value!r:.60}, not numbers such as [0.1, 0.2]") from None
+
+    def attribute(self, sample: list[Any]) -> Convert:
+        """A converter for a column of lists, booleans, numbers or words, as its sample is."""
+        cells = {cell.strip() for cell in sample if isinstance(cell, str)} - _NO_VALUE
+        convert: Convert = self.word
+        if any("|" in cell or cell.startswith("[") for cell in cells):
+            convert = self.list_of(self.string, sample)
+        elif cells and {cell.lower() for cell in cells} <= {"true", "false"}:
+            convert = self.boolean
+        elif all(readings(cell) and not _CODE.match(cell) for cell in cells):
+            convert = self.message_field
+        return lambda cell: convert(cell) if isinstance(cell, str) and not self._verbatim else cell
 
     def label_text(self, value: Any) -> str | None:
         """An empty cell is a gap in the table, not something to learn from."""
@@ -151,9 +205,9 @@ class Cells:
 
     def message_field(self, value: Any) -> Any:
         """A postcode or a phone number is not a quantity."""
-        if self._verbatim:
+        if self._verbatim or not isinstance(value, str):
             return value
-        if (text := self.string(value)) in _NULLS:
+        if (text := self.word(value)) is None:
             return None
         return self._numbers.read(text) if readings(text) and not _CODE.match(text) else text
 
@@ -163,7 +217,7 @@ class Cells:
         try:
             return json_object(value.encode()) if value.strip() else None
         except InvalidRecord:
-            raise InvalidRecord("is not a JSON object: use --map fields.NAME=COLUMN") from None
+            raise InvalidRecord("is not a JSON object: correct it, or change --map") from None
 
     def list_of(self, convert: Convert, sample: list[Any]) -> Convert:
         """A converter for a column of lists, which finds its separator in a sample of cells."""
@@ -177,16 +231,6 @@ class Cells:
             return [each for part in parts if part is not None and (each := convert(part))]
 
         return read
-
-
-def _combined(converters: list[Convert], combine: Convert) -> Convert:
-    def convert(values: Sequence[Any]) -> Any:
-        pairs = zip(converters, values, strict=True)
-        parts = [convert(value) for convert, value in pairs if value is not None]
-        parts = [part for part in parts if part is not None and part != ""]
-        return combine(parts) if parts else None
-
-    return convert
 
 
 def _union(lists: list[list[str]]) -> list[str]:

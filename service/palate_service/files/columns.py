@@ -3,159 +3,154 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from palate.mapping import is_field
 from palate_service.errors import UserError
-from palate_service.files.names import CONTRACT, normalized, usual_names
+from palate_service.files.names import CONTRACT, decided_field, normalized, usual_names
 from palate_service.files.options import Kind, ReadOptions
+from palate_service.files.rows import ColumnMapping
+from palate_service.files.shops import Shop, recognise_shop
 
-FieldColumns = dict[str, list[int]]
 Sample = Sequence[Sequence[Any]]
 
-_MULTI_COLUMN_FIELDS = ("text", "tags")
+_MULTI_COLUMN_FIELDS = ("text", "tags", "available")
 _ENDS_IN_ID = re.compile(r".*([_ .-](id|Id|ID)|[a-z]I[dD])")
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 
 
-def parse_map_flags(kind: Kind, options: ReadOptions) -> dict[str, list[str]]:
-    """The columns that `--map` gives each field. `FIELD=` gives it none."""
-    explicit: dict[str, list[str]] = {}
-    for spec in options.map:
-        field, equals, column = map(str.strip, spec.partition("="))
-        if not equals or not is_field(field, CONTRACT[kind]):
-            known = ", ".join(CONTRACT[kind]).replace("fields", "fields.NAME")
-            raise UserError(f"--map {spec!r} must be FIELD=COLUMN, and {kind} have: {known}")
-        explicit.setdefault(field, []).extend([column] if column else [])
-    return explicit
+class Columns:
+    """`flags` has the columns that --map names for each field, and `of` the indexes chosen."""
 
+    def __init__(self, kind: Kind, options: ReadOptions, mapping: ColumnMapping) -> None:
+        self.kind, self.options, self.mapping = kind, options, mapping
+        self.names: list[str] = []
+        self.of: dict[str, list[int]] = {}
+        self.shop: Shop | None = None
+        self.flags: dict[str, list[str]] = {}
+        for spec in options.map:
+            field, equals, column = map(str.strip, spec.partition("="))
+            if not equals or not is_field(field, CONTRACT[kind]):
+                known = re.sub("fields|attributes", r"\g<0>.NAME", ", ".join(CONTRACT[kind]))
+                raise UserError(f"--map {spec!r} must be FIELD=COLUMN, and {kind} have: {known}")
+            self.flags.setdefault(field, []).extend([column] if column else [])
 
-def find_column(column: str, names: list[str]) -> int | None:
-    """A column's index, from its name in any case or its number counted from 1."""
-    if column in names:
-        return names.index(column)
-    if column.isdecimal():
-        return int(column) - 1 if len(column) < 9 and 1 <= int(column) <= len(names) else None
-    normal_names = [normalized(name) or None for name in names]
-    return normal_names.index(normalized(column)) if normalized(column) in normal_names else None
-
-
-def explicit_columns(kind: Kind, options: ReadOptions, names: list[str]) -> FieldColumns:
-    field_columns: FieldColumns = {}
-    for field, columns in parse_map_flags(kind, options).items():
-        field_columns[field] = []
-        for column in columns:
-            if (index := find_column(column, names)) is None:
-                raise UserError(f"--map {field}={column} names no column; {_listing(names)}")
-            field_columns[field].append(index)
-    return field_columns
-
-
-def infer_columns(
-    kind: Kind, explicit: FieldColumns, names: list[str], sample: Sample, notes: list[str]
-) -> FieldColumns:
-    """Add the columns that their names suggest to those that `--map` gives."""
-    shared = "item_id" if kind == "items" else None  # An item's title may be its id too.
-    taken = {index for field in explicit if field != shared for index in explicit[field]}
-    free = {index: normalized(name) for index, name in enumerate(names) if index not in taken}
-    field_columns: FieldColumns = {}
-    for field, usual in usual_names(kind).items():
-        found = [index for name in usual for index in free if free[index] == name]
-        if field in explicit or not found:
-            continue
-        if field in _MULTI_COLUMN_FIELDS:
-            field_columns[field] = sorted(
-                found, key=lambda index: free[index] not in ("subject", "title")
+    def find(self, column: str) -> int | None:
+        """A column's index, from its name in any case or its number counted from 1."""
+        if column in self.names:
+            return self.names.index(column)
+        if column.isdecimal():
+            return (
+                int(column) - 1 if len(column) < 9 and 0 < int(column) <= len(self.names) else None
             )
-        elif field == "timestamp" and (pair := _date_and_clock(free, sample)):
-            field_columns[field] = pair
-        elif len(found) > 1 and free[found[0]] == free[found[1]]:
-            raise UserError(
-                f"two columns are called {names[found[0]]!r}: choose one by number, "
-                f"as --map {field}={found[0] + 1}"
-            )
-        else:
-            field_columns[field] = found[:1]
-            notes += [f"--map {field}={names[other]} is another choice" for other in found[1:]]
-    field_columns |= explicit
-    if kind == "items" and "item_id" not in field_columns and _starts_with_ids(names, sample):
-        field_columns["item_id"] = [0]
-    if kind == "labels" and "message_id" not in explicit:
-        _drop_row_numbers(field_columns, names, sample, notes)
-    return field_columns
+        names = [normalized(name) or None for name in self.names]
+        return names.index(normalized(column)) if normalized(column) in names else None
 
+    def choose(self, sample: Sample) -> None:
+        """Take the columns that --map gives, and then those that their names suggest."""
+        given = {field: [self._given(field, c) for c in each] for field, each in self.flags.items()}
+        self.shop = recognise_shop(self.names) if self.kind == "items" else None
+        # An item's title may be its id too, and its brand an attribute.
+        shared = ("item_id", "group_id", "attributes") if self.kind == "items" else ()
+        taken = {index for field in given if not field.startswith(shared) for index in given[field]}
+        free = {n: normalized(name) for n, name in enumerate(self.names) if n not in taken}
+        for field, usual in usual_names(self.kind, self.shop and self.shop.names).items():
+            found = [index for name in usual for index in free if free[index] == name]
+            if (
+                found
+                and (own := decided_field(field)) not in given
+                and given.get(own.split(".")[0]) != []
+            ):
+                self.of[field] = self._best(field, found, free, sample)
+        if self.kind == "items":
+            self.of |= {x: [n] for n, x in enumerate(self.names) if re.match(r"attributes\.\w", x)}
+            if "item_id" not in self.of and _starts_with_ids(self.names, sample):
+                self.of["item_id"] = [0]
+        if self.kind == "labels" and "message_id" in self.of:
+            self._drop_row_numbers(sample)
+        self.of |= given
 
-def mapped_fields(field_columns: FieldColumns) -> set[str]:
-    return {field for field, indexes in field_columns.items() if indexes}
+    def choose_by_content(self, sample: Sample) -> None:
+        """For a table in which one of two columns plainly holds labels, and the other text."""
+        rows = [row for row in sample if len(row) >= 2]
+        if sum(any(row[2:]) for row in rows) * 10 > len(rows):
+            return
+        for label, text in ((0, 1), (1, 0)):
+            labels, texts = Counter(row[label] for row in rows), {row[text] for row in rows}
+            wordy = sum(" " in each.strip() or not each.isascii() for each in texts)
+            found = {"text": [text]} | ({"label": [label]} if self.kind == "labels" else {})
+            if len(labels) * 2 <= len(texts) < wordy * 2 and self.of.items() < found.items():
+                self.of = found
+                self.mapping.note("the columns were told apart by content; --map overrides that")
 
-
-def label_and_text(sample: Sample) -> tuple[int, int] | None:
-    """The two columns of a table in which one plainly holds labels and the other their text."""
-    rows = [row for row in sample if len(row) >= 2]
-    if sum(any(row[2:]) for row in rows) * 10 > len(rows):
-        return None
-    for label, text in ((0, 1), (1, 0)):
-        labels, texts = Counter(row[label] for row in rows), {row[text] for row in rows}
-        wordy = sum(" " in each.strip() or not each.isascii() for each in texts) * 2 > len(texts)
-        if wordy and len(labels) * 2 <= len(texts):
-            return label, text
-    return None
-
-
-def check_columns(
-    kind: Kind, field_columns: FieldColumns, names: list[str], options: ReadOptions
-) -> None:
-    """Refuse a file that has no column for something that its records need."""
-    mapped = mapped_fields(field_columns)
-    needs = {
-        "items": [] if mapped & {"title", "tags"} else ["text"],
-        "events": ["user_id"] if options.type in ("refresh", "forget") else ["user_id", "item_id"],
-        "labels": ["label", "text"],
-        "messages": ["text"],
-    }[kind]
-    if any(field.startswith("fields") for field in mapped):
-        mapped.add("text")
-    if missing := [field for field in needs if field not in mapped]:
-        flags = " ".join(f"--map {field}=COLUMN" for field in missing)
-        raise UserError(f"no column gives {' or '.join(missing)}: pass {flags}; {_listing(names)}")
-    if kind == "events" and not (mapped & {"type", "rating"} or options.type):
-        raise UserError(
-            f"no column gives the type: pass --type read, or --map type=COLUMN; {_listing(names)}"
+    def check(self) -> None:
+        """Refuse a file that has no column for something that its records need."""
+        mapped, type = (
+            {field.split(".")[0] for field in self.of if self.of[field]},
+            self.options.type,
         )
+        needs = {
+            "items": [] if mapped & {"title", "tags", "embedding"} else ["text"],
+            "events": ["user_id"] if _needs_no_item(type, mapped) else ["user_id", "item_id"],
+            "labels": ["text"] if self.options.label or "labels" in mapped else ["label", "text"],
+            "messages": ["text"],
+        }[self.kind]
+        if missing := [f for f in needs if not mapped & {f, "fields" if f == "text" else f}]:
+            flags = " ".join(f"--map {field}=COLUMN" for field in missing)
+            flags += ", or --label NAME" if "label" in missing else ""
+            raise self._error(f"no column gives {' or '.join(missing)}: pass {flags}")
+        if self.kind == "events" and not (mapped & {"type", "rating"} or type):
+            raise self._error("no column gives the type: pass --type read, or --map type=COLUMN")
+
+    def used(self) -> set[int]:
+        return set(chain(*self.of.values()))
+
+    def _given(self, field: str, column: str) -> int:
+        if (index := self.find(column)) is None:
+            raise self._error(f"--map {field}={column} names no column")
+        return index
+
+    def _best(
+        self, field: str, found: list[int], free: dict[int, str], sample: Sample
+    ) -> list[int]:
+        indexes, first = {name: index for index, name in free.items()}, found[0]
+        if field in _MULTI_COLUMN_FIELDS:
+            return sorted(found, key=lambda index: free[index] not in ("subject", "title"))
+        if field == "timestamp" and {"date", "time"} <= {free[index] for index in found}:
+            if any(_CLOCK.match(str(row[indexes["time"]])) for row in sample):
+                return [indexes["date"], indexes["time"]]
+        elif field == "value" and free[first].endswith("price") and "quantity" in indexes:
+            return [first, indexes["quantity"]]
+        if len(found) > 1 and free[first] == free[found[1]]:
+            raise UserError(
+                f"two columns are called {self.names[first]!r}: choose one by number, "
+                f"as --map {field}={first + 1}"
+            )
+        for other in [] if self.shop else found[1:]:
+            self.mapping.note(f"--map {field}={self.names[other]} is another choice")
+        return [first]
+
+    def _drop_row_numbers(self, sample: Sample) -> None:
+        # Every such file counts from the start, so each would overwrite the last one's labels.
+        (index,) = self.of["message_id"]
+        name, ids = self.names[index], [str(row[index]).strip() for row in sample]
+        counts = any(ids == [str(n + first) for n in range(len(ids))] for first in (0, 1))
+        if counts and normalized(name) == "id":
+            del self.of["message_id"]
+            self.mapping.note(f"{name} only numbers the rows; --map message_id=id uses it anyway")
+
+    def _error(self, problem: str) -> UserError:
+        shown = [f"{n} {name[:40]!r}" for n, name in enumerate(self.names[:40], 1) if name]
+        listing = ", ".join(shown) or f"unnamed, so use their numbers, 1 to {len(self.names)}"
+        flags = "--no-header, --skip-lines, --delimiter"
+        return UserError(f"{problem}; the columns are {listing} (if not, see {flags})")
 
 
-def _listing(names: list[str]) -> str:
-    shown = [f"{number} {name[:40]!r}" for number, name in enumerate(names[:40], 1) if name]
-    if not shown:
-        return f"the columns have no names, so use their numbers, 1 to {len(names)}"
-    return (
-        f"the columns are {', '.join(shown)} (if not, see --no-header, --skip-lines, --delimiter)"
-    )
+def _needs_no_item(type: str | None, mapped: set[str]) -> bool:
+    return type in ("refresh", "forget") or bool(mapped & {"from_user_id", "item_ids"})
 
 
 def _starts_with_ids(names: list[str], sample: Sample) -> bool:
     named = bool(names and _ENDS_IN_ID.fullmatch(names[0]))
     return named and len({str(row[0]) for row in sample}) == len(sample)
-
-
-def _date_and_clock(free: dict[int, str], sample: Sample) -> list[int] | None:
-    indexes = {name: index for index, name in free.items()}
-    if "date" in indexes and "time" in indexes:
-        clock = indexes["time"]
-        if any(_CLOCK.match(str(row[clock])) for row in sample):
-            return [indexes["date"], clock]
-    return None
-
-
-def _drop_row_numbers(
-    field_columns: FieldColumns, names: list[str], sample: Sample, notes: list[str]
-) -> None:
-    # Every such file counts from the start, so each would overwrite the last one's labels.
-    for index in field_columns.get("message_id", ()):
-        ids = [str(row[index]).strip() for row in sample]
-        counts = any(ids == [str(n + first) for n in range(len(ids))] for first in (0, 1))
-        if counts and normalized(names[index]) == "id":
-            del field_columns["message_id"]
-            notes.append(
-                f"{names[index]} only numbers the rows; --map message_id=id uses it anyway"
-            )

@@ -4,21 +4,20 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
+import msgspec
 from msgspec import Struct
 
 from palate_service.errors import UserError
-from palate_service.files.columns import parse_map_flags
+from palate_service.files.columns import Columns
 from palate_service.files.names import normalized, usual_names
 from palate_service.files.numbers_and_dates import readings
-from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.rows import BadRow
 from palate_service.files.text_file import MAX_LINE, TextFile
 
 Split = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
-_UNIT_SEPARATOR = "\x1f"
-_DELIMITERS = ("\t", ",", ";", "::", "|")
 _HEADER_WITHIN = 30
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 
@@ -29,20 +28,20 @@ class StrayQuote(BadRow, frozen=True):
 
 
 class Dialect(Struct, frozen=True):
-    delimiter: str
-    quoted: bool = True
-    spaced: bool = False
+    """With no delimiter, each line is a JSON array of cells."""
 
-    def __str__(self) -> str:
-        names = {",": "CSV", "\t": "TSV"}
-        return names.get(self.delimiter, f"cells separated by {self.delimiter!r}")
+    delimiter: str
+    quoted: bool = False
+    spaced: bool = False
 
     def split(self, lines: Iterable[str], first_line: int) -> Iterator[Split | StrayQuote]:
         """Each row that is not blank."""
-        delimiter = self.delimiter
-        if len(delimiter) > 1:
-            lines = (line.replace(self.delimiter, _UNIT_SEPARATOR) for line in lines)
-            delimiter = _UNIT_SEPARATOR
+        if not (delimiter := self.delimiter):
+            rows = enumerate(map(msgspec.json.decode, lines), first_line)
+            yield from (row for row in rows if "".join(row[1]).strip())
+            return
+        if len(delimiter) > 1:  # The csv module takes one character.
+            delimiter, lines = "\x1f", (line.replace(self.delimiter, "\x1f") for line in lines)
         csv.field_size_limit(MAX_LINE)
         reader = csv.reader(
             lines,
@@ -64,19 +63,22 @@ class Dialect(Struct, frozen=True):
                 yield StrayQuote(line, _stray_quote(line, last), spans_lines=last > line)
                 line = last + 1
 
-    def stray_quotes(self, lines: Iterable[str], first_line: int) -> Iterator[StrayQuote]:
+    def head(self, text: TextFile) -> list[Split]:
+        return [row for row in self.split(text.head, text.first_line) if isinstance(row, tuple)]
+
+    def stray_quotes(self, text: TextFile) -> Iterator[StrayQuote]:
         """Quotes that break the rules, and pairs that keep them but seem to enclose whole rows."""
         starts: set[str] = set()
-        for row in self.split(lines, first_line):
+        for row in self.split(text.lines(), text.first_line):
             if isinstance(row, StrayQuote):
                 yield row
-            else:
-                line, cells = row
-                if "\n" in "".join(cells) and (count := self._swallowed(cells, starts)):
-                    reason = f"{_stray_quote(line, line + count)}, or standard if it is right"
-                    yield StrayQuote(line, reason, spans_lines=True, well_formed=True)
-                if len(starts) < 1000:
-                    starts.add(cells[0][:100])
+                continue
+            line, cells = row
+            if "\n" in "".join(cells) and (count := self._swallowed(cells, starts)):
+                reason = f"{_stray_quote(line, line + count)}, or standard if it is right"
+                yield StrayQuote(line, reason, spans_lines=True, well_formed=True)
+            if len(starts) < 1000:
+                starts.add(cells[0][:100])
 
     def _swallowed(self, cells: list[str], starts: set[str]) -> int:
         first, *inner = self.delimiter.join(cells).split("\n")
@@ -91,86 +93,69 @@ class Dialect(Struct, frozen=True):
         return len(inner) if familiar or tight else 0
 
 
+def find_dialect(text: TextFile, columns: Columns) -> Dialect:
+    """The dialect that finds the most known names or, failing that, the most even rows."""
+    options = columns.options
+    given = options.delimiter or ("\t" if options.format == "tsv" else "")
+    if {*given} & {'"', "\n", "\r"}:
+        raise UserError("--delimiter cannot hold a quote or a line end")
+
+    def dialect(delimiter: str) -> Dialect:
+        lines = [line for line in text.head[:_HEADER_WITHIN] if delimiter in line]
+        return Dialect(
+            delimiter, options.quoting != "none", all(f"{delimiter} " in x for x in lines)
+        )
+
+    def score(dialect: Dialect) -> tuple[int, bool, int]:
+        rows = dialect.head(text)
+        known, start = (0, 0) if options.no_header else _best_named(rows, columns)
+        if known:
+            # Under a lone column name, a row that splits has commas in its text and no more.
+            return known, len(rows[start][1]) > 1, 0
+        width, count = usual_width(rows)
+        return 0, width > 1 and count * 2 > len(rows), count
+
+    delimiters = ["\t" if given in ("tab", "\\t") else given] if given else [*"\t,;", "::", "|"]
+    return max(map(dialect, delimiters), key=score)
+
+
+def find_header(rows: list[Split], columns: Columns) -> tuple[Split | None, list[Split]]:
+    """The header, if there is one, and the rows below it."""
+    if columns.options.no_header:
+        return None, rows
+    note, (score, start) = columns.mapping.note, _best_named(rows, columns)
+    # One known name proves little: a first row of data may well start with `spam`.
+    if not score or (score == 1 and _is_data(rows[start][1], rows[start + 1 :])):
+        width = min(usual_width(rows)[0], 2)
+        start = next((n for n, (_, cells) in enumerate(rows) if _filled(cells) >= width), 0)
+        if _is_data(rows[start][1], rows[start + 1 :]):
+            note("the first row looks like data, so there is no header")
+            return None, rows
+        note(f"line {rows[start][0]} is taken as the header; if not, pass --no-header")
+    if start:
+        note(f"skipped what is above the header on line {rows[start][0]}")
+    return rows[start], rows[start + 1 :]
+
+
 def usual_width(rows: list[Split]) -> tuple[int, int]:
     """The commonest number of cells in a row, and how many rows have it."""
     widths = Counter(len(cells) for _, cells in rows)
     return max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
 
 
-def _stray_quote(line: int, last: int) -> str:
-    what = f"runs on to line {last}" if last > line else "does not end with its cell"
-    return f"a quote {what}: correct it, or pass --quoting none if quotes are plain text"
-
-
-class HeaderFinder:
-    def __init__(self, text: TextFile, kind: Kind, options: ReadOptions) -> None:
-        self._text = text
-        self._options = options
-        explicit = [column for each in parse_map_flags(kind, options).values() for column in each]
-        self._known = {name for names in usual_names(kind).values() for name in names}
-        self._explicit = {normalized(column) for column in explicit if not column.isdecimal()} - {
-            ""
-        }
-
-    def dialect(self) -> Dialect:
-        """The dialect that finds the most known names or, failing that, the most even rows."""
-        return max(map(self._dialect, self._delimiters()), key=self._score)
-
-    def head(self, dialect: Dialect) -> list[Split]:
-        rows = dialect.split(self._text.head, self._text.first_line)
-        return [row for row in rows if not isinstance(row, StrayQuote)]
-
-    def header(self, rows: list[Split], notes: list[str]) -> tuple[Split | None, list[Split]]:
-        """The header, if there is one, and the rows below it."""
-        if self._options.no_header:
-            return None, rows
-        score, start = self._best_named(rows)
-        # One known name proves little: a first row of data may well start with `spam`.
-        if not score or (score == 1 and _is_data(rows[start][1], rows[start + 1 :])):
-            width, _ = usual_width(rows)
-            full = (n for n, (_, cells) in enumerate(rows) if _filled(cells) >= min(width, 2))
-            start = next(full, 0)
-            if _is_data(rows[start][1], rows[start + 1 :]):
-                notes.append("the first row looks like data, so there is no header")
-                return None, rows
-            notes.append(f"line {rows[start][0]} is taken as the header; if not, pass --no-header")
-        if start:
-            notes.append(f"skipped what is above the header on line {rows[start][0]}")
-        return rows[start], rows[start + 1 :]
-
-    def _delimiters(self) -> tuple[str, ...]:
-        given = self._options.delimiter
-        if given and ('"' in given or "\n" in given or "\r" in given):
-            raise UserError("--delimiter cannot hold a quote or a line end")
-        if given in ("tab", "\\t") or (not given and self._options.format == "tsv"):
-            return ("\t",)
-        return (given,) if given else _DELIMITERS
-
-    def _dialect(self, delimiter: str) -> Dialect:
-        split = [line for line in self._text.head[:_HEADER_WITHIN] if delimiter in line]
-        spaced = all(f"{delimiter} " in line for line in split)
-        return Dialect(delimiter, self._options.quoting != "none", spaced)
-
-    def _score(self, dialect: Dialect) -> tuple[int, bool, int]:
-        rows = self.head(dialect)
-        score, start = (0, 0) if self._options.no_header else self._best_named(rows)
-        if score:
-            # Under a lone column name, a row that splits has commas in its text and no more.
-            return score, len(rows[start][1]) > 1, 0
-        width, count = usual_width(rows)
-        return 0, width > 1 and count * 2 > len(rows), count
-
-    def _best_named(self, rows: list[Split]) -> tuple[int, int]:
-        """A score for the names in the likeliest header, and its place among the rows."""
-        best, fullest = (0, 0), 0
-        for place, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
-            names = {normalized(cell) for cell in cells if len(cell) < 500}
-            score = len(names & self._known) + 2 * len(names & self._explicit)
-            # One known word below a row as full as its own is a value, not a name.
-            if score > best[0] and (score > 1 or _filled(cells) > fullest):
-                best = score, place
-            fullest = max(fullest, _filled(cells))
-        return best
+def _best_named(rows: list[Split], columns: Columns) -> tuple[int, int]:
+    """A score for the names in the likeliest header, and its place among the rows."""
+    known = set(chain(*usual_names(columns.kind).values()))
+    given = {normalized(c) for c in chain(*columns.flags.values()) if not c.isdecimal()} - {""}
+    best, fullest = (0, 0), 0
+    for place, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
+        names = {normalized(cell) for cell in cells if len(cell) < 500}
+        score = len(names & known) + 2 * len(names & given)
+        # One known word below a row as full as its own is a value, not a name.
+        if score > best[0] and (score > 1 or _filled(cells) > fullest):
+            best = score, place
+        fullest = max(fullest, _filled(cells))
+    return best
 
 
 def _filled(cells: list[str]) -> int:
@@ -185,3 +170,8 @@ def _is_data(first: list[str], below: list[Split]) -> bool:
         if cell and any(row[index : index + 1] == [cell] and row != first for _, row in below):
             return True
     return False
+
+
+def _stray_quote(line: int, last: int) -> str:
+    what = f"runs on to line {last}" if last > line else "does not end with its cell"
+    return f"a quote {what}: correct it, or pass --quoting none if quotes are plain text"

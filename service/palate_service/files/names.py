@@ -1,7 +1,6 @@
 """The column names that are recognised for each field, best first."""
 
 import re
-from functools import cache
 
 from palate.records import Event, Item, Label, Message
 from palate_service.files.options import Kind
@@ -11,6 +10,12 @@ CONTRACT: dict[Kind, tuple[str, ...]] = {
     "events": Event.__struct_fields__,
     "labels": Label.__struct_fields__,
     "messages": Message.__struct_fields__,
+}
+REQUIRED: dict[Kind, tuple[str, ...]] = {
+    "items": ("item_id",),
+    "events": ("user_id", "type"),
+    "labels": ("label", "text"),
+    "messages": ("text",),
 }
 
 _ITEM = (
@@ -29,9 +34,13 @@ _OTHER_NAMES: dict[Kind, dict[str, str]] = {
         "text": "description desc product_description summary overview synopsis plot abstract "
         "body body_html content author authors brand",
         "tags": "tag genres genre categories category keywords topics",
-        "available": "is_available availability in_stock active is_active",
+        "available": "is_available availability in_stock active is_active stock stock_status "
+        "stock_quantity stock_qty stock_level inventory inventory_quantity units_in_stock",
         "published_at": "published publish_date published_date publication_date",
         "expires_at": "expires expiry expiry_date expiration_date",
+        "group_id": "item_group_id parent_sku",
+        "attributes.price": "price unit_price",
+        "attributes.brand": "brand",
     },
     "events": {
         "user_id": "user uid customer_id visitor_id person_id member_id reader_id reviewer_id "
@@ -42,26 +51,31 @@ _OTHER_NAMES: dict[Kind, dict[str, str]] = {
         "dwell_seconds": "dwell seconds duration_seconds",
         "timestamp": "ts datetime event_time event_timestamp occurred_at created_at rated_at "
         "unix_time time date event_date",
+        "value": "revenue line_total price unit_price",
+        "basket_id": "order_id invoice_no invoice_id invoice transaction_id",
     },
     "labels": _MESSAGE | {"label": "class category intent tag sentiment target is_spam spam type"},
     "messages": _MESSAGE,
 }
+OTHER_TYPE_NAMES = {"viewitem": "view", "cart": "add_to_cart", "transaction": "purchase"}
+
+
+def decided_field(name: str) -> str:
+    """The field that one of a shop's columns helps to decide, such as `available`."""
+    return "attributes.price" if name.startswith("sale:") else name.partition(":")[0]
 
 
 def normalized(name: str) -> str:
-    """A name without its case, spaces or punctuation.
+    """A name without its case, spaces or punctuation, or the prefix of a Google feed.
 
     >>> normalized("User ID") == normalized("userId") == normalized("user_id")
     True
     """
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"^g:|[\W_]", "", name.casefold())
 
 
-@cache
-def usual_names(kind: Kind) -> dict[str, list[str]]:
+def usual_names(kind: Kind, others: dict[str, str] | None = None) -> dict[str, list[str]]:
     """The normalized names of each field's columns, starting with the field's own."""
-    others = _OTHER_NAMES[kind]
-    return {
-        field: [normalized(name) for name in (field, *others.get(field, "").split())]
-        for field in CONTRACT[kind]
-    }
+    others = dict.fromkeys(CONTRACT[kind], "") | (others or _OTHER_NAMES[kind])
+    names = {field: [field, *each.split()] for field, each in others.items()}
+    return {field: list(dict.fromkeys(map(normalized, each))) for field, each in names.items()}

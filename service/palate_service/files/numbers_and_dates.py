@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import isfinite
 
 from palate.records import InvalidRecord
-from palate.times import MILLISECONDS_FROM, epoch_seconds
+from palate.times import DAY_SECONDS, MILLISECONDS_FROM, epoch_seconds
 from palate_service.errors import UserError
 from palate_service.files.options import ReadOptions
 
@@ -20,10 +20,8 @@ _BY_DECIMAL_MARK = {
     "comma": re.compile(_NUMBER % (".", ",")),
 }
 
-_DAY = 86_400
 _EXCEL_DAYS_TO_1970 = 25_569
 _ORDERS = ("dmy", "mdy", "ymd")
-_MONTHS = "january february march april may june july august september october november december"
 # Epoch times since the 1970s, by size. Between these ranges lie 45352, 20240301 and their like.
 _EPOCH_UNITS = ((1e8, 1e10, 1), (3e11, 1e13, 1e3), (3e14, 1e16, 1e6), (3e17, 1e19, 1e9))
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")
@@ -69,8 +67,8 @@ class Convention:
 class Numbers:
     """Reads one file's numbers."""
 
-    def __init__(self, options: ReadOptions) -> None:
-        self._mark = Convention("--decimal-mark", tuple(_BY_DECIMAL_MARK), options.decimal_mark)
+    def __init__(self, mark: str | None) -> None:
+        self._mark = Convention("--decimal-mark", tuple(_BY_DECIMAL_MARK), mark)
         self.read = lru_cache(maxsize=4096)(self._read)
 
     def _read(self, text: str) -> float:
@@ -117,7 +115,9 @@ class Dates:
                     return epoch_seconds(text)
             if ":" not in text and readings(text):
                 return _epoch(text, self._number(text))
-            return self._written(text)
+            if clock := _CLOCK.search(text):
+                return self._midnight(text[: clock.start()]) + _since_midnight(clock)
+            return self._midnight(text)
         except InvalidRecord:
             raise
         except (ValueError, OverflowError, re.error):
@@ -130,7 +130,7 @@ class Dates:
         if pattern == "epoch":
             return epoch_seconds(self._number(text))
         if pattern == "excel":
-            seconds = round((self._number(text) - _EXCEL_DAYS_TO_1970) * _DAY, 3)
+            seconds = round((self._number(text) - _EXCEL_DAYS_TO_1970) * DAY_SECONDS, 3)
         else:
             moment = datetime.strptime(text, pattern)
             seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -143,17 +143,12 @@ class Dates:
             raise InvalidRecord(f"is {text!r}, rounded by a spreadsheet: export it again as text")
         return self._numbers.read(text)
 
-    def _written(self, text: str) -> float:
-        if clock := _CLOCK.search(text):
-            return self._midnight(text[: clock.start()]) + _since_midnight(clock)
-        return self._midnight(text)
-
     def _read_date(self, text: str) -> float:
         parts = [digits or word for digits, word in _DATE_PART.findall(_WEEKDAY.sub("", text))]
         dates = {}
         for order in _ORDERS:
             with suppress(ValueError):
-                dates[order] = _date(**dict(zip(order, parts, strict=True)))
+                dates[order] = _date(dict(zip(order, parts, strict=True)))
         if not dates:
             raise ValueError
         if len(parts[0]) == 4 or not all(map(str.isdecimal, parts)):
@@ -172,18 +167,10 @@ def _epoch(text: str, number: float) -> float:
     )
 
 
-def _date(d: str, m: str, y: str) -> float:
-    if len(y) not in (2, 4) or len(d) > 2:
-        raise ValueError
-    year = int(y) if len(y) == 4 else datetime.strptime(y, "%y").year
-    return datetime(year, _month(m), int(d), tzinfo=UTC).timestamp()
-
-
-def _month(text: str) -> int:
-    for number, name in enumerate(_MONTHS.split(), 1):
-        if len(text) >= 3 and name.startswith(text.lower()):
-            return number
-    return int(text)
+def _date(parts: dict[str, str]) -> float:
+    day, month, year = parts["d"], parts["m"][:3], parts["y"]
+    pattern = f"%d {'%m' if month.isdecimal() else '%b'} {'%Y' if len(year) == 4 else '%y'}"
+    return datetime.strptime(f"{day} {month} {year}", pattern).replace(tzinfo=UTC).timestamp()
 
 
 def _since_midnight(clock: re.Match[str]) -> float:

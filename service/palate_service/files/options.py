@@ -22,6 +22,8 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
         Meta(description="Rename an event type, as `click=read` or `ad=ignore`; `*` is any other"),
     ] = {}
     model: Annotated[ModelName | None, Meta(description="The model of labels or messages")] = None
+    label: Annotated[str | None, Meta(description="The label of rows that have none")] = None
+    sheet: Annotated[str | None, Meta(description="Which of a workbook's sheets to read")] = None
     strip_html: Annotated[bool, Meta(description="Remove HTML from titles and text")] = False
     encoding: Annotated[str, Meta(description="The file's encoding, such as cp1252")] = "utf-8"
     format: Annotated[

@@ -3,8 +3,9 @@
 from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from copy import copy
+from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Self
 
 import msgspec
@@ -12,28 +13,24 @@ import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from palate.decoding import RecordDecoder
-from palate.recommend.betas import BUILT_IN_TYPES, Betas
-from palate.records import Event, InvalidRecord
+from palate.recommend.betas import Betas
+from palate.records import InvalidRecord
 from palate_service.errors import UserError
+from palate_service.files.formats import open_text
 from palate_service.files.options import Kind, ReadOptions
-from palate_service.files.ordering import EventIds, TimeSorter
+from palate_service.files.ordering import TimeSorter, with_ids
 from palate_service.files.parser import Parser
-from palate_service.files.rows import FROM_CONTENT, BadRow, ColumnMapping, Row, add_note, printable
-from palate_service.files.text_file import Progress, open_text
-
-_REPORT_EVERY = 4096
+from palate_service.files.rows import FROM_CONTENT, BadRow, Row, printable
+from palate_service.files.text_file import Progress
 
 
-class RecordFile:
-    """A CSV, TSV or JSON Lines file of one kind of record; `-` is standard input.
+class RecordFile(ExitStack):
+    """A file of one kind of record; `-` is standard input.
 
     Entering it checks the file and sets `mapping` and `fingerprint`. Iterating gives a `Row` or a
     `BadRow` for each row, always in the same order: that of the lines or, for events, of time.
     Either raises `UserError` for a problem with the file as a whole.
     """
-
-    mapping: ColumnMapping
-    fingerprint: str
 
     def __init__(
         self,
@@ -44,30 +41,26 @@ class RecordFile:
         betas: Betas,
         on_progress: Progress | None = None,
     ) -> None:
-        self.name = "standard input" if str(path) == "-" else str(path)
-        self.kind = kind
+        super().__init__()
+        self.name, self.kind = "standard input" if str(path) == "-" else str(path), kind
         self.id_prefix = ""
         """Starts the ids made for events, so that a file can be applied a second time."""
-        self._path = path
-        self._options = options
-        self._decoder = decoder
-        self._betas = betas
+        self._path, self._options, self._decoder, self._betas = path, options, decoder, betas
         self._report = on_progress or (lambda done: None)
-        self._sorter, self._is_sorted = TimeSorter(), False
+        self._sorter: TimeSorter | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack, self._naming_errors():
             text = stack.enter_context(open_text(self._path, self._options))
             self._parser = Parser(text, self.kind, self._options, self._decoder, self._betas)
-            self._stack = stack.pop_all()
+            self.push(stack.pop_all())
         self.mapping = self._parser.mapping
-        identity = msgspec.json.encode([text.digest, self.kind, self._options], order="sorted")
+        # Checkpoints are stored under the fingerprint, so later flags count only where given.
+        flags = msgspec.structs.asdict(self._options)
+        flags = {name: x for name, x in flags.items() if x or name not in ("sheet", "label")}
+        identity = msgspec.json.encode([text.digest, self.kind, flags], order="sorted")
         self.fingerprint = xxh3_128_hexdigest(identity)
         return self
-
-    def __exit__(self, *_: object) -> None:
-        self._sorter.close()
-        self._stack.close()
 
     def __iter__(self) -> Iterator[Row | BadRow]:
         with self._naming_errors():
@@ -76,7 +69,7 @@ class RecordFile:
             elif self.kind == "messages":
                 yield from self._parser.rows(self._report)
             else:
-                yield from self._counting_repeats()
+                yield from self._compared_with_earlier_rows()
         self._report(1.0)
 
     @property
@@ -85,51 +78,46 @@ class RecordFile:
         return self._parser.ignored
 
     def _in_time_order(self) -> Iterator[Row | BadRow]:
-        if not self._is_sorted:
-            yield from self._sort()
-        sorter, ids = self._sorter, EventIds()
-        for done, (_, line, event) in enumerate(sorter.sorted()):
-            if not done % _REPORT_EVERY:
+        # A second iteration reuses the sorted events, unless it must find bad rows again.
+        if (sorter := self._sorter) is None:
+            sorter, is_clean = TimeSorter(self.enter_context(TemporaryFile())), True  # noqa: SIM115
+            for row in self._parser.rows(lambda done: self._report(done / 2)):
+                if isinstance(row, Row):
+                    sorter.add(row.line, row.record)
+                else:
+                    is_clean = False
+                    yield row
+            self._sorter = sorter if is_clean else None
+        for done, (line, event) in enumerate(with_ids(sorter.sorted(), self.id_prefix)):
+            if not done % 4096:
                 self._report(0.5 + done / sorter.count / 2)
-            if event.event_id is None:
-                event = copy(event)
-                event.event_id = self.id_prefix + ids.next(event)
             # Weighed after the sort, so that a change of betas moves no row's position.
             try:
                 self._betas.beta(event)
-            except InvalidRecord as error:
-                yield BadRow(line, f"{error}{self._hint(event)}")
-            else:
                 yield Row(line, event)
+            except InvalidRecord as error:
+                hint = f"; rename it with --types {printable(event.type[:60])}=read, or =ignore"
+                yield BadRow(line, f"{error}{hint if error.kind == 'unknown_type' else ''}")
 
-    def _sort(self) -> Iterator[BadRow]:
-        """A second iteration reuses the events, unless it must find bad rows again."""
-        self._sorter.close()
-        self._sorter, is_clean = TimeSorter(), True
-        for row in self._parser.rows(lambda done: self._report(done / 2)):
-            if isinstance(row, BadRow):
-                is_clean = False
-                yield row
-            else:
-                self._sorter.add(row.line, row.record)
-        self._is_sorted = is_clean
-
-    def _hint(self, event: Event) -> str:
-        if event.type in BUILT_IN_TYPES or event.type in self._betas.event_types:
-            return ""
-        return f"; rename it with --types {printable(event.type[:60])}=read, or =ignore"
-
-    def _counting_repeats(self) -> Iterator[Row | BadRow]:
-        keys = array("q")
+    def _compared_with_earlier_rows(self) -> Iterator[Row | BadRow]:
+        keys, size, is_items, labels = array("q"), 0, self.kind == "items", set()
         for row in self._parser.rows(self._report):
+            if is_items and isinstance(row, Row) and (own := len(row.record.embedding or ())):
+                size = size or own
+                if own != size:
+                    row = BadRow(
+                        row.line, f"`embedding` has {own} numbers, and the first had {size}"
+                    )
             if isinstance(row, Row):
-                keys.append(hash(row.record.item_id if self.kind == "items" else row.record.key))
+                keys.append(hash(row.record.item_id if is_items else row.record.key))
+                labels.add("" if is_items else row.record.label)
             yield row
-        repeats = int(np.count_nonzero(np.diff(np.sort(keys)) == 0))
-        same = "content" if FROM_CONTENT in self.mapping.fields.values() else "id"
-        note = f"rows that replace an earlier one with the same {same}: {repeats:,}"
-        if repeats:
-            add_note(self.mapping.notes, note)
+        for _, alike in groupby(sorted(labels, key=str.casefold), str.casefold):
+            if len(names := sorted(map(repr, alike))) > 1:
+                self.mapping.note(f"{' and '.join(names)} are separate labels")
+        if repeats := int(np.count_nonzero(np.diff(np.sort(keys)) == 0)):
+            same = "content" if FROM_CONTENT in self.mapping.fields.values() else "id"
+            self.mapping.note(f"rows that replace an earlier one with the same {same}: {repeats:,}")
 
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:
@@ -137,3 +125,6 @@ class RecordFile:
             yield
         except UserError as error:
             raise UserError(printable(f"{self.name}: {error}")) from None
+        except OSError as error:
+            hint = "" if error.filename else "; if the disk is full, set TMPDIR to another"
+            raise UserError(f"{self.name}: it cannot be read: {error.strerror}{hint}") from None

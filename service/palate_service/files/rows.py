@@ -21,26 +21,23 @@ class BadRow(Struct, frozen=True, gc=False):
     reason: str
 
 
-class ColumnMapping(Struct, kw_only=True):
+class ColumnMapping(Struct):
     """How a file is read. Reading it to the end may add notes."""
 
-    format: str
-    fields: dict[str, str]
-    unused: list[str]
-    notes: list[str]
+    format: str = ""
+    fields: dict[str, str] = {}
+    unused: list[str] = []
+    notes: list[str] = []
+
+    def note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
 
     def __str__(self) -> str:
         lines = [f"Format: {self.format}"]
         lines += [f"  {field} <- {origin}" for field, origin in self.fields.items()]
-        if self.unused:
-            lines.append(f"Not used: {', '.join(self.unused)}")
-        lines += [f"Note: {note}" for note in self.notes]
-        return "\n".join(map(printable, lines))
-
-
-def add_note(notes: list[str], note: str) -> None:
-    if note not in notes:
-        notes.append(note)
+        lines += [f"Not used: {', '.join(self.unused)}"] if self.unused else []
+        return "\n".join(map(printable, lines + [f"Note: {note}" for note in self.notes]))
 
 
 def printable(text: str) -> str:

@@ -38,6 +38,13 @@ def test_types_are_renamed_or_ignored_before_anything_else_is_asked_of_them():
     assert translate(CLICKS, {"name": "heartbeat"}) is None
 
 
+def test_a_shop_event_keeps_its_revenue_its_order_and_its_sandbox():
+    source = Source(topic="orders", type="purchase", fields={"value": "sum", "basket_id": "o.id"})
+    order = {"user_id": 1, "item_id": 2, "sum": "9.50", "o": {"id": 3}, "sandbox": "true"}
+    event = DECODER.event(translate(source, order))
+    assert (event.value, event.basket_id, event.sandbox) == (9.5, "3", True)
+
+
 def test_a_topic_with_no_type_gets_the_one_given():
     source = Source(topic="views", type="read")
     assert DECODER.event(translate(source, {"user_id": 1, "item_id": 2})) == Event("1", "read", "2")

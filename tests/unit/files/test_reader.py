@@ -61,7 +61,7 @@ def test_types_are_renamed_ignored_and_filled_in(read):
 
 
 def test_events_are_checked_as_the_worker_checks_them(read):
-    assert "--types Click=read" in read("events", LOG).bad[2]
+    assert "--types ad=read" in read("events", LOG).bad[3]
     result = read("events", f"user,item,rating\na,x,9\na,,1\n{'u' * 257},x,1\n")
     causes = {2: "max_rating", 3: "needs an `item_id`", 4: "max_id_bytes"}
     assert all(cause in result.bad[line] for line, cause in causes.items())

@@ -1,5 +1,4 @@
 import csv
-import gzip
 import io
 
 import pytest
@@ -50,12 +49,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
     [
         (b"", "is empty"),
         (CLEAN.encode("cp1252"), "line 2 is not utf-8.*--encoding"),
-        (CLEAN.encode("utf-16"), "--encoding"),
         (HEADER.encode("utf-16-le"), "--encoding utf-16-le"),
-        (gzip.compress(CLEAN.encode()), "gunzip"),
-        (b"PK\x03\x04\x14\x00", "xlsx.*save it as CSV"),
-        ('[{"user_id": 1}]', "JSON array.*jq"),
-        ('[\n  {"user_id": 1},\n  {"user_id": 2}\n]', "JSON array.*jq"),
         ('{\n  "user_id": 1\n}', "one whole object on each line"),
         ("who,what\nann,emma\n", "--map user_id=COLUMN --map item_id=COLUMN.*1 'who', 2 'what'"),
         ("user,item\nann,emma\n", "--type read"),
@@ -74,7 +68,7 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_fix(read, content, messa
         ({"map": ("user_id=nobody",)}, "names no column"),
         ({"map": ("user_id=9",)}, "names no column"),
         ({"map": ("rating=3", "rating=4")}, "takes one column"),
-        ({"type": "click"}, "--event-types click=1"),
+        ({"type": "share"}, "--event-types share=1"),
         ({"encoding": "hex"}, "--encoding 'hex' is unknown"),
         ({"delimiter": '"'}, "--delimiter"),
         ({"date_format": "DD/MM"}, "--date-format"),
@@ -96,14 +90,15 @@ def test_another_encoding_is_read_when_named(read, encoding):
 
 
 def test_the_mapping_says_what_was_used_and_what_was_not(read):
-    result = read("items", "Stock list\n\nSKU,Name,Price,Brand,Summary\n7,Mug,3,Acme,Holds tea\n")
-    assert result.records == [Item("7", "Mug", "Holds tea Acme")]
+    result = read("items", "Stock list\n\nSKU,Name,Weight,Brand,Summary\n7,Mug,3,Acme,Holds tea\n")
+    assert result.records == [Item("7", "Mug", "Holds tea Acme", attributes={"brand": "Acme"})]
     assert str(result.mapping).splitlines() == [
         "Format: CSV",
         "  item_id <- SKU",
         "  title <- Name",
         "  text <- Summary + Brand",
-        "Not used: Price",
+        "  attributes.brand <- Brand",
+        "Not used: Weight",
         "Note: skipped what is above the header on line 3",
     ]
 
