@@ -145,3 +145,45 @@ def test_an_import_killed_twice_sends_every_row_once_and_in_order(deployment):
     for event in values(deployment, "events"):
         by_user[int(event["user_id"])].append(int(event["item_id"]))
     assert by_user == {user: list(range(user, count, 50)) for user in range(50)}
+
+
+def test_a_catalog_follows_its_feeds_and_sync_loses_nothing(deployment):
+    def imported(rows, *flags):
+        table = "sku,name,stock\n" + "".join(f"{row}\n" for row in rows)
+        return deployment.run("import", "items", "-", "--json", *flags, stdin=table, check=False)
+
+    def counts(*arguments):
+        outcome = json.loads(imported(*arguments).stdout)
+        return outcome["sent"], outcome["hidden"], outcome["already_finished"]
+
+    def catalog():
+        return {item["item_id"]: item for item in values(deployment, "items")}
+
+    monday, tuesday = ["a,A,0", "a,A,1", "b,B,1"], ["a,A,1", "b,B,0"]
+    assert [counts(monday), counts(tuesday)] == [(3, 0, False), (2, 0, False)]
+    assert [counts(monday), counts(monday)] == [(1, 0, False), (0, 0, True)]
+    assert catalog()["b"].get("available", True)
+
+    other = {"item_id": "c", "title": "C", "attributes": {"price": 3}, "group_id": [], "ours": 1}
+    deployment.send("items", [other])
+    before = catalog()
+    cut_short = imported(["a,New name,1"], "--sync")
+    assert (cut_short.returncode, "2 of 3" in cut_short.stderr) == (1, True)
+    assert "hid nothing" in imported([*monday, "c,C"], "--sync").stderr
+    assert json.loads(imported(tuesday, "--sync", "--dry-run").stdout)["hidden"] == 1
+    assert catalog() == before
+
+    assert counts(tuesday, "--sync") == (1, 1, False)
+    assert catalog()["c"] == other | {"available": False}
+    assert counts(tuesday, "--sync") == (0, 0, True)
+    assert counts(["d,D,1"], "--sync", "--force") == (1, 1, False)
+
+
+def test_only_items_that_the_model_has_not_seen_are_embedded(deployment):
+    def sent(rows, *flags):
+        done = deployment.run("import", "items", "-", "--json", *flags, stdin="id,title\n" + rows)
+        return json.loads(done.stdout)["sent"]
+
+    embed = "--embed", "Xenova/all-MiniLM-L6-v2"
+    assert [sent("1,Tea\n"), sent("1,Tea\n", *embed), sent("1,Tea\n2,Cake\n", *embed)] == [1, 1, 1]
+    assert [len(item.get("embedding", ())) for item in values(deployment, "items")] == [0, 384, 384]

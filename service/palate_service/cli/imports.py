@@ -16,12 +16,14 @@ from palate_service.cli.common import (
     with_client,
 )
 from palate_service.cli.file_flags import FileFlags, reads_files
-from palate_service.errors import Outage
+from palate_service.errors import Outage, UserError
 from palate_service.files.options import Kind
 
 if TYPE_CHECKING:
     from palate_service.cli.input_files import BadRows
+    from palate_service.client import Client
     from palate_service.files.reader import RecordFile
+    from palate_service.importing.catalog import CatalogChanges
 
 commands = typer.Typer()
 
@@ -32,20 +34,28 @@ def import_file(
     context: typer.Context,
     flags: FileFlags,
     kind: Annotated[Kind, typer.Argument(help="What the rows are.")],
-    file: Annotated[str, typer.Argument(help="CSV, TSV or JSON Lines; - is standard input.")],
+    file: Annotated[str, typer.Argument(help="A file, or a folder of mail; - is standard input.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be sent.")] = False,
     again: Annotated[bool, typer.Option("--again", help="Send a finished file again.")] = False,
+    sync: Annotated[bool, typer.Option("--sync", help="Hide items that the file lacks.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Let --sync hide over a third.")] = False,
+    embed: Annotated[
+        str | None, typer.Option(help="Compute embeddings with this model: a hub's, or a folder.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Publish a file's rows. An interrupted import resumes where it stopped."""
     from palate_service.cli.input_files import BadRows, opened
+    from palate_service.importing.catalog import CatalogChanges
 
+    if (sync or embed) and kind != "items":
+        raise UserError("--sync and --embed are for items.")
     with opened(file, kind, flags.options(kind), adopt_workers_rules(context)) as source:
-        bad = BadRows(source)
+        bad, changes = BadRows(source), CatalogChanges(source, embed, sync=sync, force=force)
         if dry_run:
-            result, lines = _preview(context, source, bad)
+            result, lines = _preview(context, source, bad, changes)
         else:
-            result, lines = _send(context, source, bad, again)
+            result, lines = _send(context, source, bad, changes, again)
     if source.ignored:
         lines.append(f"Ignored {source.ignored:,} rows by their type.")
     if bad.count:
@@ -60,14 +70,20 @@ def import_file(
 
 
 def _send(
-    context: typer.Context, file: "RecordFile", bad: "BadRows", again: bool
+    context: typer.Context,
+    file: "RecordFile",
+    bad: "BadRows",
+    changes: "CatalogChanges",
+    again: bool,
 ) -> tuple[dict[str, object], list[str]]:
     from palate_service.importing.importer import Importer
 
     if file.kind == "events":
         _warn_if_no_items(context)
     try:
-        imported = with_client(context, lambda client: Importer(client, file, bad).run(again))
+        imported = with_client(
+            context, lambda client: Importer(client, file, bad, changes).run(again)
+        )
     except KeyboardInterrupt:
         say("Interrupted. Run the same command to go on from here.")
         raise typer.Exit(130) from None
@@ -75,12 +91,21 @@ def _send(
     if imported.already_finished:
         line = "This file is already imported. Add --again to send it again."
     elif imported.sent_earlier:
-        line += f" An earlier import had sent the other {imported.sent_earlier:,}."
+        line += f" The other {imported.sent_earlier:,} were sent earlier."
+    if imported.hidden:
+        line += f" Hid {imported.hidden:,} that the file does not have."
     return msgspec.structs.asdict(imported), [line]
 
 
 def _warn_if_no_items(context: typer.Context) -> None:
-    from palate_service.importing.preview import has_items
+    from palate_service.stream.cluster import NoSuchTopic
+
+    async def has_items(client: "Client") -> bool:
+        try:
+            topic = await client.cluster.topic(client.topics.items)
+        except NoSuchTopic:
+            return False
+        return (await client.cluster.offset_ranges(topic))[0].end > 0
 
     if not with_client(context, has_items):
         say(
@@ -92,9 +117,10 @@ def _warn_if_no_items(context: typer.Context) -> None:
 
 
 def _preview(
-    context: typer.Context, file: "RecordFile", bad: "BadRows"
+    context: typer.Context, file: "RecordFile", bad: "BadRows", changes: "CatalogChanges"
 ) -> tuple[dict[str, object], list[str]]:
-    from palate_service.importing.preview import catalog_ids, preview
+    from palate_service.importing.catalog import catalog_ids
+    from palate_service.importing.preview import preview
 
     known = None
     if file.kind == "events":
@@ -102,11 +128,15 @@ def _preview(
             known = with_client(context, catalog_ids)
         except Outage as outage:
             say(f"The events cannot be compared with the catalog. {outage}")
+    if changes.sync:
+        with_client(context, lambda client: changes.compare(client, again=False))
     found = preview(file, known, bad)
     lines = [msgspec.json.encode(record).decode() for record in found.samples]
-    lines.append(f"Would send {found.rows:,} {file.kind}.")
+    lines.append(f"Would send {found.rows - len(changes.unchanged):,} {file.kind}.")
+    if changes.sync:
+        lines.append(f"Would hide {len(changes.hiding):,} that the file does not have.")
     if found.in_catalog is not None:
         lines.append(f"{found.in_catalog:,} of {found.with_item:,} name an item in the catalog.")
     if found.unknown_items:
         lines.append(f"Some that do not: {', '.join(found.unknown_items)}")
-    return msgspec.structs.asdict(found), lines
+    return msgspec.structs.asdict(found) | {"hidden": len(changes.hiding)}, lines

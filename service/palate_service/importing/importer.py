@@ -1,7 +1,8 @@
 """Publishing a file's rows exactly once, however often the import is interrupted.
 
 A checkpoint pairs a row number with the topic's offsets at that moment. Resuming counts this
-import's records past those offsets, and skips as many on each partition.
+import's records past those offsets, and skips as many on each partition. Items are compared
+with the catalog instead, since another file may have changed them in between.
 """
 
 import asyncio
@@ -19,6 +20,7 @@ from palate_service.client import Client
 from palate_service.client.inputs import Inputs, keyed
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow
+from palate_service.importing.catalog import CatalogChanges
 from palate_service.importing.revisions import Revision
 from palate_service.process import in_background, until_first_ends
 from palate_service.store.imports import Checkpoint, ImportedEventsStore, ImportStore
@@ -31,16 +33,21 @@ RUN_HEADER = "import"
 CHECKPOINT_SECONDS = 1.0
 BATCH_ROWS = 2000  # small, so that no partition's events run far ahead of another's
 
+OnBad = Callable[[BadRow], None]
+
 
 class Imported(Struct):
     sent: int = 0
     sent_earlier: int = 0
     already_finished: bool = False
+    hidden: int = 0
 
 
 class Importer:
-    def __init__(self, client: Client, file: RecordFile, on_bad: Callable[[BadRow], None]) -> None:
-        self._client, self._file, self._on_bad = client, file, on_bad
+    def __init__(
+        self, client: Client, file: RecordFile, on_bad: OnBad, changes: CatalogChanges
+    ) -> None:
+        self._client, self._file, self._on_bad, self._changes = client, file, on_bad, changes
         self._store = ImportStore(client.redis, client.settings.prefix, file.fingerprint)
         self._cluster, self._publisher = client.cluster, client.publisher()
         self._outcome = Imported()
@@ -49,41 +56,47 @@ class Importer:
         await Provisioner(self._cluster, self._client.topics).run()
         topic = await self._client.inputs.topic(getattr(self._client.topics, self._file.kind))
         async with self._store.exclusively():
-            checkpoint = await self._starting_point(topic, again)
-            if checkpoint.finished:
-                return Imported(already_finished=True)
-            topic = topic._replace(partitions=len(checkpoint.ends))
-            self._file.id_prefix = checkpoint.run if checkpoint.is_repeat else ""
-            await until_first_ends(self._send(topic, checkpoint), self._keep_lease())
+            await until_first_ends(self._import(topic, again), self._keep_lease())
         return self._outcome
 
-    async def _starting_point(self, topic: Topic, again: bool) -> Checkpoint:
-        last = await self._store.load()
-        if last is None or last.topic_id != topic.id or again:
-            ends = await self._cluster.ends(topic)
-            start = Checkpoint(topic.id, secrets.token_hex(6), 0, ends, again)
+    async def _import(self, topic: Topic, again: bool) -> None:
+        last, changes = await self._store.load(), self._changes
+        last = last if last and last.topic_id == topic.id and not again else None
+        if self._file.kind == "items" and (last or changes.sync or changes.model):
+            await changes.compare(self._client, again)
+            await self._publisher.publish(topic.name, {0: changes.hiding})
+            self._outcome.hidden = len(changes.hiding)
+        ends = await self._cluster.ends(topic)
+        if last is None or self._file.kind == "items":
+            checkpoint = Checkpoint(topic.id, secrets.token_hex(6), 0, ends, again)
         elif last.finished and last.left_out:
             # Reading the file again names its bad rows, or sends those that now pass.
-            ends = await self._cluster.ends(topic)
-            start = Checkpoint(topic.id, last.run, 0, ends, last.is_repeat, retrying=last.left_out)
+            checkpoint = Checkpoint(
+                topic.id, last.run, 0, ends, last.is_repeat, retrying=last.left_out
+            )
         else:
-            return last
-        await self._store.save(start)
-        return start
+            checkpoint = last
+        if not checkpoint.finished:
+            await self._store.save(checkpoint)
+            await self._send(topic._replace(partitions=len(checkpoint.ends)), checkpoint)
+        is_known = changes.unchanged or (last and last.finished)
+        self._outcome.already_finished = bool(is_known) and not (
+            self._outcome.sent or changes.hiding
+        )
 
     async def _send(self, topic: Topic, checkpoint: Checkpoint) -> None:
-        ahead = await self._sent_since(topic, checkpoint)
-        sent_events = ImportedEventsStore(
-            self._client.redis, self._client.settings.prefix, topic.id
-        )
+        self._file.id_prefix = checkpoint.run if checkpoint.is_repeat else ""
+        ahead, client = await self._sent_since(topic, checkpoint), self._client
+        sent_events = ImportedEventsStore(client.redis, client.settings.prefix, topic.id)
         revision = Revision(sent_events, self._file, checkpoint.run)
         if not checkpoint.is_repeat:
             await revision.compare()
-        headers = repeat([(RUN_HEADER, checkpoint.run.encode())])
+        headers = repeat([(RUN_HEADER, checkpoint.run.encode()), *self._changes.headers])
         rows, saved_at = UnsentRows(self._file, checkpoint, self._on_bad), time.monotonic()
         # On a thread, because sorting a large file would otherwise let the lease lapse.
         while (records := await in_background(rows.next_batch)) is not None:
-            outgoing = Inputs.partitioned(topic, map(keyed, revision.new(records)), headers)
+            new = await self._changes.new(revision.new(records))
+            outgoing = Inputs.partitioned(topic, map(keyed, new), headers)
             for partition, part in outgoing.items():
                 skipped = min(ahead[partition], len(part))
                 ahead[partition] -= skipped
@@ -98,7 +111,6 @@ class Importer:
                 await self._store.save(checkpoint)
                 saved_at = time.monotonic()
         self._outcome.sent_earlier = rows.good - self._outcome.sent
-        self._outcome.already_finished = bool(checkpoint.retrying) and not self._outcome.sent
         checkpoint.finished, checkpoint.left_out = True, rows.left_out.packed()
         await self._store.save(checkpoint)
         await revision.finish()
@@ -122,9 +134,7 @@ class Importer:
 class UnsentRows:
     """Every bad row is named, but it is left out only if no earlier run has dealt with it."""
 
-    def __init__(
-        self, file: RecordFile, checkpoint: Checkpoint, on_bad: Callable[[BadRow], None]
-    ) -> None:
+    def __init__(self, file: RecordFile, checkpoint: Checkpoint, on_bad: OnBad) -> None:
         self.done = self.good = 0
         self.left_out = LineSet(checkpoint.left_out)
         self._rows, self._on_bad = iter(file), on_bad

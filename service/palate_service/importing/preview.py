@@ -1,17 +1,12 @@
 """What importing a file would do."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from msgspec import Struct
 
-from palate.decoding import RecordDecoder
-from palate.records import Event, InputRecord, InvalidRecord
-from palate_service.client import Client
+from palate.records import InputRecord
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow
-from palate_service.stream.cluster import NoSuchTopic
-from palate_service.stream.reader import read_topic
 
 SAMPLES = 5
 
@@ -25,39 +20,18 @@ class Preview(Struct):
 
 
 def preview(file: RecordFile, known: set[str] | None, on_bad: Callable[[BadRow], None]) -> Preview:
+    """`known` has the catalog's ids, for a file of events."""
     found, matches = Preview(), 0
     for row in file:
         if isinstance(row, BadRow):
             on_bad(row)
             continue
         found.rows += 1
-        if len(found.samples) < SAMPLES:
-            found.samples.append(row.record)
-        if known is not None and isinstance(row.record, Event) and (item := row.record.item_id):
+        found.samples += [row.record] if found.rows <= SAMPLES else []
+        if known is not None and (item := row.record.item_id):
             found.with_item += 1
-            if item in known:
-                matches += 1
-            elif len(found.unknown_items) < SAMPLES and item not in found.unknown_items:
-                found.unknown_items.append(item)
+            matches += item in known
+            if len(found.unknown_items) < SAMPLES and item not in known:
+                found.unknown_items = list(dict.fromkeys([*found.unknown_items, item]))
     found.in_catalog = None if known is None else matches
     return found
-
-
-async def has_items(client: Client) -> bool:
-    try:
-        topic = await client.cluster.topic(client.topics.items)
-    except NoSuchTopic:
-        return False
-    return (await client.cluster.offset_ranges(topic))[0].end > 0
-
-
-async def catalog_ids(client: Client) -> set[str]:
-    decoder, ids = RecordDecoder(client.settings.limits), set()
-    async for record in read_topic(client.cluster, client.topics.items):
-        with suppress(InvalidRecord):
-            item_id, item = decoder.keyed_item(record.key, record.value)
-            if item:
-                ids.add(item_id)
-            else:
-                ids.discard(item_id)
-    return ids
