@@ -8,7 +8,13 @@ from typing import Any
 
 from palate.mapping import is_field
 from palate_service.errors import UserError
-from palate_service.files.names import CONTRACT, decided_field, normalized, usual_names
+from palate_service.files.names import (
+    CONTRACT,
+    WITHOUT_ITEM,
+    decided_field,
+    normalized,
+    usual_names,
+)
 from palate_service.files.options import Kind, ReadOptions
 from palate_service.files.rows import ColumnMapping
 from palate_service.files.shops import Shop, recognise_shop
@@ -16,6 +22,7 @@ from palate_service.files.shops import Shop, recognise_shop
 Sample = Sequence[Sequence[Any]]
 
 _MULTI_COLUMN_FIELDS = ("text", "tags", "available")
+_FORMATS = ("text", "html", "email")
 _ENDS_IN_ID = re.compile(r".*([_ .-](id|Id|ID)|[a-z]I[dD])")
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 
@@ -69,6 +76,8 @@ class Columns:
                 self.of["item_id"] = [0]
         if self.kind == "labels" and "message_id" in self.of:
             self._drop_row_numbers(sample)
+        if "format" in self.of and not any(row[self.of["format"][0]] in _FORMATS for row in sample):
+            del self.of["format"]  # It is about something else, such as a book's binding.
         self.of |= given
 
     def choose_by_content(self, sample: Sample) -> None:
@@ -92,7 +101,9 @@ class Columns:
         )
         needs = {
             "items": [] if mapped & {"title", "tags", "embedding"} else ["text"],
-            "events": ["user_id"] if _needs_no_item(type, mapped) else ["user_id", "item_id"],
+            "events": ["user_id"]
+            if type in WITHOUT_ITEM or "from_user_id" in mapped
+            else ["user_id", "item_id"],
             "labels": ["text"] if self.options.label or "labels" in mapped else ["label", "text"],
             "messages": ["text"],
         }[self.kind]
@@ -145,10 +156,6 @@ class Columns:
         listing = ", ".join(shown) or f"unnamed, so use their numbers, 1 to {len(self.names)}"
         flags = "--no-header, --skip-lines, --delimiter"
         return UserError(f"{problem}; the columns are {listing} (if not, see {flags})")
-
-
-def _needs_no_item(type: str | None, mapped: set[str]) -> bool:
-    return type in ("refresh", "forget") or bool(mapped & {"from_user_id", "item_ids"})
 
 
 def _starts_with_ids(names: list[str], sample: Sample) -> bool:

@@ -10,7 +10,7 @@ from palate.mapping import getter, json_object
 from palate.records import InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.columns import Columns
-from palate_service.files.names import CONTRACT, REQUIRED
+from palate_service.files.names import CONTRACT, REQUIRED, WITHOUT_ITEM
 from palate_service.files.text_file import Progress, TextFile
 
 _MAX_PATHS = 500
@@ -81,9 +81,7 @@ def _utf8(line: str) -> bytes:
 
 def _follows_contract(columns: Columns, objects: list[dict[str, Any]]) -> bool:
     keys = {*REQUIRED[columns.kind], CONTRACT[columns.kind][0]}
-    if columns.kind == "events" and any(
-        x.get("type") not in ("refresh", "forget") for x in objects
-    ):
+    if columns.kind == "events" and any(x.get("type") not in WITHOUT_ITEM for x in objects):
         keys.add("item_id")
     return any(each.keys() >= keys for each in objects[:50])
 

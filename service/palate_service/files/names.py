@@ -57,6 +57,7 @@ _OTHER_NAMES: dict[Kind, dict[str, str]] = {
     "labels": _MESSAGE | {"label": "class category intent tag sentiment target is_spam spam type"},
     "messages": _MESSAGE,
 }
+WITHOUT_ITEM = ("refresh", "forget", "merge", "impression")  # events that need no `item_id`
 OTHER_TYPE_NAMES = {"viewitem": "view", "cart": "add_to_cart", "transaction": "purchase"}
 
 

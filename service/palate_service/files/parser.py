@@ -130,7 +130,7 @@ class Parser:
         elif self._kind != "events":
             self._complete_message(record)
         for field in REQUIRED[self._kind]:
-            if record.get(field) is None:
+            if record.get(field) is None and not (field == "label" and "labels" in record):
                 raise InvalidRecord(f"the row has no `{field}`")
         return self._decode(encode_json(record))
 
@@ -141,7 +141,9 @@ class Parser:
             message["model"] = model
         if not message.get("message_id"):
             message["message_id"] = content_id(message)
-        if self._options.label and self._kind == "labels":
+        if message.get("labels") == [] and (self._options.label or "label" in message):
+            del message["labels"]
+        if self._options.label and "labels" not in message:
             message.setdefault("label", self._options.label)
 
     def _type_renamer(self, betas: Betas) -> Callable[[str | None], str | None]:

@@ -78,6 +78,15 @@ def test_a_second_file_adds_labels_and_replaces_only_corrected_ones(read):
     assert list(labels.values()) == [("hello", "ham"), ("win cash", "spam"), ("goodbye", "ham")]
 
 
+def test_a_table_may_give_several_labels_a_time_and_a_format(read):
+    text = "labels,text,format,timestamp\na|b,x,html,2001-09-09T01:46:40\n,y,,\n"
+    assert [(x.labels, x.format, x.timestamp) for x in read("labels", text).records] == [
+        (["a", "b"], "html", 1e9),
+        ([], "text", None),
+    ]
+    assert read("labels", "text,format\nx,paperback\n", label="a").records[0].label == "a"
+
+
 def test_real_ids_are_kept(read):
     assert read("labels", "id,label,text\n907,a,b\n").records[0].message_id == "907"
     assert read("labels", "message_id,label,text\n1,a,b\n").records[0].message_id == "1"
