@@ -141,10 +141,12 @@ class Feed:
         """Stay in the group if that is possible, since leaving pauses every worker."""
         self._generation = None
         has_expired = time.monotonic() - self._topic_checked_at > 2 * SESSION_MS / 1000
-        if has_expired or isinstance(outage, MembershipLost | NoSuchTopic):
-            self._health.report_outage(self.agent.group, outage)
-            await self._leave()
-        await self._health.wait_out(self.agent.group, outage)
+        must_leave = has_expired or isinstance(outage, MembershipLost | NoSuchTopic)
+        # Side by side, so that a slow leave does not hold up the report.
+        await asyncio.gather(
+            self._health.wait_out(self.agent.group, outage),
+            *([self._leave()] if must_leave else []),
+        )
 
     async def _leave(self) -> None:
         member, self._member, self._generation = self._member, None, None

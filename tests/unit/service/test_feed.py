@@ -147,11 +147,13 @@ def test_a_bug_is_raised_and_commits_nothing(rig):
     ("call", "failure", "joins"),
     [("topic", Outage("slow"), 1), ("fetch", MembershipLost("dead"), 2)],
 )
-def test_it_leaves_the_group_only_if_its_consumer_has_failed(rig, call, failure, joins):
+def test_it_leaves_the_group_only_if_its_consumer_has_failed(rig, caplog, call, failure, joins):
+    caplog.set_level("DEBUG", "palate")
     rig.step()
     rig.group.failures[call].append(failure)
     rig.step(3)
     assert (rig.agent.seen, rig.group.joins) == ([0, 1, 2, 3], joins)
+    assert caplog.messages.count("t failed.") == 1
 
 
 def test_a_re_created_topic_is_read_from_its_beginning(rig):
