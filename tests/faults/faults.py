@@ -30,6 +30,7 @@ KAFKA_PROPERTIES = {
 COMMIT_STEPS = [
     "amid event-log",
     "after event-log",
+    "amid merge",
     "before save",
     "amid save",
     "after save",

@@ -8,8 +8,10 @@ import argparse
 import os
 import signal
 import sys
+from contextvars import ContextVar
 from pathlib import Path
 
+from palate_service.agents.recommender.agent import RecommenderAgent
 from palate_service.agents.recommender.partition import Partition
 from palate_service.cli.main import main
 from palate_service.store.profiles import ProfileStore
@@ -46,18 +48,26 @@ async def trapped(names, write, whole, part):
 
 def lay_traps():
     publish, save = Publisher.publish_together, ProfileStore.save
+    process, is_merging = RecommenderAgent.process, ContextVar("is_merging", default=False)
 
     async def trapped_publish(self, topics):
         filled = [(t, p, some) for t, parts in topics.items() for p, some in parts.items() if some]
         halves = [{topic: {p: some[: (len(some) + 1) // 2]}} for topic, p, some in filled]
         names = {topic.rpartition(".")[2] for topic, _, _ in filled}
+        if "event-log" in names:
+            names = {"merge" if is_merging.get() else "event-log"}
         await trapped(names, lambda t: publish(self, t), topics, halves and halves[0])
 
     async def trapped_save(self, changes):
         singles = [{p: change} for p, change in changes.items() if change.users]
         await trapped({"save"}, lambda c: save(self, c), changes, singles and singles[0])
 
+    async def noted_process(self, batch):
+        is_merging.set(True)  # whatever this agent's task writes to the log is for a merge
+        await process(self, batch)
+
     Publisher.publish_together, ProfileStore.save = trapped_publish, trapped_save
+    RecommenderAgent.process = noted_process
 
 
 if __name__ == "__main__":

@@ -94,6 +94,25 @@ def test_a_repeated_forget_spares_the_new_profile_and_labels(trial):
     assert trial.latest("labels")["default:given-afterwards"]
 
 
+def test_a_forget_of_either_id_of_a_merge_erases_both_histories_and_their_labels(trial, redis):
+    olds, news = ["cookie-1", "cookie-2", "cookie-3"], ["account-1", "account-2", "account-3"]
+    trial.send("labels", [label(user_id, user_id) for user_id in olds + news])
+    trial.send("events", [read(u, A) for u in olds] + [read(u, B) for u in news])
+    trial.run("send", news[0], "merge", "--from-user-id", olds[0])
+    merges = [{"user_id": news[n], "type": "merge", "from_user_id": olds[n]} for n in (1, 2)]
+    assert trial.running[0].request("/v1/events", merges)[0] == 202
+    assert met(trial, olds + news) == {user_id: {A, B} for user_id in news}
+
+    trial.send("events", [forget(olds[0]), forget(news[1]), read(olds[2], C)])
+    assert met(trial, olds + news) == {news[2]: {A, B, C}}
+    labels = trial.latest("labels")
+    assert [u for u in olds + news if labels[f"default:{u}"]] == [olds[2], news[2]]
+    logged = trial.published("event-log")
+    faults.wipe(redis)
+    assert met(trial, olds + news) == {news[2]: {A, B, C}}
+    assert trial.published("event-log") == logged
+
+
 @pytest.mark.parametrize("is_applied", [True, False], ids=["applied", "still on its way"])
 def test_resending_dead_letters_does_not_undo_a_forget(trial, is_applied):
     gone, stays, kind = f"gone-{is_applied}", f"stays-{is_applied}", f"buy{is_applied}"

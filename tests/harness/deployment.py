@@ -204,7 +204,7 @@ class Deployment:
         assert not failures
 
     def send(self, name, records):
-        """Send the contract's records, with their proper keys."""
+        """Send the contract's records, with their proper keys unless they have a `key`."""
         self.send_raw(self.topic(name), ((_key(name, record), record) for record in records))
 
     def read(self, name):
@@ -254,6 +254,8 @@ class Deployment:
 
 
 def _key(name, record):
+    if "key" in record:
+        return record["key"]
     if name == "labels":
         return f"{record.get('model', 'default')}:{record['message_id']}"
     return str(record[{"items": "item_id", "events": "user_id", "messages": "message_id"}[name]])

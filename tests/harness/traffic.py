@@ -13,6 +13,7 @@ ITEMS = [book for book in BOOKS if ascii(book) == repr(book)]
 COLUMNS = {item["item_id"]: column for column, item in enumerate(ITEMS)}
 # An event applied twice still shows 500 of its user's events later.
 ALPHA = 0.99
+LOGIN_SHARE = 0.01  # of the draws, each of which makes some eight events
 
 
 class Traffic:
@@ -27,6 +28,9 @@ class Traffic:
         self.last_event_ids = {}
         """Of every user who has had an event, forgotten or not."""
         self.fresh_starts = Counter()
+        self.leeway = {}
+        """For those who logged in: how far the order of their two ids' events can move a weight."""
+        self._merged_into = {}
         self.event_count = self.message_count = self.first_likes = 0
         self._forgotten = set()
         self._random, self._users = random.Random(seed), users
@@ -39,6 +43,8 @@ class Traffic:
         """Three in four have no id, so that the window of ids cannot hide a repeat."""
         events = []
         while len(events) < count:
+            if self._random.random() < LOGIN_SHARE:
+                events += map(self.note, self._login())
             event = self._event()
             events.append(self.note(event))
             if "event_id" in event and self._random.random() < 0.05:
@@ -56,13 +62,18 @@ class Traffic:
 
     def note(self, event):
         """Count on this event being sent."""
-        user_id = event["user_id"]
+        user_id = self._merged_into.get(event["user_id"], event["user_id"])
         if user_id not in self.weights and event["type"] != "forget":
             self.fresh_starts[user_id] += user_id in self.last_event_ids
             self.weights[user_id], self.met[user_id] = np.zeros(len(ITEMS)), set()
         if event["type"] == "forget":
             self.weights.pop(user_id, None)
             self._forgotten.add(user_id)
+        elif event["type"] == "merge":
+            old_id = event["from_user_id"]
+            self._merged_into[old_id] = user_id
+            self.weights[user_id] += self.weights.pop(old_id)
+            self.met[user_id] |= self.met.pop(old_id)
         elif (beta := self.beta_of(event)) is not None:
             is_new_like = beta > 0 and event.get("rating", 5) >= 4
             is_new_like &= event["item_id"] not in self.met[user_id]
@@ -74,6 +85,21 @@ class Traffic:
         self.last_event_ids[user_id] = event.get("event_id")
         self.event_count += 1
         return event
+
+    def _login(self):
+        """A visitor logs in, and goes on under both ids. One in four then has an id forgotten."""
+        draw, old, new = self._random, f"visitor{self.event_count}", f"member{self.event_count}"
+        a, b, c, d, e = ({"item_id": item["item_id"]} for item in draw.sample(ITEMS, 5))
+        reads = [(old, a), (old, b), (new, c), (old, d), (new, e)]
+        events = [{"user_id": user_id, "type": "read"} | item for user_id, item in reads]
+        events.insert(3, {"user_id": new, "type": "merge", "from_user_id": old})
+        self.leeway[new] = 0.5 * (1 - self.alpha ** len(reads))
+        if self.is_ordered and draw.random() < 0.25:
+            # One key keeps them in order. They hold no like, since the `forget` may overtake it.
+            events = [e | {"type": "rate", "rating": 3} if "item_id" in e else e for e in events]
+            events.append({"user_id": draw.choice([old, new]), "type": "forget"})
+            return [event | {"key": new} for event in events]
+        return events
 
     def _event(self):
         draw = self._random

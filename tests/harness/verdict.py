@@ -44,9 +44,10 @@ class Verdict:
 
 def judge(deployment, traffic):
     verdict = Verdict()
-    _judge_profiles(verdict, stored_profiles(deployment), traffic)
+    profiles = stored_profiles(deployment)
+    _judge_profiles(verdict, profiles, traffic)
     lists = _judge_versions(verdict, deployment.read("recommendations"), traffic)
-    _judge_lists(verdict, lists, traffic, deployment.settings.get("ranking") == "content")
+    _judge_lists(verdict, lists, profiles, traffic, deployment.settings.get("ranking") == "content")
     tagged = {tag["message_id"] for tag in deployment.tags() if tag["label"]}
     messages = (f"m{n}" for n in range(traffic.message_count))
     verdict.missing_tags = {message: "no tag" for message in messages if message not in tagged}
@@ -76,7 +77,8 @@ def _judge_profiles(verdict, profiles, traffic):
         verdict.wrong_profiles[user_id] = "is not erased" if user_id in profiles else "is missing"
     for user_id in profiles.keys() & traffic.weights.keys():
         found = np.array([profiles[user_id].get(item_id, 0) for item_id in COLUMNS])
-        if (error := np.abs(found - traffic.weights[user_id]).max()) > WEIGHT_TOLERANCE:
+        tolerance = WEIGHT_TOLERANCE + traffic.leeway.get(user_id, 0)
+        if (error := np.abs(found - traffic.weights[user_id]).max()) > tolerance:
             verdict.wrong_profiles[user_id] = f"has a weight that is off by {error:.4f}"
         elif profiles[user_id].keys() != traffic.met[user_id]:
             verdict.wrong_profiles[user_id] = "has met other items"
@@ -107,7 +109,7 @@ def _judge_versions(verdict, records, traffic):
     return {user_id: found for user_id, found in lists.items() if not user_id.startswith(PROBE)}
 
 
-def _judge_lists(verdict, lists, traffic, check_scores):
+def _judge_lists(verdict, lists, profiles, traffic, check_scores):
     oracle = Oracle(ITEMS, alpha=1)  # the weights have already decayed
 
     def fault_in(user_id):
@@ -119,6 +121,8 @@ def _judge_lists(verdict, lists, traffic, check_scores):
         if traffic.is_ordered and found["event_id"] != traffic.last_event_ids[user_id]:
             return f"answers event {found['event_id']}"
         history = [(item_id, weights[COLUMNS[item_id]]) for item_id in traffic.met[user_id]]
+        if user_id in traffic.leeway:
+            history = list(profiles.get(user_id, {}).items())
         if check_scores:
             return oracle.fault_in(found["items"], history)
         listed = {place["item_id"] for place in found["items"]}

@@ -43,18 +43,23 @@ def send(
     context: typer.Context,
     user_id: Annotated[str, typer.Argument(metavar="USER", help="Who did it.")],
     kind: Annotated[
-        str, typer.Argument(metavar="TYPE", help="read, delete, rate, refresh, forget or your own.")
+        str, typer.Argument(metavar="TYPE", help="Such as read, rate, purchase, merge or forget.")
     ],
     item_id: Annotated[str | None, typer.Argument(metavar="[ITEM]", help="To what.")] = None,
     rating: Annotated[float | None, typer.Option(help="For a `rate` event.")] = None,
     dwell_seconds: Annotated[float | None, typer.Option(help="For a `read` event.")] = None,
+    value: Annotated[float | None, typer.Option(help="The revenue of a `purchase`.")] = None,
+    basket_id: Annotated[str | None, typer.Option(help="Joins the lines of an order.")] = None,
+    from_user_id: Annotated[str | None, typer.Option(help="The old id, for a `merge`.")] = None,
+    sandbox: Annotated[bool, typer.Option("--sandbox", help="Teach the blend nothing.")] = False,
     event_id: Annotated[str | None, typer.Option(help="Makes it safe to repeat.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Send one event."""
     settings = adopt_workers_rules(context)
     given = {"user_id": user_id, "type": kind, "item_id": item_id, "rating": rating}
-    given |= {"dwell_seconds": dwell_seconds, "event_id": event_id}
+    given |= {"dwell_seconds": dwell_seconds, "event_id": event_id, "value": value}
+    given |= {"basket_id": basket_id, "from_user_id": from_user_id, "sandbox": sandbox}
     try:
         event = RecordDecoder(settings.limits).event(orjson.dumps(given))
         settings.betas.beta(event)

@@ -45,6 +45,8 @@ async def read_status(client: Client) -> Status:
     """Each reading is taken after those that feed it, so that nothing in flight is missed."""
     topics = client.topics
     ends = {name: await _end_of(client, name) for name in (topics.items, topics.labels)}
+    log = await client.cluster.topic(topics.log)
+    log_ends = await client.cluster.ends(log)
     workers = await client.workers.running()
     lag = {s.group: await _lag(client, s) for s in topics.subscriptions}
     waiting = [f"{group} is {records} behind." for group, records in lag.items() if records]
@@ -59,11 +61,10 @@ async def read_status(client: Client) -> Status:
     if len({worker.blend_started_at for worker in workers} - {None}) > 1:
         waiting.append("Workers are adopting the same blend.")
 
-    log = await client.cluster.topic(topics.log)
     if workers and not await _redis_is_current(client, log):
         waiting.append("Redis is catching up with the event log.")
-    if not waiting and await _lag(client, topics.recommender):  # the auditor feeds it too
-        waiting.append("Stale lists are being overwritten.")
+    if not waiting and await client.cluster.ends(log) != log_ends:  # workers write to it too
+        waiting.append("Merges or refreshed lists are on their way.")
     letters = await client.cluster.offset_ranges(await client.cluster.topic(topics.dead_letters))
     return Status(
         kafka=client.settings.servers.kafka_url,

@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Struct, field
 from xxhash import xxh3_128_digest
 
+from palate.recommend.markers import ErasureMarker
 from palate.recommend.profile import Profile
-from palate.recommend.users import ErasureMarker, User
+from palate.recommend.users import User
 from palate_service.errors import Outage, UserError
 from palate_service.store.connection import Command, RedisConnection
 from palate_service.stream.records import partition_of
@@ -177,6 +178,8 @@ class ProfileStore:
 
     async def drop_markers(self, partition: int, before: float) -> None:
         """Drop those that were made before this time, in epoch milliseconds."""
+        # Healing makes old markers again, and needs them for the records that follow.
+        _refuse_if_healing((await self.checkpoints([partition]))[partition])
         async for page in self._scan(partition, MARKER + b"?*", PAGE):
             await self._redis.pipeline(
                 [
@@ -204,13 +207,8 @@ class ProfileStore:
                 for user_id, name in fields.items()
             ]
         )
-        for checkpoint in map(
-            decode_checkpoint, {stored_checkpoint for stored_checkpoint, _ in replies}
-        ):
-            if checkpoint is None or checkpoint.offset < checkpoint.heal_until:
-                raise Outage(
-                    "This user's partition is catching up from the event log. Try again soon."
-                )
+        for stored_checkpoint in {stored_checkpoint for stored_checkpoint, _ in replies}:
+            _refuse_if_healing(stored_checkpoint)
         return {u: stored for u, (_, stored) in zip(fields, replies, strict=True) if stored}
 
     def _saving(self, partition: int, change: Change) -> Command:
@@ -227,6 +225,12 @@ class ProfileStore:
 
     def _key(self, partition: int) -> str:
         return f"{self._prefix}:users:{partition}"
+
+
+def _refuse_if_healing(stored_checkpoint: bytes) -> None:
+    checkpoint = decode_checkpoint(stored_checkpoint)
+    if checkpoint is None or checkpoint.offset < checkpoint.heal_until:
+        raise Outage("This user's partition is catching up from the event log. Try again soon.")
 
 
 def _marker_field(user_id: str) -> bytes:

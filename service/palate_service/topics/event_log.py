@@ -1,7 +1,9 @@
 """The internal log: weighed events, partitioned by user, many to a record."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from math import inf
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +18,10 @@ from palate_service.stream.records import Incoming, Outgoing, partition_of
 
 FORMAT = 2  # format 1 lacks the last fields of an event, and has a time only on FORGET and EXPIRE
 MAX_EVENTS = 500
+ID_CHECK_SECONDS = 1.0
 ERASES = "forget"  # a header, so that the eraser need not decode every record
+FORGETS = (Action.FORGET, Action.FORGET_MERGED)
+FORWARDS_PER_RECORD = 1 << 24  # more than the events of one record can pass on
 
 # By topic id and partition, the offset of the last event that was applied.
 HighWaterMarks = dict[str, dict[int, int]]
@@ -25,20 +30,25 @@ HighWaterMarks = dict[str, dict[int, int]]
 class LogRecord(Struct, array_like=True, gc=False):
     format: int
     partitions: int  # of the log, which decides who owns a user
-    source_id: str  # of the topic that the events came from
+    source_id: str  # of the topic that the events came from; the log's own, if users passed them on
     alpha: float
     oldest: int  # Kafka's timestamp on the oldest event, or 0
     events: list[WeighedEvent]
+    log_id: str = ""  # when it was written, which tells a record that was copied from another log
 
     def deliveries(self, marks: HighWaterMarks, now: int) -> Iterator[Delivery]:
         """The events that are past the marks, which are moved up.
 
-        An intake that failed before it could commit forwards its events again.
+        An intake or a recommender that failed before it could commit forwards its events again.
         """
         applied, topic_key = marks.setdefault(self.source_id, {}), source_key(self.source_id, 0)
         for event in self.events:
             partition = event.source_partition
-            if partition == NO_SOURCE or event.source_offset > applied.get(partition, -1):
+            if forwarding := event.forwarding:
+                if forwarding.number > applied.get(forwarding.partition, -1):
+                    applied[forwarding.partition] = forwarding.number
+                    yield Delivery(event, forwarding.source, forwarding.alpha, now)
+            elif partition == NO_SOURCE or event.source_offset > applied.get(partition, -1):
                 applied[partition] = event.source_offset
                 yield Delivery(event, topic_key + partition, self.alpha, now)
 
@@ -59,6 +69,7 @@ class EventLog:
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.name, self._cluster = name, cluster
         self.known_partitions = 0
+        self._id, self._id_checked_at = "", -inf
 
     async def partitions(self) -> int:
         """Asked once, because it must never change."""
@@ -79,18 +90,32 @@ class EventLog:
         by_partition: dict[int, list[WeighedEvent]] = defaultdict(list)
         for event in events:
             by_partition[partition_of(event.user_id.encode(), partitions)].append(event)
+        if by_partition and time.monotonic() - self._id_checked_at > ID_CHECK_SECONDS:
+            self._id, self._id_checked_at = (
+                (await self._cluster.topic(self.name)).id,
+                time.monotonic(),
+            )
 
         def packed(events: list[WeighedEvent]) -> Iterator[Outgoing]:
-            value = _encode(LogRecord(FORMAT, partitions, source_id, alpha, oldest, events))
+            record = LogRecord(FORMAT, partitions, source_id, alpha, oldest, events, self._id)
+            value = _encode(record)
             is_too_large = len(events) > MAX_EVENTS or len(value) > publisher.batch_bytes
             if is_too_large and (middle := len(events) // 2):
                 yield from packed(events[:middle])
                 yield from packed(events[middle:])
             else:
-                erases = {Action.FORGET, Action.EXPIRE} & {event.action for event in events}
+                erases = {*FORGETS, Action.EXPIRE} & {event.action for event in events}
                 yield None, value, [(ERASES, b"")] if erases else []
 
         await publisher.publish(self.name, {p: list(packed(e)) for p, e in by_partition.items()})
+
+
+def numbered(forwarded: Iterable[Delivery], partition: int, offset: int) -> Iterator[WeighedEvent]:
+    """What the record at this offset passed on, with the same numbers whoever applies it."""
+    for number, (event, *_) in enumerate(forwarded, offset * FORWARDS_PER_RECORD):
+        assert event.forwarding
+        event.forwarding.partition, event.forwarding.number = partition, number
+        yield event
 
 
 def decode(record: Incoming) -> LogRecord:

@@ -40,7 +40,7 @@ async def refuse_if_copied(cluster: Cluster, topics: Topics) -> None:
             continue
     last = [record async for record in read_topic(cluster, log.name, last=100)]
     seen = {event_log.decode_or_empty(record).source_id for record in last}
-    if seen <= {"", *(topic.id for topic in inputs.values())}:
+    if seen <= {"", log.id, *(topic.id for topic in inputs.values())}:
         return
     for group, topic in inputs.items():
         commits = await cluster.commits(group, topic)

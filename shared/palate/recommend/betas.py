@@ -8,11 +8,12 @@ from palate.records import Event, InvalidRecord
 
 REFRESH = "refresh"
 FORGET = "forget"
+MERGE = "merge"
 BUILT_IN_TYPES = ("read", "delete", "rate", REFRESH, FORGET)
 # These are built in too, unless `event_types` gives their names another meaning.
 READ_TYPES = ("read", "view", "click")
 SHOP_BETAS = {"add_to_cart": 1.0, "purchase": 2.0, "remove_from_cart": -1.0}
-_KNOWN_TYPES = (*BUILT_IN_TYPES, *READ_TYPES, *SHOP_BETAS)
+_KNOWN_TYPES = (*BUILT_IN_TYPES, *READ_TYPES, *SHOP_BETAS, MERGE)
 MAX_MET_ITEMS = 10_000
 
 # Weights are 32-bit floats, and only their ratios matter.
@@ -59,6 +60,10 @@ class Betas(Struct, frozen=True, kw_only=True):
         kind = event.type
         if kind in (REFRESH, FORGET):
             return None
+        if self.merges(event):
+            if event.from_user_id is None:
+                raise InvalidRecord("a `merge` event needs a `from_user_id`")
+            return None
         self.check_type(kind)
         if event.item_id is None:
             raise InvalidRecord(f"a `{kind}` event needs an `item_id`")
@@ -75,6 +80,9 @@ class Betas(Struct, frozen=True, kw_only=True):
         if kind not in _KNOWN_TYPES and kind not in self.event_types:
             known = ", ".join(dict.fromkeys([*_KNOWN_TYPES, *self.event_types]))
             raise InvalidRecord(f"unknown `type` {kind!r:.60}: use one of {known}", "unknown_type")
+
+    def merges(self, event: Event) -> bool:
+        return event.type == MERGE and MERGE not in self.event_types
 
     def takes_back(self, event: Event) -> bool:
         """Whether the event's negative beta only undoes a like, and is no dislike."""

@@ -1,14 +1,17 @@
 """An event once it has been validated and weighed: all that is needed to apply it, at any time."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from palate.recommend.betas import FORGET, Betas
 from palate.recommend.keys import key_of
 from palate.records import Event, Filters
+from palate.times import DAY_MS
 
 NO_SOURCE = -1
+FOLLOW_MS = DAY_MS  # for this long after a merge, the old id's events go to the new id
 
 
 class Action(IntEnum):
@@ -17,6 +20,50 @@ class Action(IntEnum):
     FORGET = 2
     REPUBLISH = 3  # Palate's own: the published list is out of date
     EXPIRE = 4  # Palate's own: erase the user, if idle since `time`
+    MERGE = 5  # ask for the history of `other_user_id`
+    MOVE_OUT = 6  # Palate's own: give the history to `other_user_id`
+    MOVE_IN = 7  # Palate's own: add a part of the history of `other_user_id`
+    FORGET_MERGED = 8  # Palate's own: the user whom this id was merged into has been forgotten
+
+
+class Position(NamedTuple):
+    """When and where Kafka took an event."""
+
+    time: int
+    source: int
+    offset: int
+
+
+class Merge(NamedTuple):
+    """A merge, as one of its two users remembers it."""
+
+    user_id: str  # the other one
+    position: Position
+
+    @property
+    def follows_until(self) -> int:
+        return self.position.time + FOLLOW_MS
+
+
+class History(Struct, array_like=True, gc=False):
+    """A part of what moves in a merge. The fields are those of `Profile` and `User`."""
+
+    packed: bytes
+    types: tuple[str, ...]
+    updated_at: int
+    merged: tuple[Merge, ...]
+    awaited: dict[int, float] | None = None  # on the last part only
+
+
+class Forwarding(Struct, array_like=True, gc=False):
+    """On an event that one user passed on to another."""
+
+    source: int  # these two are as they were for the first user
+    alpha: float
+    via: tuple[Position, ...]  # the merges that it has followed
+    # The log partition that passed it on, and a number that rises there. They show a repeat.
+    partition: int = 0
+    number: int = 0
 
 
 class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -40,6 +87,13 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
     basket_key: int = 0  # a hash of the user's id and `basket_id`
     takes_back: bool = False  # see `Betas.takes_back`
     sandbox: bool = False
+    other_user_id: str = ""  # in a merge
+    history: History | None = None  # on a MOVE_IN
+    undoes: Position | None = None  # on a FORGET_MERGED: the merge
+    forwarding: Forwarding | None = None
+
+    def position(self, source: int) -> Position:
+        return Position(self.time, NO_SOURCE if self.is_resent else source, self.source_offset)
 
     def happened_at(self, now: int) -> int:
         """In epoch seconds, and never after Kafka took it. `now` is in milliseconds."""
@@ -61,6 +115,8 @@ def weigh(event: Event, betas: Betas, partition: int, offset: int, time: int) ->
             weighed.basket_key = key_of(f"{event.user_id}\0{event.basket_id}")
     elif event.type == FORGET:
         weighed.action, weighed.source_ends = Action.FORGET, {}
+    elif betas.merges(event) and event.from_user_id is not None:
+        weighed.action, weighed.other_user_id = Action.MERGE, event.from_user_id
     return weighed
 
 

@@ -3,17 +3,28 @@
 Kafka orders events only within a partition, so a `forget` can reach its user before or after events
 that were sent around it. It therefore leaves a marker (a tombstone), which says which events
 were sent before it.
+
+The two users of a merge may have different owners, so they pass events to each other:
+
+1. MERGE reaches the new id, in order with its other events.
+2. MOVE_OUT reaches the old id, which gives up its history and keeps a marker that names the new id.
+3. MOVE_IN brings the history to the new id, where it decays for the events that came since step 1.
+
+From step 2, the old id passes its events on. A `forget` of either id is passed to the other.
 """
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from palate.recommend import merging
 from palate.recommend.betas import MAX_MET_ITEMS
-from palate.recommend.events import Action, WeighedEvent
+from palate.recommend.events import Action, Forwarding, History, Merge, Position, WeighedEvent
 from palate.recommend.keys import key_of
+from palate.recommend.markers import NEVER, ErasureMarker
 from palate.recommend.profile import Profile
 from palate.records import Filters
 from palate.times import DAY_MS
@@ -27,6 +38,13 @@ LIKES_IGNORED_AFTER_FORGET_MS = 3_600_000
 
 # Likes with no `basket_id` count as taken together in runs of this many.
 RUN_LIKES = 50
+
+# An id may be merged into several users in turn, as on a shared computer. It remembers this many.
+MAX_TARGETS = 10
+# These are no events of the user's own, so they have no id and no marker erases them.
+_ABOUT_THE_USER = frozenset(
+    {Action.REPUBLISH, Action.EXPIRE, Action.MOVE_OUT, Action.FORGET_MERGED}
+)
 
 
 class Like(NamedTuple):
@@ -50,21 +68,9 @@ class User(Struct, array_like=True, omit_defaults=True, gc=False):
     ids_on_day: tuple[int, int] = (0, 0)  # the last day that added to `recent_ids`, and how many
     last_events: dict[int, tuple[int, int]] = {}  # by source, the highest offset and time
     run: tuple[int, int] = (0, 0)  # the `Like.basket` of the current run, and its size
-
-
-class ErasureMarker(Struct, array_like=True, gc=False):
-    """All that is kept of a forgotten user: hashes and positions."""
-
-    applied_at: int
-    time: int  # these two are the `forget` event's
-    source_ends: dict[int, int]
-    recent_ids: bytes  # the user's, which they take back if they return
-    ids_on_day: tuple[int, int]
-
-    def erases(self, source: int | None, offset: int, time: int) -> bool:
-        """Whether an event with this source, offset and time came before the `forget`."""
-        end = None if source is None else self.source_ends.get(source)
-        return time <= self.time if end is None else offset < end
+    updated_at: int = 0  # Kafka's time on the last event that changed the profile
+    merged: tuple[Merge, ...] = ()  # the ids whose histories are in the profile
+    awaited: dict[int, float] = {}  # by merge, the decay of a history that is on its way
 
 
 class Delivery(NamedTuple):
@@ -89,20 +95,24 @@ class Users:
         self.needs_replay: set[str] = set()
         """Those whose `forget` arrived late, and also erased events that were sent after it."""
         self._max_met_items = max_met_items
+        self._forwarded: list[Delivery] = []
 
     def apply(self, event: WeighedEvent, source: int, alpha: float, now: int) -> Like | None:
         """Apply one event. Returns it as a like, if the blend should learn from it."""
         user_id, action = event.user_id, event.action
         user, marker = self.users.get(user_id), self.markers.get(user_id)
-        if action >= Action.REPUBLISH:
+        if action in _ABOUT_THE_USER:
             if action is Action.EXPIRE and user and user.seen_at <= event.time:
                 self.users[user_id] = None
+            elif action is Action.MOVE_OUT:
+                self._move_out(Delivery(event, source, alpha, now))
+            elif action is Action.FORGET_MERGED:
+                self._forget_merged(event, now)
             return None
 
         if self.is_repeat(event):
             return None
-        first_source = None if event.is_resent else source
-        if marker and marker.erases(first_source, event.source_offset, event.time):
+        if marker and self._erase_or_redirect(marker, Delivery(event, source, alpha, now)):
             _remember_id(user or marker, event, source, now)
             return None
         if user is None:
@@ -111,24 +121,55 @@ class Users:
                 user.recent_ids, user.ids_on_day = marker.recent_ids, marker.ids_on_day
         _remember_id(user, event, source, now)
         if action is Action.FORGET:
-            self._forget(user, event, source, now)
+            self._forget(user, Delivery(event, source, alpha, now))
             return None
 
-        self.users[user_id] = user
-        user.seen_at, user.event_id, user.filters = now, event.event_id, event.filters
-        _, latest = user.last_events.get(source, (0, 0))
-        user.last_events[source] = event.source_offset, max(event.time, latest)
-        if action is Action.NOTE:
+        self.users[user_id], user.seen_at = user, now
+        offset, latest = user.last_events.get(source, (0, 0))
+        user.last_events[source] = max(event.source_offset, offset), max(event.time, latest)
+        if action is Action.MERGE and event.other_user_id != user_id:
+            user.awaited[_position_key(event, source)] = 1.0
+            self._ask_for_history(Delivery(event, source, alpha, now))
+            return None
+        if event.history:
+            _move_in(user, event.history, event, source)
+            return None
+        user.event_id, user.filters = event.event_id, event.filters
+        if action is not Action.UPDATE:
             return None
         before, time = user.profile, event.happened_at(now)
         user.profile, user.listed = before.after(event, alpha, time, self._max_met_items), None
-        is_ignored = marker and now < marker.applied_at + LIKES_IGNORED_AFTER_FORGET_MS
+        user.updated_at = event.time
+        for key in user.awaited:
+            user.awaited[key] *= alpha
+        is_ignored = marker and marker.is_forgotten_since(now - LIKES_IGNORED_AFTER_FORGET_MS)
         if not event.liked or event.sandbox or is_ignored:
             return None
         return Like(before, event, time, event.basket_key or _extend_run(user, event, source))
 
+    def apply_to_all(self, delivery: Delivery) -> Iterator[tuple[WeighedEvent, Like | None]]:
+        """For a holder of every user: apply an event, and all that it passes on.
+
+        Yields each with its like. An event that follows a merge is yielded only where it ends.
+        """
+        waiting = deque([delivery])
+        while waiting:
+            event, source, alpha, now = waiting.popleft()
+            like, forwarded = self.apply(event, source, alpha, now), self.take_forwarded()
+            if event.action is Action.FORGET or all(
+                passed.event.action is not event.action for passed in forwarded
+            ):
+                yield event, like
+            waiting += forwarded
+
+    def take_forwarded(self) -> list[Delivery]:
+        """The events that users have passed on since the last call. Deliver each once, in order."""
+        forwarded, self._forwarded = self._forwarded, []
+        return forwarded
+
     def is_repeat(self, event: WeighedEvent) -> bool:
-        if event.event_id is None:
+        """Each user has their own ids, so only the first user that an event reaches checks it."""
+        if event.event_id is None or event.forwarding:
             return False
         known = self.users.get(event.user_id) or self.markers.get(event.user_id)
         return known is not None and _hashed(event.event_id) in known.recent_ids
@@ -142,33 +183,171 @@ class Users:
             is_repeat = (
                 self.is_repeat(event) and _id_and_position(event, source) not in known.recent_ids
             )
-            if event.action is not Action.FORGET and not is_repeat:
+            if event.action not in (Action.FORGET, Action.FORGET_MERGED) and not is_repeat:
                 scratch.apply(event, source, alpha, now)
         if user := scratch.users.get(user_id):
             user.recent_ids, user.ids_on_day = known.recent_ids, known.ids_on_day
             self.users[user_id] = user
 
-    def _forget(self, user: User, event: WeighedEvent, source: int, now: int) -> None:
+    def _erase_or_redirect(self, marker: ErasureMarker, delivery: Delivery) -> bool:
+        """Erase an event from before a `forget`, or pass it on after a merge. False if neither."""
+        event, source = delivery.event, delivery.source
+        if event.action is Action.FORGET and event.forwarding:  # it has no position of its own
+            return False
+        if marker.erases(event.position(source)):
+            if event.action is Action.MERGE and event.other_user_id != event.user_id:
+                self._ask_for_history(delivery)  # so that it is erased on arrival
+            elif event.history:
+                self._erase_merged(_merges_in(event.history, event, source), marker, delivery)
+            return True
+        if event.action is Action.FORGET:
+            return False
+        via = event.forwarding.via if event.forwarding else ()
+        while merge := marker.merge_to_follow(event.time):
+            if not _closes_cycle(merge.position, via):
+                self._forward(delivery, replace(event, user_id=merge.user_id), merge.position)
+                return True
+            marker.merged_into = tuple(other for other in marker.merged_into if other != merge)
+        return False
+
+    def _forget(self, user: User, delivery: Delivery) -> None:
+        event, source, _, now = delivery
         self.users[event.user_id] = None
         if event.source_ends is None:  # from format 1 of the log, whose other events have no time
             return
-        ends = {} if event.is_resent else event.source_ends | {source: event.source_offset + 1}
-        time = event.time
-        if earlier := self.markers.get(event.user_id):  # what that one erased stays erased
-            time = max(time, earlier.time)
-            ends = {key: max(end, earlier.source_ends.get(key, 0)) for key, end in ends.items()}
-        marker = ErasureMarker(now, time, ends, user.recent_ids, user.ids_on_day)
-        self.markers[event.user_id] = marker
-        if not all(marker.erases(key, *last) for key, last in user.last_events.items()):
+        ends = {} if event.is_resent else event.source_ends
+        if not (event.is_resent or event.forwarding):
+            ends = ends | {source: event.source_offset + 1}
+        marker = self._marker(event.user_id, now)
+        marker.recent_ids, marker.ids_on_day = user.recent_ids, user.ids_on_day
+        marker.extend(event.time, ends)
+        marker.is_inherited = False
+        lasts = [Position(time, key, offset) for key, (offset, time) in user.last_events.items()]
+        if not all(map(marker.erases, lasts)):
             self.needs_replay.add(event.user_id)
+
+        self._erase_merged(user.merged, marker, delivery)
+        for merge in marker.merged_into:
+            if event.time <= merge.follows_until:
+                self._forget_target(merge, marker, delivery)
+        marker.merged_into = ()
+
+    def _ask_for_history(self, delivery: Delivery) -> None:
+        self._forward(delivery, _turned(delivery.event, Action.MOVE_OUT))
+
+    def _move_out(self, delivery: Delivery) -> None:
+        event, source, _, now = delivery
+        merge = Merge(event.other_user_id, event.position(source))
+        marker = self._marker(event.user_id, now)
+        if (
+            marker.erases(merge.position) and not marker.is_inherited
+        ):  # a `forget` overtook the merge
+            if marker.time <= merge.follows_until:
+                self._forget_target(merge, marker, delivery)
+                return
+            user = User()  # what the id holds now came long after the merge
+        else:
+            user, self.users[event.user_id] = self.users.get(event.user_id) or User(), None
+            if user.recent_ids:
+                marker.recent_ids, marker.ids_on_day = user.recent_ids, user.ids_on_day
+            others = [other for other in marker.merged_into if other.user_id != merge.user_id]
+            marker.merged_into = (*others, merge)[-MAX_TARGETS:]
+        for part in merging.in_parts(user.profile, user.updated_at, user.merged, user.awaited):
+            arrival = replace(_turned(event, Action.MOVE_IN), history=part)
+            self._forward(delivery, arrival, merge.position)
+
+    def _forget_target(self, merge: Merge, marker: ErasureMarker, delivery: Delivery) -> None:
+        """Pass a `forget` on. It must erase the merge too, even if it was sent just before that."""
+        time, source, offset = merge.position
+        ends = dict(marker.source_ends)
+        if source in ends:
+            ends[source] = max(ends[source], offset + 1)
+        forget = WeighedEvent(Action.FORGET, merge.user_id, source_ends=ends)
+        forget.time = max(marker.time, time)
+        self._forward(delivery, forget)
+
+    def _erase_merged(
+        self, merges: Iterable[Merge], marker: ErasureMarker, delivery: Delivery
+    ) -> None:
+        """Pass a `forget` back to the ids that were merged in before it."""
+        for merge in (merge for merge in merges if marker.erases(merge.position)):
+            event = WeighedEvent(Action.FORGET_MERGED, merge.user_id, undoes=merge.position)
+            event.time = min(marker.time, merge.follows_until)
+            event.source_ends = marker.source_ends if event.time == marker.time else {}
+            self._forward(delivery, event)
+
+    def _forget_merged(self, event: WeighedEvent, now: int) -> None:
+        """A profile that the id has now is spared, since it was never merged."""
+        marker = self._marker(event.user_id, now)
+        marker.merged_into = tuple(m for m in marker.merged_into if m.position != event.undoes)
+        if event.time > marker.time:
+            marker.extend(event.time, event.source_ends or {})
+            marker.is_inherited = True
+
+    def _marker(self, user_id: str, now: int) -> ErasureMarker:
+        """The user's marker, renewed. A new one erases nothing."""
+        marker = self.markers.setdefault(user_id, ErasureMarker(now, NEVER, {}, b"", (0, 0)))
+        marker.applied_at = now
+        return marker
+
+    def _forward(self, cause: Delivery, event: WeighedEvent, merge: Position | None = None) -> None:
+        earlier = cause.event.forwarding
+        via = (*(earlier.via if earlier else ()), merge) if merge else ()
+        event.forwarding = Forwarding(cause.source, cause.alpha, via)
+        self._forwarded.append(cause._replace(event=event))
+
+
+def _closes_cycle(merge: Position, via: tuple[Position, ...]) -> bool:
+    """Whether an event has come round to a merge, and that is the latest of those in the cycle.
+
+    Merges that are under way together can form a cycle, which undoing that one breaks.
+    """
+    latest_first = via[::-1]
+    return merge in via and all(
+        other < merge for other in latest_first[: latest_first.index(merge)]
+    )
+
+
+def _turned(event: WeighedEvent, action: Action) -> WeighedEvent:
+    """The next step of a merge, which is for its other user."""
+    return replace(event, action=action, user_id=event.other_user_id, other_user_id=event.user_id)
+
+
+def _merges_in(history: History, event: WeighedEvent, source: int) -> list[Merge]:
+    return [*history.merged, Merge(event.other_user_id, event.position(source))]
+
+
+def _move_in(user: User, history: History, event: WeighedEvent, source: int) -> None:
+    key = _position_key(event, source)
+    decay = user.awaited.get(key, 1.0)
+    moved = merging.decayed(Profile(history.packed, history.types), decay)
+    # An item's time is in seconds, so a tie goes to the profile that changed last.
+    user.profile = merging.combined(user.profile, moved, history.updated_at > user.updated_at)
+    user.listed = None
+    by_id = {merge.user_id: merge for merge in (*user.merged, *_merges_in(history, event, source))}
+    user.merged = tuple(merge for merge in by_id.values() if merge.user_id != event.user_id)
+    if history.awaited is None:
+        return
+    user.updated_at = max(user.updated_at, history.updated_at)
+    user.awaited.pop(key, None)
+    user.awaited |= {other: decay * factor for other, factor in history.awaited.items()}
+    # Whoever waits for the merge's id to show must then find the merged profile.
+    is_newest = all(time <= event.time for _, time in user.last_events.values())
+    if is_newest and user.last_events[source][0] == event.source_offset:
+        user.event_id, user.filters = event.event_id, event.filters
 
 
 def _extend_run(user: User, event: WeighedEvent, source: int) -> int:
     basket, size = user.run
     if not size % RUN_LIKES:
-        basket, size = key_of(f"{source} {event.source_offset}"), 0  # which names no user
+        basket, size = _position_key(event, source), 0
     user.run = basket, size + 1
     return basket
+
+
+def _position_key(event: WeighedEvent, source: int) -> int:
+    """A number for an event that names no user."""
+    return key_of(f"{source} {event.source_offset}")
 
 
 def _hashed(event_id: str) -> bytes:
@@ -182,7 +361,7 @@ def _id_and_position(event: WeighedEvent, source: int) -> bytes:
 
 
 def _remember_id(holder: User | ErasureMarker, event: WeighedEvent, source: int, now: int) -> None:
-    if event.event_id is None:
+    if event.event_id is None or event.forwarding:
         return
     (day, count), today, kept = holder.ids_on_day, now // DAY_MS, MAX_RECENT_IDS
     if today > day:

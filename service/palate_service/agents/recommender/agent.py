@@ -2,6 +2,7 @@
 
 Saving comes before publishing, and the batch is committed last. A failure at any point replays the
 batch: Redis's offset keeps its events from applying twice, and its lists are published again.
+What a merge passes to other users goes into the log before saving, so that it is never lost.
 """
 
 import asyncio
@@ -11,6 +12,7 @@ from collections import defaultdict
 from itertools import islice
 from typing import NamedTuple
 
+from palate.recommend.events import WeighedEvent
 from palate.recommend.users import Delivery, User, Users
 from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
@@ -69,7 +71,8 @@ class RecommenderAgent(PalateAgent):
                 self._partitions[number].position = position
             decoded = await self._decode(batch)
             users = await self._load(decoded)
-            likes = await self._update(batch.topic, decoded, users)
+            likes, forwarded = await self._update(batch.topic, decoded, users)
+            await self.context.log.append(self.publisher, forwarded, batch.topic.id)
             due = {
                 n: {u: user for u, user in users[n].users.items() if u in p.due_users}
                 for n in decoded
@@ -133,20 +136,28 @@ class RecommenderAgent(PalateAgent):
 
     async def _update(
         self, log: Topic, decoded: dict[int, list[Decoded]], users: dict[int, Users]
-    ) -> list[Likes]:
-        new_likes = []
+    ) -> tuple[list[Likes], list[WeighedEvent]]:
+        """Returns the likes and the events for other users, less those that healing meets again."""
+        new_likes, forwarded = [], list[WeighedEvent]()
         for number, records in decoded.items():
             partition = self._partitions[number]
             for raw, record in records:
                 takeover.note_lost_records(
                     self.context, log, number, partition.checkpoint, raw.offset
                 )
+                if users[number].needs_replay and record.source_id == record.log_id:
+                    await self._replay_since_forget(log, number, users[number])  # it may move them
                 likes = partition.apply(record, raw.offset, raw.timestamp, users[number])
-                if likes and raw.offset >= partition.checkpoint.heal_until:
+                passed_on = users[number].take_forwarded()
+                if raw.offset < partition.checkpoint.heal_until:
+                    continue
+                if likes:
                     new_likes.append(Likes(partition_name(log, number), raw.offset, likes))
+                if record.log_id == log.id:  # what a copied record passed on was copied with it
+                    forwarded += event_log.numbered(passed_on, number, raw.offset)
             if users[number].needs_replay:
                 await self._replay_since_forget(log, number, users[number])
-        return new_likes
+        return new_likes, forwarded
 
     async def _replay_since_forget(self, log: Topic, partition: int, users: Users) -> None:
         """Give back the events that overtook a `forget`, by reading them from the log again."""
@@ -162,6 +173,7 @@ class RecommenderAgent(PalateAgent):
                     by_user[delivery.event.user_id].append(delivery)
         for user_id, deliveries in by_user.items():
             users.replay(user_id, deliveries)
+        users.needs_replay.clear()
 
     async def _rank(self, due: dict[int, dict[str, User | None]]) -> ByPartition:
         known = {user_id: user for some in due.values() for user_id, user in some.items() if user}
