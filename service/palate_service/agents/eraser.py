@@ -5,7 +5,6 @@ import asyncio
 import msgspec
 from msgspec import Struct
 
-from palate.recommend.events import Action
 from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
 from palate_service.errors import Outage
@@ -31,7 +30,7 @@ class Eraser(PalateAgent):
         forgotten_at: dict[str, int] = {}
         for record in records:
             for event in event_log.decode_or_empty(record).events:
-                if event.action is Action.FORGET:
+                if event.action in event_log.FORGETS:
                     forgotten_at[event.user_id] = max(
                         event.time, forgotten_at.get(event.user_id, 0)
                     )

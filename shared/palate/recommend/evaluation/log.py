@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.recommend.events import Action, weigh
 from palate.recommend.profile import Profile
-from palate.recommend.users import Like, Users
+from palate.recommend.users import Delivery, Like, Users
 from palate.records import Event, InvalidRecord, Item
 
 COLD_EVENTS = 3
@@ -59,11 +61,14 @@ def steps(
             weighed = weigh(event, betas, 0, position, now)
         except InvalidRecord as error:
             raise InvalidRecord(f"event {position + 1}: {error}") from None
-        if not users.is_repeat(weighed):
-            like = users.apply(weighed, 0, betas.alpha, now)
-            user = users.users[event.user_id]
-            beta = weighed.beta if weighed.action is Action.UPDATE else None
-            yield Step(position, event, beta, weighed.liked, like, user.profile if user else None)
+        if users.is_repeat(weighed):
+            continue
+        # A merge, or an event that follows one, has a step for each user whom it changes.
+        for applied, like in users.apply_to_all(Delivery(weighed, 0, betas.alpha, now)):
+            user = users.users.get(applied.user_id)
+            own = replace(event, user_id=applied.user_id) if applied.forwarding else event
+            beta = applied.beta if applied.action is Action.UPDATE else None
+            yield Step(position, own, beta, applied.liked, like, user.profile if user else None)
 
 
 def eligible_targets(
