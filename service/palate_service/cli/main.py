@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from palate_service.cli import imports, offline, queries, records, servers, status
+from palate_service.cli import export, imports, offline, queries, records, servers, status
 from palate_service.cli.common import say, split_setting_flags
 from palate_service.errors import UserError
 
@@ -21,7 +21,7 @@ app = typer.Typer(
     # Its tracebacks could show settings and users' text.
     pretty_exceptions_enable=False,
 )
-for module in (servers, imports, queries, records, status, offline):
+for module in (servers, imports, queries, records, status, offline, export):
     app.add_typer(module.commands)
 
 

@@ -1,7 +1,6 @@
-"""Commands that work on files, with no servers: `evaluate`, `tune` and `export`."""
+"""Commands that work on files, with no servers: `evaluate` and `tune`."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,14 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from palate.recommend.evaluation.log import MIN_TARGETS, TARGETS
-from palate.records import Item, Recommendation
 from palate_service.cli import reports
-from palate_service.cli.common import AsJson, print_json, say, settings_of
+from palate_service.cli.common import AsJson, print_json, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
 from palate_service.errors import UserError
 from palate_service.files.options import Kind
 from palate_service.files.rows import BadRow
-from palate_service.files.writer import ListKind, write_lists
 from palate_service.settings.loading import stop_words
 from palate_service.settings.schema import Settings
 
@@ -25,17 +22,10 @@ EventsFile = Annotated[str, typer.Option("--events", metavar="FILE", help="The l
 SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Go on without any bad rows.")]
 Plot = Annotated[Path | None, typer.Option(help="Also draw it, as a .png, .svg or .pdf file.")]
 Targets = Annotated[int, typer.Option(min=MIN_TARGETS, help="How many likes to score.")]
-Output = Annotated[
-    str, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file to write.")
-]
-AsJsonLines = Annotated[bool, typer.Option("--json", help="Write JSON Lines.")]
-BATCH = 1024
 
 commands = typer.Typer()
 evaluate_commands = typer.Typer(help="Measure quality on files.", no_args_is_help=True)
-export_commands = typer.Typer(help="Turn files into lists.", no_args_is_help=True)
 commands.add_typer(evaluate_commands, name="evaluate")
-commands.add_typer(export_commands, name="export")
 
 
 @evaluate_commands.command("recommendations", epilog=TWO_FILES)
@@ -55,9 +45,9 @@ def evaluate_recommendations(
 
     settings = settings_of(context)
     reports.check_plot(plot)
-    catalog = _read(items, "items", flags, settings, skip_bad)
-    log = _read(events, "events", flags, settings, skip_bad)
-    with _replay_options(settings) as options:
+    catalog = read_records(items, "items", flags, settings, skip_bad)
+    log = read_records(events, "events", flags, settings, skip_bad)
+    with replay_options(settings) as options:
         options["blend_options"] = settings.blend  # the report compares every ranking
         report = evaluate(catalog, log, k=settings.top_k, targets=targets, **options)
     (print_json if as_json else reports.print_rankings)(report)
@@ -85,12 +75,12 @@ def evaluate_tags(
 
     settings = settings_of(context)
     reports.check_plot(plot)
-    learned = _read(train, "labels", flags, settings, skip_bad)
+    learned = read_records(train, "labels", flags, settings, skip_bad)
     try:
         if test is None:
             report = cross_validate(learned, settings.tagging, folds)
         else:
-            scored = _read(test, "labels", flags, settings, skip_bad)
+            scored = read_records(test, "labels", flags, settings, skip_bad)
             report = evaluate(learned, scored, settings.tagging)
     except ValueError as error:
         raise UserError(f"Cannot evaluate: {error}.") from None
@@ -114,99 +104,16 @@ def tune(
     from palate.recommend.evaluation.tune import tune
 
     settings = settings_of(context)
-    catalog = _read(items, "items", flags, settings, skip_bad)
-    log = _read(events, "events", flags, settings, skip_bad)
-    with _replay_options(settings) as options:
+    catalog = read_records(items, "items", flags, settings, skip_bad)
+    log = read_records(events, "events", flags, settings, skip_bad)
+    with replay_options(settings) as options:
         tuning = tune(catalog, log, k=settings.top_k, targets=targets, **options)
     (print_json if as_json else reports.print_tuning)(tuning)
 
 
-@export_commands.command("recommendations", epilog=TWO_FILES)
-@reads_files("items", "events")
-def export_recommendations(
-    context: typer.Context,
-    flags: FileFlags,
-    items: ItemsFile,
-    events: EventsFile,
-    output: Output = "-",
-    skip_bad: SkipBad = False,
-    as_json: AsJsonLines = False,
-) -> None:
-    """Write every user's list as it stands at the end of a log."""
-    from palate.recommend.content import ContentRanking
-    from palate.recommend.evaluation.replay import replay
-    from palate.recommend.recommender import Recommender
-
-    _refuse_to_overwrite(output, items, events)
-    settings = settings_of(context)
-    catalog = _read(items, "items", flags, settings, skip_bad)
-    log = _read(events, "events", flags, settings, skip_bad)
-    with _replay_options(settings) as options:
-        state = replay(catalog, log, **options)
-    recommender = Recommender(state.catalog, state.blend or ContentRanking(state.catalog))
-
-    def lists_of(user_ids: Sequence[str]) -> list[list[Recommendation]]:
-        profiles = [state.profiles[user_id] for user_id in user_ids]
-        return recommender.recommend(profiles, settings.top_k, settings.filters, time.time()).items
-
-    _write(output, "recommendations", list(state.profiles), lists_of, catalog, as_json)
-
-
-@export_commands.command("similar")
-@reads_files()
-def export_similar(
-    context: typer.Context,
-    flags: FileFlags,
-    items: ItemsFile,
-    output: Output = "-",
-    skip_bad: SkipBad = False,
-    as_json: AsJsonLines = False,
-) -> None:
-    """Write every item's most similar items."""
-    from palate.recommend.catalog import Catalog
-    from palate.recommend.content import ContentRanking
-    from palate.recommend.recommender import Recommender
-
-    _refuse_to_overwrite(output, items)
-    settings = settings_of(context)
-    records: list[Item] = _read(items, "items", flags, settings, skip_bad)
-    catalog = Catalog(settings.content, stop_words(settings))
-    for start in range(0, len(records), BATCH):
-        catalog.apply([(item.item_id, item) for item in records[start : start + BATCH]])
-    catalog.refit()
-    recommender = Recommender(catalog, ContentRanking(catalog))
-
-    def lists_of(item_ids: Sequence[str]) -> list[list[Recommendation]]:
-        return recommender.similar_to_each(item_ids, settings.top_k, settings.filters, time.time())
-
-    item_ids = list(dict.fromkeys(item.item_id for item in records))
-    _write(output, "similar", item_ids, lists_of, records, as_json)
-
-
-def _refuse_to_overwrite(output: str, *inputs: str) -> None:
-    if output != "-" and Path(output).resolve() in [Path(path).resolve() for path in inputs]:
-        raise UserError(f"{output} is one of the files to read. Choose another --output.")
-
-
-def _write(
-    output: str,
-    kind: ListKind,
-    owners: Sequence[str],
-    lists_of: Callable[[Sequence[str]], list[list[Recommendation]]],
-    items: Sequence[Item],
-    as_json: bool,
-) -> None:
-    def lists() -> Iterator[tuple[str, list[Recommendation]]]:
-        for start in range(0, len(owners), BATCH):
-            batch = owners[start : start + BATCH]
-            yield from zip(batch, lists_of(batch), strict=True)
-
-    titles = {item.item_id: item.title for item in items}
-    count = write_lists(output, kind, lists(), titles, "jsonl" if as_json else None)
-    say(f"Wrote {count:,} lists.")
-
-
-def _read(path: str, kind: Kind, flags: FileFlags, settings: Settings, skip_bad: bool) -> list[Any]:
+def read_records(
+    path: str, kind: Kind, flags: FileFlags, settings: Settings, skip_bad: bool
+) -> list[Any]:
     from palate_service.cli.input_files import BadRows, opened
 
     with opened(path, kind, flags.options(kind), settings) as file:
@@ -222,7 +129,7 @@ def _read(path: str, kind: Kind, flags: FileFlags, settings: Settings, skip_bad:
 
 
 @contextmanager
-def _replay_options(settings: Settings) -> Iterator[dict[str, Any]]:
+def replay_options(settings: Settings) -> Iterator[dict[str, Any]]:
     """The keyword arguments that every kind of replay takes, a progress bar among them."""
     from palate.recommend.evaluation.log import LogTooSmall
     from palate_service.cli.input_files import progress_bar

@@ -73,8 +73,8 @@ def _route_definition(route: Route, backend: Backend) -> web.RouteDef:
     max_id_bytes = backend.context.settings.limits.max_id_bytes
 
     async def handle(request: web.Request) -> web.Response:
-        parsed = await route.parse(request, max_id_bytes)
-        return _json(await route.handler(backend, parsed), route.status)
+        arguments = await route.parse(request, max_id_bytes)
+        return _json(await route.handler(backend, *arguments), route.status)
 
     # aiohttp's own pattern would not match an id that holds a brace.
     return web.route(route.method, re.sub(r"{(\w+)}", r"{\1:[^/]+}", route.path), handle)
@@ -117,7 +117,7 @@ def _error_middleware(context: Context) -> Middleware:
             with Connection.of(request).handling(request):
                 response = await handler(request)
         except Exception as error:
-            response = _error_response(error)
+            response = error_response(error)
         if not request.content.is_eof():
             response.force_close()  # or the rest of the body would be timed as the next request
         response.headers.update(PROTECTIVE_HEADERS)
@@ -127,7 +127,7 @@ def _error_middleware(context: Context) -> Middleware:
     return middleware
 
 
-def _error_response(error: Exception) -> web.Response:
+def error_response(error: Exception) -> web.Response:
     match error:
         case HttpError(status=401):
             return _json(Error(str(error)), 401, {"WWW-Authenticate": "Bearer"})

@@ -17,7 +17,7 @@ ID_IN_PATH = f"Percent-encoded. Or write `{IN_QUERY}` here, and give the id in t
 
 @cache
 def openapi_document() -> Json:
-    bodies = [route.request_type for route in ROUTES if route.has_body]
+    bodies = [route.body_type for route in ROUTES if route.has_body]
     responses = [route.response_type for route in ROUTES]
     _, schemas = msgspec.json.schema_components(
         [*bodies, *responses, Error, Live, Ready], ref_template=REFERENCE
@@ -40,8 +40,8 @@ def openapi_document() -> Json:
 def _operation(route: Route) -> Json:
     operation: Json = {"operationId": route.handler.__name__, "summary": getdoc(route.handler)}
     if route.has_body:
-        operation["requestBody"] = {"required": True, "content": _content(route.request_type)}
-    else:
+        operation["requestBody"] = {"required": True, "content": _content(route.body_type)}
+    if route.parameter_types:
         operation["parameters"] = _parameters(route)
     operation["responses"] = {
         str(route.status): _response("The answer", route.response_type),
@@ -51,8 +51,10 @@ def _operation(route: Route) -> Json:
 
 
 def _parameters(route: Route) -> list[Json]:
-    _, schemas = msgspec.json.schema_components([route.request_type])
-    properties = schemas[route.request_type.__name__]["properties"]
+    _, schemas = msgspec.json.schema_components(route.parameter_types)
+    properties: Json = {}
+    for kind in route.parameter_types:
+        properties |= schemas[kind.__name__]["properties"]
     in_path = [
         {"name": n, "in": "path", "required": True, "description": ID_IN_PATH, "schema": schema}
         for n, schema in properties.items()

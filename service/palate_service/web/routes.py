@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from typing import Any, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
@@ -10,7 +10,6 @@ from aiohttp import web
 
 from palate.records import InvalidRecord
 from palate_service.web import dashboard, queries, updates
-from palate_service.web.backend import Backend
 from palate_service.web.connections import Connection
 from palate_service.web.schemas import HttpError
 
@@ -22,34 +21,40 @@ IN_QUERY = "-"
 class Route:
     """The handler's annotations give the types, and its docstring the description.
 
-    The handler of a POST takes its JSON body. Any other takes the path and query parameters.
+    After the backend, a handler takes structs that share out the path and query parameters by
+    their fields' names. The last argument of a POST, PUT or PATCH is its JSON body instead.
     """
 
     def __init__(
         self,
         method: str,
         path: str,
-        handler: Callable[[Backend, Any], Awaitable[object]],
+        handler: Callable[..., Awaitable[object]],
         status: int = 200,
     ) -> None:
         self.method, self.path, self.handler, self.status = method, path, handler, status
         hints = get_type_hints(handler, include_extras=True)
-        _, self.request_type, self.response_type = hints.values()
+        _, *self.parameter_types, self.response_type = hints.values()
         self.path_ids: list[str] = re.findall(r"{(\w+)}", path)
-        self.has_body = method == "POST"
-        self._decoder = msgspec.json.Decoder(self.request_type)
-        types = {} if self.has_body else get_type_hints(self.request_type)
-        self._is_repeatable = {name: get_origin(kind) is tuple for name, kind in types.items()}
+        self.has_body = method in ("POST", "PUT", "PATCH")
+        self.body_type = self.parameter_types.pop() if self.has_body else None
+        self._decoder = msgspec.json.Decoder(self.body_type)
+        self._is_repeatable = {
+            field.name: _is_array(field.type)
+            for kind in self.parameter_types
+            for field in msgspec.structs.fields(kind)
+        }
         self._id_positions = {name: path.split("/").index(f"{{{name}}}") for name in self.path_ids}
 
-    async def parse(self, request: web.Request, max_id_bytes: int) -> Any:
-        """The request as the type that the handler takes."""
+    async def parse(self, request: web.Request, max_id_bytes: int) -> list[Any]:
+        """The request as the arguments that the handler takes."""
         url = request.rel_url
         try:
-            parameters = self.parameters(url.raw_path, url.raw_query_string, max_id_bytes)
+            given = self.parameters(url.raw_path, url.raw_query_string, max_id_bytes)
+            arguments = [_converted(given, kind) for kind in self.parameter_types]
             if self.has_body:
-                return self._decoder.decode(await _body(request))
-            return msgspec.convert(parameters, self.request_type, strict=False)
+                arguments.append(self._decoder.decode(await _body(request)))
+            return arguments
         except msgspec.MsgspecError as error:
             raise InvalidRecord(str(error)) from None
         except UnicodeError:
@@ -78,6 +83,16 @@ class Route:
                     f"`{name}` must be 1 to {max_id_bytes} bytes long (max_id_bytes)"
                 )
         return given
+
+
+def _is_array(kind: Any) -> bool:
+    """Whether it is a tuple, perhaps annotated or optional."""
+    return get_origin(kind) is tuple or any(map(_is_array, get_args(kind)))
+
+
+def _converted(given: dict[str, Any], kind: type[msgspec.Struct]) -> msgspec.Struct:
+    own = {name: value for name, value in given.items() if name in kind.__struct_fields__}
+    return msgspec.convert(own, kind, strict=False)
 
 
 async def _body(request: web.Request) -> bytes:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Floats, Rows
 from palate.recommend.attributes import GROUP_ID
@@ -123,8 +124,12 @@ class Query:
         return rows
 
     @cached_property
+    def excluded_counts(self) -> NDArray[np.int64]:
+        return self.excluded.spans[:, 1] - self.excluded.spans[:, 0]
+
+    @cached_property
     def most_excluded(self) -> int:
-        return max([end - start for start, end in self.excluded.spans.tolist()], default=0)
+        return max(self.excluded_counts.tolist(), default=0)
 
     @cached_property
     def listed(self) -> RowsByList:

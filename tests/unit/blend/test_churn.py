@@ -13,6 +13,7 @@ from palate.recommend.dates import NEW_SECONDS
 from palate.recommend.features import SIGNALS
 from palate.recommend.history import RECENT
 from palate.recommend.options import BlendOptions
+from palate.recommend.paging import rank_in_tiers
 from palate.recommend.query import Query
 from palate.records import Filters, Item
 from tests.unit.blend.world import NOW, Site, reads
@@ -50,6 +51,10 @@ def assert_same(one, other):
         np.testing.assert_array_equal(mine, theirs)
 
 
+def list_at(ranked, number):
+    return [part[number, : ranked.lengths[number]] for part in ranked.places]
+
+
 @settings(max_examples=25)
 @given(
     seed=st.integers(0, 2**32),
@@ -65,19 +70,20 @@ def test_lists_keep_their_promises_while_the_catalog_churns(seed, size, diversit
         churn(site, ids, rng)
         k, allowed = rng.choice([1, 10, 17, 1000]), site.catalog.allowed(Filters(), NOW)
         profiles = [site.profile(user) for user in USERS]
-        ranked = site.blend.rank(Query(site.catalog, profiles, k, allowed, NOW))
+        ranked = rank_in_tiers(site.blend, Query(site.catalog, profiles, k, allowed, NOW))
 
         for number, profile in enumerate(profiles):
-            length, rows, scores, _, _ = own = [part[number] for part in ranked]
+            length, own = ranked.lengths[number], list_at(ranked, number)
+            rows, scores, _, _ = own
             unmet = set(np.flatnonzero(allowed)) - set(site.catalog.rows_of(profile.met["key"]))
-            assert length == len(set(rows[:length]) & unmet) == min(k, len(unmet))
+            assert length == len(set(rows) & unmet) == min(k, len(unmet))
             assert (np.diff([1, *scores, 0]) <= 0).all()
-            alone = site.blend.rank(Query(site.catalog, [profile], k, allowed, NOW))
-            assert_same([part[0] for part in alone], own)
+            alone = rank_in_tiers(site.blend, Query(site.catalog, [profile], k, allowed, NOW))
+            assert_same(list_at(alone, 0), own)
 
         fresh = Blend(site.catalog, BlendOptions(**options))
         fresh.restore(site.blend.snapshot())
-        assert_same(fresh.rank(Query(site.catalog, profiles, k, allowed, NOW)), ranked)
+        assert_same(rank_in_tiers(fresh, Query(site.catalog, profiles, k, allowed, NOW)), ranked)
 
 
 def test_a_long_lived_worker_agrees_with_one_that_has_just_started():

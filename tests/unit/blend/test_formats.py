@@ -68,13 +68,21 @@ def test_a_bad_snapshot_is_refused_and_changes_nothing(author, spoil, reason):
     assert blend.snapshot() == Site().blend.snapshot()
 
 
+def with_nan(data):
+    nan = struct.pack("<e", float("nan"))
+    if data == BATCH_1:
+        return data[:-2] + nan
+    values = formats.decode_batch(data).examples.features
+    return data.replace(values, values[:-2] + nan)
+
+
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
         (lambda data: struct.pack("<I", 9) + data[4:], "format 9 .* upgrade"),
         (lambda data: data[:-1], "damaged"),
         (lambda data: data[:3], "damaged"),
-        (lambda data: data[:-2] + struct.pack("<e", float("nan")), "not finite"),
+        (with_nan, "not finite"),
     ],
 )
 def test_a_bad_training_batch_is_refused_with_those_beside_it(author, spoil, reason):
@@ -85,10 +93,10 @@ def test_a_bad_training_batch_is_refused_with_those_beside_it(author, spoil, rea
     assert blend.snapshot() == Site().blend.snapshot()
 
 
-@pytest.mark.parametrize("part", ["statistics", "ranker"])
-def test_a_newer_version_of_either_part_is_named(author, part, monkeypatch):
+@pytest.mark.parametrize("part", formats.VERSIONS)
+def test_a_newer_version_of_any_part_is_named(author, part, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(formats, f"{part.upper()}_VERSION", 7)
+        patch.setitem(formats.VERSIONS, part, 7)
         snapshot = author.blend.snapshot()
-    with pytest.raises(ValueError, match=f"its {part} ha.* version 7 .* upgrade"):
+    with pytest.raises(ValueError, match=f"its part `{part}` has version 7 .* upgrade"):
         Site().blend.restore(snapshot)

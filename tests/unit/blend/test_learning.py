@@ -2,14 +2,14 @@ import pytest
 
 from palate.recommend.ranker.examples import Examples
 from palate.recommend.statistics import likes as sampling
-from palate.recommend.storage.formats import decode_batch
+from palate.recommend.storage.formats import decode_batch, decode_snapshot
 from tests.unit.blend.world import NOW, Site, library, like_of, reads
 
 USERS = [f"user{number}" for number in range(40)]
 
 
 def sizes(data):
-    likes, stored = decode_batch(data)
+    likes, stored, _ = decode_batch(data)
     return len(likes), len(Examples.load(stored, stored.names).features)
 
 
@@ -71,10 +71,11 @@ def test_a_mature_ranker_samples_few_likes_and_counts_them_all(author, monkeypat
 @pytest.mark.parametrize("kinds", [["read"], ["read", "delete"]])
 def test_one_user_repeating_teaches_nothing_more(kinds):
     site = Site().do("eve", "read", "7-20")
-    once = site.blend.snapshot()
+    once = decode_snapshot(site.blend.snapshot())
     for kind in kinds * 100:
         site.do("eve", kind, "7-20")
-    assert site.blend.snapshot() == once
+    statistics, ranker, counts = decode_snapshot(site.blend.snapshot())
+    assert (statistics, ranker, counts.daily) == (*once[:2], once[2].daily)
     assert "7-20" not in site.ids("newcomer")
 
 

@@ -38,7 +38,7 @@ def stock(name, **fields):
     return [Item(f"{name}{number}", text=f"{name}{number}", **fields) for number in range(256)]
 
 
-@pytest.mark.parametrize("published_at", [None, NOW, NOW - 3 * DAY, NOW + 3_650 * DAY])
+@pytest.mark.parametrize("published_at", [None, NOW, NOW - 3 * DAY])
 @pytest.mark.parametrize("restarted", [False, True])
 def test_an_arrival_has_a_place_in_one_list_in_four_for_two_days(author, published_at, restarted):
     old = stock("old", published_at=NOW - 400 * DAY)

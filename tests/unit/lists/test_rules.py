@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -185,7 +186,7 @@ def test_learned_lists_obey_the_rules_and_are_full_and_pages_agree(shop, source,
         # Offering every other qualifying item afterwards adds nothing.
         assert whole == case.whole_list([*ranked, *case.qualifying()]), keys
         assert shop.ids(case.user, **keys) == case.page(whole), keys
-        assert all(a.score >= b.score for a, b in zip(places, places[1:], strict=False))
+        assert all(a.score >= b.score for a, b in pairwise(places))
 
 
 @pytest.mark.parametrize("ranking", ["blend", "content"])

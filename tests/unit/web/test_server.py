@@ -166,3 +166,10 @@ def test_a_malformed_request_does_not_put_its_token_in_the_log(served, caplog):
     with caplog.at_level(logging.DEBUG):
         assert b" 400 " in served(visit, http_token=TOKEN)
     assert TOKEN not in caplog.text
+
+
+def test_a_url_that_is_too_long_points_to_the_post_form(answers):
+    query = "&".join(f"exclude_ids=product-{number}" for number in range(500))
+    ((status, text, _),) = answers(gets(f"/v1/users/a/recommendations?{query}"))
+    assert status == 400
+    assert "POST /v1/recommendations" in json.loads(text)["error"]

@@ -17,17 +17,15 @@ def retrieve(query: BlendQuery) -> Retrieved:
         return NOTHING
     corpus, statistics, limit = query.catalog.corpus, query.statistics, query.scaled(LIMIT)
     liked = statistics.rows[statistics.top[-1]]
-    parts, each = (
-        (liked[liked != NO_ROW], corpus.indexed, corpus.unfitted),
-        limit + query.most_excluded,
-    )
-    found = np.full(
-        (each, len(favoured)), NO_ROW, np.int32
-    )  # read by row, so that boosts take turns
+    parts = liked[liked != NO_ROW], corpus.indexed, corpus.unfitted
+    each = limit + query.most_excluded
+    # A column for each boost. It is read row by row, so that the boosts take turns.
+    found = np.full((each, len(favoured)), NO_ROW, np.int32)
     for column, allowed in enumerate(favoured):
         rows = [*dict.fromkeys(first_allowed(parts, allowed, each).tolist())][:each]
         found[: len(rows), column] = rows
-    return Retrieved.for_all(found.ravel(), limit * len(favoured))
+    spans = np.outer(limit + query.excluded_counts, [0, len(favoured)])
+    return Retrieved(spans, found.ravel(), limit * len(favoured))
 
 
 SOURCE = Source("boosted", retrieve)

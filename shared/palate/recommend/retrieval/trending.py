@@ -4,6 +4,7 @@ An item needs likes from two users to trend. An exploring list also gets one sin
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Rows, Spans
 from palate.kernels.compiling import kernel
@@ -22,8 +23,8 @@ TRIAL_RANKS = 12
 
 def retrieve(query: BlendQuery) -> Retrieved:
     limit = query.scaled(LIMIT)
-    depth = DEPTH * limit + query.most_excluded
-    return Retrieved(*_interleave(query.statistics, query.allowed, depth, query.explores), limit)
+    depths = DEPTH * limit + query.excluded_counts
+    return Retrieved(*_interleave(query.statistics, query.allowed, depths, query.explores), limit)
 
 
 SOURCE = Source("trending", retrieve, signal="trend")
@@ -31,13 +32,14 @@ SOURCE = Source("trending", retrieve, signal="trend")
 
 @kernel
 def _interleave(
-    statistics: Statistics, allowed: Flags, depth: int, explores: Flags
+    statistics: Statistics, allowed: Flags, depths: NDArray[np.int64], explores: Flags
 ) -> tuple[Spans, Rows]:
-    """Up to `depth` allowed rows, taken from the half-lives' rankings in turn.
+    """Up to `depths` allowed rows for each list, taken from the half-lives' rankings in turn.
 
     The row to try, or NO_ROW, comes before them, and only the spans of exploring lists include it.
     """
     items, top, rows_by_slot = statistics.items, statistics.top, statistics.rows
+    depth = depths.max() if len(depths) else 0
     rows, count = np.full(1 + depth, NO_ROW, np.int32), 1
     taken, cursors = np.zeros(len(rows_by_slot), np.bool_), np.zeros(len(top), np.int64)
     for rank in range(depth):
@@ -57,5 +59,5 @@ def _interleave(
                         rows[0] = row
     spans = np.empty((len(explores), 2), np.int64)
     for list_ in range(len(explores)):
-        spans[list_, 0], spans[list_, 1] = not explores[list_], count
+        spans[list_, 0], spans[list_, 1] = not explores[list_], min(count, 1 + depths[list_])
     return spans, rows
