@@ -1,0 +1,212 @@
+"""Scenarios: named sets of list keys, their variants, and the ids of the lists that they make."""
+
+import math
+import tomllib
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct, field
+from msgspec.structs import asdict
+from xxhash import xxh3_64_intdigest, xxh32_hexdigest
+
+from palate.recommend.options import BlendOptions
+from palate.recommend.spec import DEFAULT_K, ListKeys, ListSpec, Name, PlainKeys
+from palate.records import Filters, InvalidRecord
+
+DEFAULT_SCENARIO = "default"
+MAX_VARIANTS, MAX_HISTORY = 10, 100
+SHARE_TOLERANCE = 0.015  # so that three shares of 0.33 will do
+
+ScenarioName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$(?!\n)")]
+
+
+class ScenarioKeys(ListKeys, frozen=True, kw_only=True):
+    """The keys that a scenario sets and its variants can override."""
+
+    include: Annotated[
+        Annotated[tuple[Name, ...], Meta(max_length=100)] | None,
+        Meta(description="Item fields and attributes to put in each place"),
+    ] = None
+    ranking: Annotated[Literal["blend", "content"] | None, Meta(description="As the setting")] = (
+        None
+    )
+    pinned_weights: Annotated[
+        dict[str, Annotated[float, Meta(ge=-100, le=100)]] | None,
+        Meta(description="As the setting"),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        BlendOptions(pinned_weights=self.pinned_weights or {})  # refuses an unknown signal
+
+
+class Variant(ScenarioKeys, frozen=True, kw_only=True):
+    """One arm of an experiment. Its keys replace the scenario's."""
+
+    share: Annotated[float, Meta(ge=0, le=1, description="Of the users. Shares add up to 1")]
+
+
+class Scenario(ScenarioKeys, frozen=True, kw_only=True):
+    """A named set of keys, stored so that it can be changed with no change to the caller."""
+
+    publish: Annotated[bool, Meta(description="Keep each user's list on a topic")] = False
+    variants: Annotated[dict[ScenarioName, Variant], Meta(max_length=MAX_VARIANTS)] = field(
+        default_factory=dict
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        total = sum(variant.share for variant in self.variants.values())
+        if self.variants and abs(total - 1) > SHARE_TOLERANCE:
+            raise InvalidRecord(f"the shares of `variants` add up to {total:g}, and not to 1")
+        if self.publish:
+            self.check_needs_no_request()
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The part of the users that each variant gets."""
+        total = sum(variant.share for variant in self.variants.values())
+        return {name: variant.share / total for name, variant in self.variants.items()}
+
+    def check_needs_no_request(self) -> None:
+        for keys in (self, *self.variants.values()):
+            for condition in keys.conditions:
+                for position in (condition.params | condition.item_names).values():
+                    condition.refuse("a published list has no `params` and no `item`", position)
+
+    def spec(
+        self,
+        top_k: int,
+        filters: Filters,
+        request: PlainKeys | None = None,
+        variant: str | None = None,
+    ) -> ListSpec:
+        """The request's `where` narrows the scenario's, and its other keys replace."""
+        keys: dict[str, Any] = {"k": top_k} | _given(self)
+        keys |= _given(self.variants[variant]) if variant else {}
+        keys |= {"scenario_where": keys.pop("where", None)} | _given(request or PlainKeys())
+        return ListSpec(**keys, filters=filters, exploration_place=min(top_k, DEFAULT_K))
+
+
+def _given(keys: PlainKeys) -> dict[str, Any]:
+    names = ListSpec.__struct_fields__
+    return {name: v for name, v in asdict(keys).items() if v is not None and name in names}
+
+
+class ListOrigin(NamedTuple):
+    """What made a list. Its `list_id` says the same, so ids need no storage.
+
+    >>> ListOrigin("home", 7, "b").list_id
+    'home.7.b.a1e7c42f'
+    """
+
+    scenario: str
+    revision: int
+    variant: str | None
+
+    @property
+    def list_id(self) -> str:
+        parts = f"{self.scenario}.{self.revision}.{self.variant or ''}"
+        return f"{parts}.{xxh32_hexdigest(parts.encode())}"
+
+
+def parse_list_id(list_id: str) -> ListOrigin | None:
+    """None unless it is well formed and its checksum is right."""
+    try:
+        scenario, revision, variant, _ = list_id.split(".")
+        parts = scenario, int(revision), variant or None
+        origin = ListOrigin(*msgspec.convert(parts, _OriginParts))
+    except (ValueError, msgspec.ValidationError):
+        return None
+    return origin if origin.list_id == list_id else None
+
+
+RevisionNumber = Annotated[int, Meta(ge=0, le=2**53)]
+_OriginParts = tuple[ScenarioName, RevisionNumber, ScenarioName | None]
+
+
+class Revision(Struct, frozen=True):
+    """One change to a scenario."""
+
+    revision: RevisionNumber
+    changed_at: float
+
+
+class StoredScenario(Struct, frozen=True, omit_defaults=True):
+    """A scenario as it now stands. Revision 0 is the `default` that nobody has changed."""
+
+    name: ScenarioName
+    scenario: Scenario
+    revision: RevisionNumber = 0
+    changed_at: float = 0
+    earlier: Annotated[tuple[Revision, ...], Meta(max_length=MAX_HISTORY)] = ()
+
+    def __post_init__(self) -> None:
+        if self.name == DEFAULT_SCENARIO:
+            self.scenario.check_needs_no_request()
+
+    @property
+    def is_published(self) -> bool:
+        return self.scenario.publish or self.name == DEFAULT_SCENARIO
+
+    @property
+    def history(self) -> tuple[Revision, ...]:
+        """Its latest changes, oldest first."""
+        return (*self.earlier, Revision(self.revision, self.changed_at)) if self.revision else ()
+
+    def revised(self, scenario: Scenario, revision: int, now: float) -> "StoredScenario":
+        return StoredScenario(self.name, scenario, revision, now, self.history[-MAX_HISTORY:])
+
+    def origin(self, user_id: str | None) -> ListOrigin:
+        """With no user there is no variant: the list has the scenario's own keys."""
+        variant = None if user_id is None else self._variant_of(user_id)
+        return ListOrigin(self.name, self.revision, variant)
+
+    def _variant_of(self, user_id: str) -> str | None:
+        """Weighted rendezvous hashing, so that raising a share moves users only into it."""
+        draws = [
+            (-math.log(_uniform(f"{self.name}.{name}.{user_id}")) / variant.share, name)
+            for name, variant in self.scenario.variants.items()
+            if variant.share
+        ]
+        return min(draws)[1] if draws else None
+
+
+def _uniform(text: str) -> float:
+    """In (0, 1]. Users' variants depend on it, so it must never change."""
+    return (xxh3_64_intdigest(text.encode()) + 1) / 2**64
+
+
+def check_scenario_name(name: str) -> str:
+    try:
+        msgspec.convert(name, ScenarioName)
+    except msgspec.ValidationError:
+        raise InvalidRecord(
+            f"{name!r:.80} cannot name a scenario: use 1 to 64 letters, digits, `_` and `-`, "
+            "starting with a letter or a digit"
+        ) from None
+    return name
+
+
+def scenarios_from_toml(text: str) -> dict[str, Scenario]:
+    """Each table is a scenario.
+
+    >>> scenarios_from_toml("[home]\\nk = 20")["home"].k
+    20
+    """
+    try:
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidRecord(f"not valid TOML: {error}") from None
+    except RecursionError:
+        raise InvalidRecord("the TOML is nested too deeply") from None
+    scenarios = {}
+    for name, table in tables.items():
+        check_scenario_name(name)
+        if not isinstance(table, dict):
+            raise InvalidRecord(f"`{name}` must be under the name of a scenario, such as [home]")
+        try:
+            scenarios[name] = StoredScenario(name, msgspec.convert(table, Scenario)).scenario
+        except (InvalidRecord, msgspec.ValidationError) as error:
+            raise InvalidRecord(f"[{name}]: {error}") from None
+    return scenarios
