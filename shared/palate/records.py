@@ -164,7 +164,7 @@ class Recommendation(Record):
     fields: dict[str, Any] | None = None  # those that the scenario's `include` names
 
 
-class Recommendations(Record):
+class Recommendations(Record, omit_defaults=False):
     """A user's list. The one with the highest version is current."""
 
     user_id: str
@@ -172,7 +172,9 @@ class Recommendations(Record):
     event_id: str | None
     version: int
     generated_at: str
+    list_id: str | None = None
     scenario: str | None = None
+    variant: str | None = None
 
 
 class Label(Record):

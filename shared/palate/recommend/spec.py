@@ -1,21 +1,19 @@
 """What a list can be asked to be, and the scenarios that store such choices."""
 
 from collections.abc import Container
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import asdict, force_setattr
+from msgspec.structs import force_setattr
 
 from palate.records import Attribute, Filters, Id, InvalidRecord
 from palate.times import DAY_SECONDS
 from palate.where.syntax import Condition, parse
 
-DEFAULT_SCENARIO = "default"
 DEFAULT_K, MAX_K, MAX_IDS = 10, 1000, 1000
 MAX_WINDOW_DAYS = 365
 
 Name = Annotated[str, Meta(min_length=1, max_length=256)]
-ScenarioName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$(?!\n)")]
 Count = Annotated[int, Meta(ge=1, le=MAX_K)]
 Ids = Annotated[tuple[Id, ...], Meta(max_length=MAX_IDS)]
 SourceName = Literal["personal", "similar", "related", "popular", "new"]
@@ -152,33 +150,3 @@ class ListSpec(ListRequest, frozen=True, kw_only=True):
     def first_day(self, now: float) -> int | None:
         """The first day of the window, in UTC days since the epoch."""
         return None if self.window_days is None else int(now // DAY_SECONDS) - self.window_days
-
-
-class Scenario(ListKeys, frozen=True, kw_only=True):
-    """A named set of keys, stored so that it can be changed with no change to the caller."""
-
-    publish: Annotated[bool, Meta(description="Keep each user's list on a topic")] = False
-    include: Annotated[
-        tuple[Name, ...], Meta(max_length=100, description="Fields and attributes for each place")
-    ] = ()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.publish:
-            self.check_needs_no_request()
-
-    def check_needs_no_request(self) -> None:
-        for condition in self.conditions:
-            for position in (condition.params | condition.item_names).values():
-                condition.refuse("a published list has no `params` and no `item`", position)
-
-    def spec(self, top_k: int, filters: Filters, request: PlainKeys | None = None) -> ListSpec:
-        """The request's `where` narrows the scenario's, and its other keys replace."""
-        keys: dict[str, Any] = _given(self) | {"where": None} | _given(request or PlainKeys())
-        keys |= {"k": keys.get("k", top_k), "scenario_where": self.where, "filters": filters}
-        return ListSpec(**keys, exploration_place=min(top_k, DEFAULT_K))
-
-
-def _given(keys: PlainKeys) -> dict[str, Any]:
-    names = ListSpec.__struct_fields__
-    return {name: v for name, v in asdict(keys).items() if v is not None and name in names}
