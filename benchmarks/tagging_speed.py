@@ -41,15 +41,15 @@ def _learn(tagger: Tagger, examples: Sequence[Label]) -> None:
     tagger.apply([(offset, label.key, label) for offset, label in enumerate(examples)])
 
 
-def _settle(tagger: Tagger) -> None:
-    while not tagger.settled:
-        tagger.settle()
+def _train(tagger: Tagger) -> None:
+    while not tagger.trained:
+        tagger.train_step()
 
 
 def _taught(examples: Sequence[Label]) -> Tagger:
     tagger = Tagger()
     _learn(tagger, examples)
-    _settle(tagger)
+    _train(tagger)
     return tagger
 
 
@@ -104,7 +104,7 @@ def _load() -> None:
     seconds = 0.0
     while batch := list(islice(stream, 2000)):
         seconds += _seconds(partial(_learn, tagger, batch))
-    seconds += _seconds(partial(_settle, tagger))
+    seconds += _seconds(partial(_train, tagger))
     print(f"\nLoading {LOADED_LABELS:,} labels: {seconds:.1f} s")
 
     def learn_then_tag() -> None:

@@ -35,8 +35,8 @@ class Classifier:
         texts = _texts(texts)
         labels = _labels(_one_each(texts, "labels", labels))
         self._apply(list(map(Label, self._ids, labels, texts, _fields(texts, fields))))
-        while not self._tagger.settled:
-            self._tagger.settle()
+        while not self._tagger.trained:
+            self._tagger.train_step()
 
     def learn_one(self, text: str, label: str, fields: Fields | None = None) -> None:
         """Add an example quickly. It counts at once; calibration follows as the model grows."""

@@ -91,9 +91,9 @@ def _answers(
     refused = tagger.apply([(offset, label.key, label) for offset, label in enumerate(train)])
     for offset, reason in refused.items():
         raise InvalidRecord(f"message {train[offset].message_id!r} cannot be learned: {reason}")
-    while not tagger.settled:
-        tagger.settle()
-    tags = tagger.tag([Message(x.message_id, x.text, x.fields, x.model) for x in test])
+    while not tagger.trained:
+        tagger.train_step()
+    tags = tagger.tag([Message(x.message_id, x.text, x.fields, x.model, x.format) for x in test])
     for tag in tags:
         if tag.label is None:
             raise ValueError(f"model {tag.model!r} cannot be evaluated: {tag.reason}")

@@ -1,16 +1,22 @@
 """All the named models. Once calibrated, they depend only on the current label records."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from palate.classify.features.formats import readable
+from palate.classify.labels import Names, names_of, similar_label
 from palate.classify.model.model import Model, ModelSummary
 from palate.classify.options import TaggerOptions
-from palate.records import Label, Message, Tag
+from palate.classify.rules import tags_by_rule
+from palate.classify.settings import ModelSettings
+from palate.records import InvalidRecord, Label, Message, Tag
 
 __all__ = ["Change", "ModelSummary", "Tagger"]
 
 # An offset in the labels topic, the key `MODEL:MESSAGE_ID`, and its label or None to unlearn it.
 Change = tuple[int, str, Label | None]
+
+_DEFAULTS = ModelSettings()
 
 
 class Tagger:
@@ -27,6 +33,54 @@ class Tagger:
     def __init__(self, options: TaggerOptions | None = None) -> None:
         self._options = options or TaggerOptions()
         self._models: dict[str, Model] = {}
+        self._settings: dict[str, ModelSettings] = {}
+        self._now = 0.0
+
+    def configure(self, name: str, settings: ModelSettings | None) -> None:
+        """Set a model's settings, or with None, put back the defaults. See `needs_reload`."""
+        self._settings.pop(name, None)
+        if settings:
+            self._settings[name] = settings
+        if model := self._models.get(name):
+            model.configure(settings or _DEFAULTS)
+
+    def settings(self) -> dict[str, ModelSettings]:
+        return dict(sorted(self._settings.items()))
+
+    def check_settings(self, name: str, settings: ModelSettings) -> None:
+        """`InvalidRecord` if these settings do not fit with the other models."""
+        if reason := self._no_room_for(name, self._models.keys() | self._settings.keys()):
+            raise InvalidRecord(reason)
+        if settings.base == name:
+            raise InvalidRecord(f"the model {name!r} cannot be its own `base`")
+        bases = {other: own.base for other, own in (self._settings | {name: settings}).items()}
+        for model, base in bases.items():
+            if base and bases.get(base) and name in (model, base):
+                raise InvalidRecord(f"{base!r} cannot both have a `base` and be that of {model!r}")
+
+    def expire(self, now: float) -> None:
+        """Set the time, in epoch seconds, from which `max_age_days` counts back."""
+        self._now = now
+
+    def refusals(self, labels: Sequence[Label], allow_similar: bool = False) -> dict[int, str]:
+        """The positions of the labels that should not be sent, with reasons. It changes nothing.
+
+        They are those that `apply` would refuse, and new names that are much like known ones.
+        """
+        refused: dict[int, str] = {}
+        known = {name: set(model.examples.by_label) for name, model in self._models.items()}
+        for position, label in enumerate(labels):
+            names, own = names_of(label), known.get(label.model, set())
+            reason = self._no_room_for(label.model, known)
+            reason = reason or self._misfit(label.model, names, len(own) + len(set(names) - own))
+            for name in () if allow_similar else set(names) - own:
+                if similar := similar_label(name, own | set(names) - {name}):
+                    reason = reason or f"the label {name!r} is new, and much like {similar!r}"
+            if reason:
+                refused[position] = reason
+            else:
+                known.setdefault(label.model, own).update(names)
+        return refused
 
     def apply(self, changes: Sequence[Change]) -> dict[int, str]:
         """Apply changes in order. Returns the offsets that were refused, with reasons."""
@@ -66,15 +120,15 @@ class Tagger:
         return any(model.examples.needs_reload for model in self._models.values())
 
     @property
-    def settled(self) -> bool:
+    def trained(self) -> bool:
         """Whether confidences are calibrated to the latest labels."""
-        return all(model.settled for model in self._models.values())
+        return all(model.trained for model in self._models.values())
 
-    def settle(self) -> None:
-        """Do a short step of pending learning or calibration. Call it until `settled`."""
+    def train_step(self) -> None:
+        """Do a short step of pending learning or calibration. Call it until `trained`."""
         for name, model in self._models.items():
-            if not model.settled:
-                model.settle()
+            if not model.trained:
+                model.train_step()
                 # To the back of the queue, so that a busy model cannot starve the others.
                 self._models[name] = self._models.pop(name)
                 return
@@ -88,17 +142,32 @@ class Tagger:
 
     def _learn(self, name: str, key: str, label: Label) -> str | None:
         """Learn the label, or say why not."""
-        options, model = self._options, self._models.get(name)
+        if reason := self._no_room_for(name, self._models):
+            return reason
+        model, names = self._models.get(name), names_of(label)
+        labels = model.examples.labels_after(key, names[0]) if model and names else len(names)
+        if reason := self._misfit(name, names, labels):
+            return reason
         if model is None:
-            if len(self._models) >= options.max_models:
-                return f"no room for the model {name!r}: max_models is {options.max_models}"
-            model = self._models[name] = Model(name, options)
-        if model.examples.labels_after(key, label.label) > options.max_labels:
-            return (
-                f"no room for the label {label.label!r} in the model {name!r}: "
-                f"max_labels is {options.max_labels}"
-            )
+            model = self._models[name] = Model(name, self._options)
+            model.configure(self._settings.get(name, _DEFAULTS))
         model.put(key, label)
+        return None
+
+    def _no_room_for(self, name: str, models: Collection[str]) -> str | None:
+        if name in models or len(models) < self._options.max_models:
+            return None
+        return f"no room for the model {name!r}: max_models is {self._options.max_models}"
+
+    def _misfit(self, model: str, names: Names, labels_after: int) -> str | None:
+        """Why the model cannot take an example with these labels."""
+        if len(names) != 1:
+            return f"the model {model!r} takes one label for a message: set its `multi_label`"
+        if labels_after > self._options.max_labels:
+            return (
+                f"no room for the label {', '.join(map(repr, names))} in the model {model!r}: "
+                f"max_labels is {self._options.max_labels}"
+            )
         return None
 
     def _unlearn(self, name: str, key: str) -> None:
@@ -108,9 +177,23 @@ class Tagger:
                 del self._models[name]
 
     def _tag(self, name: str, messages: Sequence[Message]) -> list[Tag]:
+        messages = [x if x.format == "text" else _as_text(x) for x in messages]
+        settings = self._settings.get(name, _DEFAULTS)
+        if not settings.rules:
+            return self._predict(name, messages)
+        ruled = tags_by_rule(settings.rules, messages, settings.multi_label)
+        rest = iter(self._predict(name, [x for at, x in enumerate(messages) if at not in ruled]))
+        return [ruled.get(at) or next(rest) for at in range(len(messages))]
+
+    def _predict(self, name: str, messages: Sequence[Message]) -> list[Tag]:
         model = self._models.get(name)
         if tags := model and model.tag(messages):
             return tags
         known = "fewer than two labels" if model else "no labels"
         reason = f"the model {name!r} knows {known}: give it examples of at least two"
         return [Tag(x.message_id, name, None, 0.0, False, {}, reason=reason) for x in messages]
+
+
+def _as_text(message: Message) -> Message:
+    text, fields = readable(message.text, message.fields, message.format)
+    return Message(message.message_id, text, fields, message.model)

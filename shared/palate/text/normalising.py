@@ -13,6 +13,11 @@ _INVISIBLE = re.compile(
     "\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a"
     "\U000e0000-\U000e0fff]"
 )
+# Accents that are left over once NFKC has composed what it can, as in s̶t̶r̶u̶c̶k̶ text.
+_LOOSE_ACCENTS = re.compile("[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff]")
+# Greek capitals that look like one Latin letter, while their lower case looks like another.
+_GREEK_CAPITALS = str.maketrans("ΗΜΝΥ", "HMNY")
+_GREEK_CAPITAL, _LATIN_LETTER, _WORD = map(re.compile, ("[ΗΜΝΥ]", "[A-Za-z]", r"\w+"))
 _NEEDS_ONLY_LOWER_CASE = re.compile("[\\0-\\x9f¡-§©«®°»¿-Þà-ÿ–—‘’“”€]*")  # most Western text
 
 
@@ -29,10 +34,10 @@ def lower_cased(text: str) -> str:
     return text.lower()
 
 
-def undisguised(text: str, limit: int) -> str:
-    """Case-folded, in NFKC and without invisible characters, cut to `limit` by `truncated`.
+def case_folded(text: str, limit: int) -> str:
+    """Case-folded, in NFKC and without invisible characters or loose accents, cut by `truncated`.
 
-    >>> undisguised("ＦＲ\\u200beE", 100)
+    >>> case_folded("ＦＲ\\u200beE", 100)
     'free'
     """
     if len(text) <= limit and (text.isascii() or _NEEDS_ONLY_LOWER_CASE.fullmatch(text)):
@@ -40,9 +45,19 @@ def undisguised(text: str, limit: int) -> str:
     if text.isascii():
         return truncated(text, limit).lower()
     # Invisible padding goes before the cut, or it could push the real text out.
-    text = normalised("NFKC", truncated(_INVISIBLE.sub("", text), limit)).casefold()
+    text = normalised("NFKC", truncated(_INVISIBLE.sub("", text), limit))
+    text = _LOOSE_ACCENTS.sub("", _with_latin_capitals(text).casefold())
     # Turkish has a dotted and a dotless i, which do not survive a change of case.
-    return truncated(text.replace("i\u0307", "i").replace("ı", "i"), limit)
+    return truncated(text.replace("ı", "i"), limit)
+
+
+def _with_latin_capitals(text: str) -> str:
+    """Replace Greek capitals in words that also have Latin letters. Call it before lower-casing."""
+
+    def replaced(word: re.Match[str]) -> str:
+        return word[0].translate(_GREEK_CAPITALS) if _LATIN_LETTER.search(word[0]) else word[0]
+
+    return _WORD.sub(replaced, text) if _GREEK_CAPITAL.search(text) else text
 
 
 def truncated(text: str, limit: int) -> str:

@@ -2,7 +2,7 @@
 
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,28 +46,36 @@ def category_of(character: str) -> int:
 
 class Splitter:
     """A token is a run of letters and digits, or any other single character but a space.
-    Combining marks belong to the character before them."""
+    Combining marks belong to the character before them. Each character is hashed as its
+    `prototype`, which by default is itself."""
 
-    def __init__(self, category_of: Callable[[str], int]) -> None:
-        self._category_of = category_of
+    def __init__(
+        self, category_of: Callable[[str], int], prototype: Callable[[str], str] = str
+    ) -> None:
+        self._category_of, self._prototype = category_of, prototype
         # By code point. Filled in as characters turn up, as all of Unicode would take a second.
         self.categories = np.zeros(sys.maxunicode + 1, np.uint8)
-        self.categories[:128] = [category_of(chr(code)) for code in range(128)]
+        self.prototypes = np.zeros(sys.maxunicode + 1, np.uint32)
+        self._describe(range(128))
 
     def split(self, texts: Sequence[str]) -> Tokenised:
         text = "".join(texts)
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
         if not text.isascii():
             others = codes[codes >= 128]
-            for code in set(others[self.categories[others] == UNCATEGORISED].tolist()):
-                self.categories[code] = self._category_of(chr(code))
+            self._describe(set(others[self.categories[others] == UNCATEGORISED].tolist()))
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-        return Tokenised(codes, *_split(codes, lengths, self.categories))
+        return Tokenised(codes, *_split(codes, lengths, self.categories, self.prototypes))
+
+    def _describe(self, codes: Iterable[int]) -> None:
+        for code in codes:
+            self.prototypes[code] = ord(self._prototype(chr(code)))
+            self.categories[code] = self._category_of(chr(code))
 
 
 @kernel
 def _split(
-    codes: Codes, lengths: NDArray[np.int64], categories: NDArray[np.uint8]
+    codes: Codes, lengths: NDArray[np.int64], categories: NDArray[np.uint8], prototypes: Codes
 ) -> tuple[Tokens, Indices]:
     """The tokens of texts with these lengths, and their offsets, of shape (texts + 1,)."""
     tokens, offsets = np.empty(len(codes), TOKEN), np.zeros(len(lengths) + 1, np.uint32)
@@ -79,10 +87,10 @@ def _split(
             position += 1
             if category in (SPACE, MARK):
                 continue
-            hashed, is_word = extend_hash(0, codes[start]), LETTER <= category <= DIGIT
+            hashed, is_word = extend_hash(0, prototypes[codes[start]]), LETTER <= category <= DIGIT
             last_joined = DIGIT if is_word else MARK  # the categories up to this one join it
             while position < text_end and categories[codes[position]] <= last_joined:
-                hashed = extend_hash(hashed, codes[position])
+                hashed = extend_hash(hashed, prototypes[codes[position]])
                 position += 1
             token = tokens[count]
             token["hash"], token["category"] = hashed, category

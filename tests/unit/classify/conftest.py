@@ -9,13 +9,13 @@ from palate.records import Label
 
 @pytest.fixture(scope="session")
 def taught():
-    """Makes a settled tagger from labels."""
+    """Makes a trained tagger from labels."""
 
     def teach(labels, **options):
         tagger = Tagger(TaggerOptions(**options))
         assert tagger.apply([(n, label.key, label) for n, label in enumerate(labels)]) == {}
-        while not tagger.settled:
-            tagger.settle()
+        while not tagger.trained:
+            tagger.train_step()
         return tagger
 
     return teach

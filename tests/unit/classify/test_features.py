@@ -67,7 +67,7 @@ def test_text_is_cut_into_words_punctuation_and_unspaced_characters(text, expect
 
 @given(st.lists(st.text("abc", min_size=1, max_size=7), min_size=1, max_size=12))
 def test_features_are_those_of_the_plain_definition(tokens):
-    text, padded = " ".join(tokens), [f" {word} " for word in set(tokens) if len(word) > 1]
+    text, padded = "  ".join(tokens), [f" {word} " for word in set(tokens) if len(word) > 1]
     expected = {
         Kind.WORD: list(set(tokens)),
         Kind.PAIR: list(set(zip(["^", *tokens], [*tokens, "$"], strict=True))),
@@ -87,7 +87,7 @@ def test_features_fit_in_the_room_that_is_made_for_them(texts):
 
 
 def test_different_words_pairs_and_subwords_never_share_a_key():
-    letters = "abcdefghijklmnopqrstuvwxyz"
+    letters = "abcdefghijkmnopqrstuvwxyzж"  # `l` is read as `i`
     tokens = [*letters, *map("".join, product(letters[:12], repeat=2))]
     pairs = [f"{first} {second}" for first in tokens for second in tokens]
     found, _ = all_features(terms_of([*pairs, *map("".join, product(letters, repeat=3))]))
@@ -98,8 +98,8 @@ def test_different_words_pairs_and_subwords_never_share_a_key():
 
 
 def test_numbers_in_text_share_a_shape_with_their_like():
-    assert keys("150p", kind=Kind.SHAPE)[-1] == keys("250ml", kind=Kind.SHAPE)[-1]
-    assert keys("150p", kind=Kind.SHAPE)[-1] != keys("1500", kind=Kind.SHAPE)[-1]
+    assert keys("150p", kind=Kind.SHAPE)[0] == keys("250ml", kind=Kind.SHAPE)[0]
+    assert keys("150p", kind=Kind.SHAPE)[0] != keys("1500", kind=Kind.SHAPE)[0]
 
 
 def test_a_word_is_a_different_feature_in_the_text_and_in_each_field():

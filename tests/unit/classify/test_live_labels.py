@@ -25,7 +25,7 @@ labels = st.builds(
 )
 # A label, whether to unlearn its key instead, and what the worker does next.
 histories = st.lists(
-    st.tuples(labels, st.sampled_from([0, 0, 0, 1]), st.sampled_from(["", "", "tag", "settle"])),
+    st.tuples(labels, st.sampled_from([0, 0, 0, 1]), st.sampled_from(["", "", "tag", "train"])),
     min_size=10,
     max_size=50,
 )
@@ -54,12 +54,12 @@ def test_an_old_worker_agrees_with_a_new_one_that_reads_the_compacted_topic(
                 live.pop(key, None)
                 live |= {key: kept} if kept else {}
             batch = []
-            old.tag(PROBES) if then == "tag" else old.settle()
+            old.tag(PROBES) if then == "tag" else old.train_step()
     new = taught(live.values(), **options)
     assert not new.needs_reload
     if not old.needs_reload:
-        while not old.settled:
-            old.settle()
+        while not old.trained:
+            old.train_step()
         assert old.models() == new.models()
         assert old.tag(PROBES) == new.tag(PROBES)
 
@@ -98,8 +98,8 @@ def test_unlearning_and_replaying_leave_the_tags_exactly_as_they_were(taught, pu
     assert tagger.tag(messages) != before
     put(tagger, *reversed(sms[:500]))
     tagger.apply([(0, key, None) for key in ["default:odd", *(x.key for x in sms[1000:1100])]])
-    while not tagger.settled:
-        tagger.settle()
+    while not tagger.trained:
+        tagger.train_step()
     assert tagger.tag(messages) == before
 
 
@@ -110,9 +110,9 @@ def test_tagging_in_the_midst_of_calibration_disturbs_neither(taught, public):
     tagger.tag(messages)
     put(tagger, *sms[900:1000])
     meanwhile = []
-    while not tagger.settled:
+    while not tagger.trained:
         meanwhile.append(tagger.tag(messages))
-        tagger.settle()
+        tagger.train_step()
     assert len(meanwhile) > 20
     assert all(tags == meanwhile[0] for tags in meanwhile)
     assert tagger.tag(messages) == taught(sms[:1000]).tag(messages)
@@ -123,7 +123,7 @@ def test_a_label_counts_at_once_and_a_second_one_replaces_it(taught, public):
     for name in "spam", "ham", "brand new":
         put(tagger, Label("x", name, message.text))
         assert tagger.tag([message])[0].label == name
-        assert not tagger.settled
+        assert not tagger.trained
 
 
 def test_a_flood_of_one_label_does_not_starve_a_rare_one(taught):

@@ -9,20 +9,21 @@ from itertools import islice
 from numbers import Real
 
 from palate.records import Fields, FieldValue
-from palate.text.normalising import truncated, undisguised
+from palate.text.normalising import case_folded, truncated
 
 FIELD_NAME = "\x1c"
 TEXT_VALUE = "\x1d"  # counts as a whole, and word by word
 ATOMIC_VALUE = "\x1e"  # counts only as a whole
+_WITHOUT_SEPARATORS = str.maketrans(FIELD_NAME + TEXT_VALUE + ATOMIC_VALUE, "   ")
 
 MAX_FIELD_VALUES = 1000
 
 
 def document_of(text: str, fields: Fields | None, limit: int) -> str:
     """Up to `limit` characters of the text, and as many of the fields."""
-    text = undisguised(text, limit)
+    text = case_folded(text, limit)
     if FIELD_NAME in text or TEXT_VALUE in text or ATOMIC_VALUE in text:
-        text = _one_line(text, limit)
+        text = text.translate(_WITHOUT_SEPARATORS)
     if not fields:
         return text
     return text + truncated("".join(islice(_encoded(fields, limit), MAX_FIELD_VALUES)), limit)
@@ -72,4 +73,4 @@ def _encoded_value(value: FieldValue, limit: int) -> str:
 
 def _one_line(text: str, limit: int) -> str:
     # The separators are white space to `split`, so nothing can forge a field.
-    return " ".join(undisguised(text, limit).split())
+    return " ".join(case_folded(text, limit).split())

@@ -1,6 +1,7 @@
 """Terms: the features that come straight from tokens. Each counts once in a document.
 
-They are words, punctuation marks, pairs of neighbouring tokens, field values and the text's length.
+They are words, punctuation marks, pairs of neighbouring tokens, field values, the shapes of
+words with digits, and the text's length.
 """
 
 import math
@@ -12,13 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.classify.features import document
-from palate.classify.features.keys import Keys, Kind, key_of
+from palate.classify.features.keys import Keys, Kind, key_of, kind_of
+from palate.classify.features.obfuscation import join_spelled_out, read_digits_as_letters
 from palate.kernels.compiling import kernel, kernel_helper
+from palate.text.confusables import prototype
 from palate.text.hashing import extend_hash, hash_of
 from palate.text.tokens import (
+    DIGIT,
+    LETTER,
     PUNCTUATION,
     SPACE,
+    SYMBOL,
     UNSPACED,
+    Codes,
     Indices,
     Splitter,
     Tokenised,
@@ -26,6 +33,9 @@ from palate.text.tokens import (
     category_of,
 )
 
+MAX_WORD = (
+    32  # characters of a word that give a shape and subwords: beyond lies base64 and the like
+)
 SEPARATOR = SPACE + 1  # one more category of character
 _SEPARATORS = document.FIELD_NAME + document.TEXT_VALUE + document.ATOMIC_VALUE
 FIELD_NAME, TEXT_VALUE, ATOMIC_VALUE = map(ord, _SEPARATORS)
@@ -44,6 +54,7 @@ class Terms(NamedTuple):
 
     codes: NDArray[np.uint32]  # the documents, end to end
     categories: NDArray[np.uint8]  # by code point
+    skeleton: Codes  # what each of `codes` is read as
     keys: Keys  # (terms,)
     spans: Spans  # (terms,)
     bounds: Indices  # (documents, 3): section `s` of `d` is from `[d, s]` to `[d, s + 1]`
@@ -54,32 +65,39 @@ def _category_of(character: str) -> int:
         return SEPARATOR
     # Korean has spaces, but its words take so many endings that characters make better features.
     is_korean = unicodedata.name(character, "").startswith("HANGUL SYLLABLE")
-    return UNSPACED if is_korean else category_of(character)
+    category = UNSPACED if is_korean else category_of(character)
+    return LETTER if category == SYMBOL and prototype(character) != character else category
 
 
-SPLITTER = Splitter(_category_of)
+SPLITTER = Splitter(_category_of, prototype)
 
 
 def terms_of(documents: Sequence[str]) -> Terms:
     tokenised = SPLITTER.split(documents)
-    return Terms(tokenised.codes, SPLITTER.categories, *_terms(tokenised))
+    categories, skeleton = SPLITTER.categories, SPLITTER.prototypes.take(tokenised.codes)
+    return Terms(tokenised.codes, categories, skeleton, *_terms(tokenised, categories, skeleton))
 
 
 @kernel
-def _terms(tokenised: Tokenised) -> tuple[Keys, Spans, Indices]:
+def _terms(
+    tokenised: Tokenised, categories: NDArray[np.uint8], skeleton: Codes
+) -> tuple[Keys, Spans, Indices]:
     """The keys, spans and bounds of `Terms`."""
     codes, tokens, offsets = tokenised
-    most, count = 3 * len(tokens) + 2 * len(offsets), 0
+    most, count = 4 * len(tokens) + 2 * len(offsets), 0
     keys, spans = np.empty(most, np.int64), np.empty(most, SPAN)
     bounds, slots = np.empty((len(offsets) - 1, 3), np.uint32), np.empty(8 * most, np.int64)
     for number in range(len(bounds)):
         own = tokens[offsets[number] : offsets[number + 1]]
+        read_digits_as_letters(own, skeleton)
+        own = own[: join_spelled_out(own, skeleton)]
         seen = slots[: 16 * (len(own) + 1)]
         seen.fill(_EMPTY)
         output, text = (keys, spans, seen), own[: _next_separator(own, 0)]
 
         bounds[number, 0] = count
         count = _add_words(output, count, text, 0, 0)
+        count = _add_shapes(output, bounds[number, 0], count, codes, categories)
         last = extend_hash(0, text[-1]["hash"]) if len(text) else 0
         count = _add(output, count, Kind.PAIR, extend_hash(last, 0), 0, 0, 0)  # paired with the end
         count = _add(output, count, Kind.SHAPE, extend_hash(0, _length_bucket(text)), 0, 0, 0)
@@ -143,6 +161,37 @@ def _add(
     keys[count], span = key, spans[count]
     span["start"], span["end"], span["field"] = start, end, field
     return count + int(is_new)
+
+
+@kernel_helper
+def _add_shapes(
+    output: Output, first: int, count: int, codes: Codes, categories: NDArray[np.uint8]
+) -> int:
+    """Add a shape for each word with digits, from the term `first` on. Returns the new count."""
+    keys, spans, _ = output
+    for term in range(first, count):
+        if kind_of(keys[term]) != Kind.WORD:
+            continue
+        shape = _digit_shape(codes, categories, spans[term]["start"], spans[term]["end"])
+        if shape:
+            keys[count], span = key_of(Kind.SHAPE, extend_hash(0, shape)), spans[count]
+            span["start"], span["end"], span["field"] = 0, 0, 0
+            count += 1
+    return count
+
+
+@kernel_helper
+def _digit_shape(codes: Codes, categories: NDArray[np.uint8], start: int, end: int) -> int:
+    """A 0 bit for each digit and a 1 for each run of letters, so that `150p` is like `250ml`.
+    A word with no digit gives 0."""
+    shape, has_digit = 1 << 8, False  # above the buckets of length, which are shapes too
+    for position in range(start, min(end, start + MAX_WORD)):
+        category = categories[codes[position]]
+        if category == DIGIT:
+            shape, has_digit = 2 * shape, True
+        elif category == LETTER and shape % 2 == 0:
+            shape = 2 * shape + 1
+    return shape if has_digit else 0
 
 
 @kernel_helper

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from palate.classify.features.terms import SEPARATOR, Terms
 from palate.classify.model.estimator import MAX_EVIDENCE, MAX_PHRASE
-from palate.classify.model.scoring import Scored
+from palate.classify.model.scoring import DocumentScores
 from palate.kernels.compiling import kernel
 from palate.text.tokens import SPACE, Codes
 
@@ -13,7 +13,9 @@ NONE = np.int64(-1)
 TAB, NEWLINE, BLANK, COLON = b"\t\n :"
 
 
-def evidence(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> list[list[str]]:
+def evidence(
+    terms: Terms, scored: DocumentScores, top_labels: NDArray[np.int64]
+) -> list[list[str]]:
     """Up to MAX_EVIDENCE phrases for each document, the strongest first."""
     # Splitting one string is much quicker than slicing and tidying each phrase in Python.
     lines = str(_spell_strongest(terms, scored, top_labels).data, "utf-32-le")
@@ -21,7 +23,9 @@ def evidence(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> lis
 
 
 @kernel
-def _strongest(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> NDArray[np.int64]:
+def _strongest(
+    terms: Terms, scored: DocumentScores, top_labels: NDArray[np.int64]
+) -> NDArray[np.int64]:
     """Each document's strongest terms that share no word or field, as indices into `spans`.
     The shape is (documents, MAX_EVIDENCE), padded with NONE."""
     spans, bounds, scores, rows = terms.spans, terms.bounds, scored.scores, scored.rows
@@ -52,9 +56,9 @@ def _strongest(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> N
 
 
 @kernel
-def _spell_strongest(terms: Terms, scored: Scored, top_labels: NDArray[np.int64]) -> Codes:
+def _spell_strongest(terms: Terms, scored: DocumentScores, top_labels: NDArray[np.int64]) -> Codes:
     """A line for each document, with tabs between phrases. A field's is `name: value`."""
-    codes, categories, _, spans, _ = terms
+    codes, categories, spans = terms.codes, terms.categories, terms.spans
     chosen = _strongest(terms, scored, top_labels)
     lines, length = np.empty(chosen.size * (2 * MAX_PHRASE + 4), np.uint32), 0
 

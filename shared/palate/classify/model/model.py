@@ -8,18 +8,21 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from palate.classify.features.formats import readable
+from palate.classify.labels import names_of
 from palate.classify.model.bayes import Bayes
 from palate.classify.model.classic import Classic
 from palate.classify.model.estimator import Estimator, Predictions
 from palate.classify.model.examples import ExampleStore
 from palate.classify.options import TaggerOptions
+from palate.classify.settings import ModelSettings
 from palate.records import Label, Message, Tag
 
 # Characters in a batch. Small batches stay in the processor's cache and keep each step short.
 LEARNING_BATCH, TAGGING_BATCH = 50_000, 100_000
 # Scoring holds a number for each feature and label, so many labels mean less text at a time.
 MAX_CHARACTERS_TIMES_LABELS = 10_000_000
-# Once this share of the examples has changed, tagging calibrates without waiting for `settle`.
+# Once this share of the examples has changed, tagging calibrates without waiting for `train_step`.
 STALE_SHARE = 0.25
 
 
@@ -34,6 +37,7 @@ class Model:
     def __init__(self, name: str, options: TaggerOptions) -> None:
         self.examples = ExampleStore(round(options.max_model_megabytes * 1e6))
         self._name, self._options = name, options
+        self._settings = ModelSettings()
         self._estimator: Estimator = Classic() if options.tagger == "classic" else Bayes()
         self._size = 0  # examples in the estimator
         self._changes = 0  # examples ever learned or unlearned
@@ -42,10 +46,15 @@ class Model:
         # Each label's name and threshold, kept until the next example is learned.
         self._by_label: tuple[NDArray[np.object_], NDArray[np.float64]] | None = None
 
+    def configure(self, settings: ModelSettings) -> None:
+        self._settings, self._by_label = settings, None
+
     def put(self, key: str, label: Label) -> None:
         limit = self._options.max_text_characters
-        document = self._estimator.document_of(label.text, label.fields, limit)
-        self.examples.put(key, label.label, document)
+        document = self._estimator.document_of(
+            *readable(label.text, label.fields, label.format), limit
+        )
+        self.examples.put(key, names_of(label)[0], document)
 
     def summary(self) -> ModelSummary:
         by_label = self.examples.by_label
@@ -53,10 +62,10 @@ class Model:
         return ModelSummary(sizes, sum(x.active_bytes for x in by_label.values()) / 1e6)
 
     @property
-    def settled(self) -> bool:
+    def trained(self) -> bool:
         return not self.examples.pending and self._calibrated_changes == self._changes
 
-    def settle(self) -> None:
+    def train_step(self) -> None:
         """Learn a batch of pending examples or, if there are none, take a step of calibration."""
         if self.examples.pending:
             self._learn_batch()
@@ -71,8 +80,8 @@ class Model:
             return None
         if self._changes - self._calibrated_changes > STALE_SHARE * self._size:
             self._calibration_steps = self._calibrate()
-            while not self.settled:
-                self.settle()
+            while not self.trained:
+                self.train_step()
         characters = MAX_CHARACTERS_TIMES_LABELS // len(self._estimator.labels)
         limit = min(characters, self._options.max_text_characters)
         document_of = self._estimator.document_of
@@ -112,7 +121,8 @@ class Model:
         """The confidence from which a tag with this label is sure."""
         size = len(self.examples.by_label[label].active)
         has_enough = min(size, self._size - size) >= self._options.sure_min_examples
-        return self._options.threshold(self._name, label) if has_enough else np.inf
+        default = self._options.threshold(self._name, label)
+        return self._settings.thresholds.get(label, default) if has_enough else np.inf
 
 
 def _batches(documents: Sequence[str], characters: int) -> Iterator[slice]:

@@ -29,7 +29,7 @@ class Sums(NamedTuple):
     known: NDArray[np.int32]  # (rows,): how many of the features have counts
 
 
-class Scored(NamedTuple):
+class DocumentScores(NamedTuple):
     logits: NDArray[np.float64]  # (documents, labels)
     damping: NDArray[np.float64]  # (documents, sections): what each section's sum was multiplied by
     recognised: NDArray[np.bool_]  # (documents,): whether a word or a field has counts
@@ -73,16 +73,16 @@ class ScoreCache:
         return ids, rows, new
 
 
-def score(terms: Terms, cache: ScoreCache, intercepts: NDArray[np.float64]) -> Scored:
+def score(terms: Terms, cache: ScoreCache, intercepts: NDArray[np.float64]) -> DocumentScores:
     cache.reserve(max_features(terms))
     ids, rows, new_terms = cache.look_up(terms.keys)
     # A word always has the same subwords, so their scores are added to the word's own row, once.
     subword_keys, of_term = subwords(terms, new_terms)
     _, subword_rows, _ = cache.look_up(subword_keys)
     _add_rows(cache.sums, subword_rows, cache.sums, rows.take(of_term))
-    logits, damping = _logits(cache.sums, rows, terms.bounds, intercepts)
+    logits, damping = _logits(cache.sums, rows, terms.bounds, intercepts, DAMPING)
     recognised = _recognised(cache.likelihood.counts.features, ids, terms.bounds)
-    return Scored(logits, damping, recognised, cache.sums.scores, rows)
+    return DocumentScores(logits, damping, recognised, cache.sums.scores, rows)
 
 
 def score_by_kind(
@@ -131,9 +131,9 @@ def _add_rows(source: Sums, source_rows: Indices, target: Sums, target_rows: Ind
 
 @kernel
 def _logits(
-    cached: Sums, rows: Indices, bounds: Indices, intercepts: NDArray[np.float64]
+    cached: Sums, rows: Indices, bounds: Indices, intercepts: NDArray[np.float64], power: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The `logits` and `damping` of `Scored`: the intercepts, plus each section's damped sum."""
+    """The `logits` and `damping` of `DocumentScores`. Each section's sum is damped apart."""
     documents, sections, labels = len(bounds), bounds.shape[1] - 1, len(intercepts)
     logits, damping = np.empty((documents, labels)), np.ones((documents, sections))
     sums = np.empty(labels, np.float32)
@@ -148,7 +148,7 @@ def _logits(
                 for label in range(labels):
                     sums[label] += cached.scores[row, label]
             if known:
-                factor = damping[document, section] = (1.0 + known) ** -DAMPING
+                factor = damping[document, section] = (1.0 + known) ** -power
                 for label in range(labels):
                     logits[document, label] += factor * sums[label]
     return logits, damping
@@ -158,7 +158,7 @@ def _logits(
 def _recognised(
     features: NDArray[np.void], ids: NDArray[np.int32], bounds: Indices
 ) -> NDArray[np.bool_]:
-    """The `recognised` of `Scored`, from the feature id of each term."""
+    """The `recognised` of `DocumentScores`, from the feature id of each term."""
     recognised = np.zeros(len(bounds), np.bool_)
     for document in range(len(bounds)):
         for term in range(bounds[document, 0], bounds[document, -1]):

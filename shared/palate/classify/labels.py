@@ -1,0 +1,34 @@
+"""The names of labels."""
+
+import re
+from collections.abc import Iterable
+
+from palate.records import Label
+from palate.text.normalising import case_folded
+
+_WORD_GAPS = re.compile(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])")
+
+Names = tuple[str, ...]
+
+
+def names_of(label: Label) -> Names:
+    """The distinct names in `label` and `labels`, sorted."""
+    if not label.labels:
+        return (label.label,) if label.label else ()
+    return tuple(sorted({label.label, *label.labels} - {""}))
+
+
+def similar_label(name: str, known: Iterable[str]) -> str | None:
+    """The known label that a new name was probably meant to be. None if the name is not new.
+
+    >>> similar_label("Not-Spam ", ["spam", "not spam"]), similar_label("-1", ["1"])
+    ('not spam', None)
+    """
+    known, spelling = set(known), _spelling(name)
+    if name in known:
+        return None
+    return min((label for label in known if _spelling(label) == spelling), default=None)
+
+
+def _spelling(name: str) -> str:
+    return _WORD_GAPS.sub("", case_folded(name, 1000).strip())
