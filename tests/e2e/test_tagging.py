@@ -53,8 +53,8 @@ def test_sms_gets_the_librarys_tags_and_fewer_errors_than_scikit_learn(palate, d
     library = Tagger(TaggerOptions())
     records = msgspec.convert(labels, list[Label])
     library.apply([(offset, label.key, label) for offset, label in enumerate(records)])
-    while not library.settled:
-        library.settle()
+    while not library.trained:
+        library.train_step()
     messages = [
         Message(t["message_id"], text, model="sms") for t, text in zip(tags, texts, strict=True)
     ]

@@ -69,9 +69,9 @@ class ModelsReplica:
     async def _settle(self) -> None:
         changed_at = self._changed_at
         deadline = time.monotonic() + OVERDUE_SECONDS / 10
-        while not self.tagger.settled:
+        while not self.tagger.trained:
             started = time.monotonic()
-            self.tagger.settle()
+            self.tagger.train_step()
             # Sleep for as long as the step took, so that tagging is not starved.
             await asyncio.sleep((time.monotonic() - started) * self.follower.ready.is_set())
             if self._changed_at != changed_at and time.monotonic() > deadline:

@@ -125,7 +125,7 @@ class Worker:
             items=len(context.items.catalog),
             idf_current=not context.items.catalog.unfitted_share,
             models={name: model.examples for name, model in tagger.models().items()},
-            settled=tagger.settled and self._sweeper.is_current,
+            settled=tagger.trained and self._sweeper.is_current,
             warnings=self._warnings,
             settings=self._settings,
             blend_started_at=context.blend_replica.progress.started_at
