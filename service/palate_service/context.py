@@ -31,7 +31,7 @@ class Context(Client):
         catalog = self.items.catalog
         self.metrics.filter_lookups = catalog.mask_lookups
         ranking = self.blend_replica.blend if self.blend_replica else ContentRanking(catalog)
-        self.recommender = Recommender(catalog, ranking)
+        self.recommender = Recommender(catalog, ranking, settings.betas)
 
     @property
     def replicas(self) -> list[CatalogReplica | ModelsReplica | BlendReplica]:

@@ -1,8 +1,10 @@
 """What the commands share: their settings, their connection and their output."""
 
+import functools
+import inspect
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 import orjson
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from palate_service.client import Client
 
 T = TypeVar("T")
+Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 # Control characters in users' text would otherwise drive the terminal.
@@ -44,6 +47,27 @@ def split_setting_flags(arguments: Sequence[str]) -> tuple[dict[str, str], list[
             adds = setting.name in flags and setting.container in (dict, tuple)
             flags[setting.name] = f"{flags[setting.name]},{given}" if adds else given
     return flags, others
+
+
+def flag_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the flags that `build` declares, and pass it their result as `name`."""
+    added = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for parameter in inspect.signature(build).parameters.values()
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            built = build(**{p.name: arguments.pop(p.name) for p in added})
+            command(**arguments, **{name: built})
+
+        kept = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        with_flags.__signature__ = inspect.Signature([*kept, *added])  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {p.name: p.annotation for p in (*kept, *added)}
+        return with_flags
+
+    return decorate
 
 
 def settings_of(context: typer.Context) -> Settings:

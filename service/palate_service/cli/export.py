@@ -2,19 +2,30 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
-from palate.records import Item, Recommendation
+from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario, StoredScenario
+from palate.recommend.spec import ListRequest
+from palate.records import Event, Item, Recommendation
 from palate_service.cli.common import say, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
+from palate_service.cli.list_flags import OTHER_FLAGS, Keys, setting_keys, takes_list_flags
 from palate_service.cli.offline import EventsFile, ItemsFile, SkipBad, read_records, replay_options
+from palate_service.cli.scenarios import read_scenarios
 from palate_service.errors import UserError
 from palate_service.files.writer import ListKind, write_lists
-from palate_service.settings.loading import stop_words
+from palate_service.settings.schema import Settings
 
+if TYPE_CHECKING:
+    from palate.recommend.profile import Profile
+    from palate.recommend.recommender import Recommender
+
+ScenariosFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Scenarios, as TOML.")]
 Output = Annotated[
     str, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file to write.")
 ]
@@ -26,66 +37,101 @@ export_commands = typer.Typer(help="Turn files into lists.", no_args_is_help=Tru
 commands.add_typer(export_commands, name="export")
 
 
-@export_commands.command("recommendations", epilog=TWO_FILES)
+@export_commands.command("recommendations", epilog=f"{TWO_FILES} {OTHER_FLAGS}")
 @reads_files("items", "events")
+@takes_list_flags
 def export_recommendations(
     context: typer.Context,
     flags: FileFlags,
+    keys: Keys,
     items: ItemsFile,
     events: EventsFile,
+    scenarios: ScenariosFile = None,
     output: Output = "-",
     skip_bad: SkipBad = False,
     as_json: AsJsonLines = False,
 ) -> None:
     """Write every user's list as it stands at the end of a log."""
-    from palate.recommend.content import ContentRanking
-    from palate.recommend.evaluation.replay import replay
-    from palate.recommend.recommender import Recommender
-
     _refuse_to_overwrite(output, items, events)
     settings = settings_of(context)
+    stored, request = _scenario(scenarios, keys), _request(context, keys)
     catalog = read_records(items, "items", flags, settings, skip_bad)
     log = read_records(events, "events", flags, settings, skip_bad)
-    with replay_options(settings) as options:
-        state = replay(catalog, log, **options)
-    recommender = Recommender(state.catalog, state.blend or ContentRanking(state.catalog))
+    recommender, profiles = _replayed(catalog, log, settings)
+    recommender.check_names(request)
 
     def lists_of(user_ids: Sequence[str]) -> list[list[Recommendation]]:
-        profiles = [state.profiles[user_id] for user_id in user_ids]
-        return recommender.recommend(profiles, settings.top_k, settings.filters, time.time()).items
+        variants = {user_id: stored.origin(user_id).variant for user_id in user_ids}
+        found: dict[str, list[Recommendation]] = {}
+        for variant in set(variants.values()):
+            own = [user_id for user_id in user_ids if variants[user_id] == variant]
+            spec = stored.scenario.spec(settings.top_k, settings.filters, request, variant)
+            lists = recommender.lists([profiles[user_id] for user_id in own], spec, time.time())
+            found |= zip(own, lists.items, strict=True)
+        return [found[user_id] for user_id in user_ids]
 
-    _write(output, "recommendations", list(state.profiles), lists_of, catalog, as_json)
+    _write(output, "recommendations", list(profiles), lists_of, catalog, as_json)
 
 
-@export_commands.command("similar")
-@reads_files()
+@export_commands.command("similar", epilog=f"{TWO_FILES} {OTHER_FLAGS}")
+@reads_files("items", "events")
+@takes_list_flags
 def export_similar(
     context: typer.Context,
     flags: FileFlags,
+    keys: Keys,
     items: ItemsFile,
+    events: Annotated[str | None, typer.Option(metavar="FILE", help="A log, for `related`.")] = None,
+    scenarios: ScenariosFile = None,
     output: Output = "-",
     skip_bad: SkipBad = False,
     as_json: AsJsonLines = False,
 ) -> None:
-    """Write every item's most similar items."""
-    from palate.recommend.catalog import Catalog
+    """Write every item's most similar items, or with --source related, what goes with it."""
+    _refuse_to_overwrite(output, items, events or items)
+    settings, scenario = settings_of(context), _scenario(scenarios, keys).scenario
+    catalog: list[Item] = read_records(items, "items", flags, settings, skip_bad)
+    item_ids = list(dict.fromkeys(item.item_id for item in catalog))
+    source = {"source": scenario.source or "similar"}
+    request = _request(context, source | keys | {"item_ids": item_ids[:1]})
+    if events is None and request.source not in ("similar", "new"):
+        raise UserError(f"The source `{request.source}` needs a log: add --events FILE.")
+    log = read_records(events, "events", flags, settings, skip_bad) if events else []
+    recommender, _ = _replayed(catalog, log, settings)
+    recommender.check_names(request)
+    spec = scenario.spec(settings.top_k, settings.filters, request)
+    lists_of = partial(recommender.item_lists, spec=spec, now=time.time())
+    _write(output, "similar", item_ids, lists_of, catalog, as_json)
+
+
+def _scenario(path: Path | None, keys: Keys) -> StoredScenario:
+    name = keys.get("scenario", DEFAULT_SCENARIO)
+    found = read_scenarios(path) if path else {}
+    if "scenario" in keys and name not in found:
+        raise UserError(f"There is no scenario {name!r}: give its file with --scenarios.")
+    is_ad_hoc = "scenario" not in keys and ("source" in keys or "candidates" in keys)
+    return StoredScenario(name, Scenario() if is_ad_hoc else found.get(name, Scenario()))
+
+
+def _request(context: typer.Context, keys: Keys) -> ListRequest:
+    given = {name: value for name, value in keys.items() if name != "scenario"}
+    try:
+        return msgspec.convert(given | setting_keys(context), ListRequest)
+    except msgspec.ValidationError as error:
+        raise UserError(f"Bad list flag: {error}") from None
+
+
+def _replayed(
+    items: list[Item], events: list[Event], settings: Settings
+) -> tuple["Recommender", dict[str, "Profile"]]:
     from palate.recommend.content import ContentRanking
+    from palate.recommend.evaluation.replay import replay
     from palate.recommend.recommender import Recommender
 
-    _refuse_to_overwrite(output, items)
-    settings = settings_of(context)
-    records: list[Item] = read_records(items, "items", flags, settings, skip_bad)
-    catalog = Catalog(settings.content, stop_words(settings))
-    for start in range(0, len(records), BATCH):
-        catalog.apply([(item.item_id, item) for item in records[start : start + BATCH]])
-    catalog.refit()
-    recommender = Recommender(catalog, ContentRanking(catalog))
-
-    def lists_of(item_ids: Sequence[str]) -> list[list[Recommendation]]:
-        return recommender.similar_to_each(item_ids, settings.top_k, settings.filters, time.time())
-
-    item_ids = list(dict.fromkeys(item.item_id for item in records))
-    _write(output, "similar", item_ids, lists_of, records, as_json)
+    with replay_options(settings) as options:
+        state = replay(items, events, **options | ({} if events else {"blend_options": None}))
+    ranking = state.blend or ContentRanking(state.catalog)
+    return Recommender(state.catalog, ranking, settings.betas), state.profiles
 
 
 def _refuse_to_overwrite(output: str, *inputs: str) -> None:

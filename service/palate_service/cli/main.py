@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from palate.records import InvalidRecord
 from palate_service.cli import export, imports, offline, queries, records, servers, status
 from palate_service.cli.common import say, split_setting_flags
 from palate_service.errors import UserError
@@ -51,6 +52,6 @@ def main() -> None:
     try:
         flags, arguments = split_setting_flags(sys.argv[1:])
         app(arguments, prog_name="palate", obj=flags)
-    except UserError as error:
+    except (UserError, InvalidRecord) as error:
         say(f"palate: {error}")
         sys.exit(1)

@@ -14,6 +14,7 @@ from palate_service.cli.common import (
     server_settings,
     settings_of,
 )
+from palate_service.cli.list_flags import OTHER_FLAGS, Keys, setting_keys, takes_list_flags
 from palate_service.errors import UserError
 from palate_service.settings.flat import SETTINGS
 from palate_service.settings.loading import given_values
@@ -21,34 +22,42 @@ from palate_service.settings.loading import given_values
 UserId = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
 ItemId = Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")]
 SHOWN_SCORES = 5
-_CALLERS_SETTINGS = ("prefix", "http_token", "top_k")
-_LIST_FLAGS = "Also: --top-k, --require-tags, --exclude-tags, --exclude-ids, --max-age-seconds."
+_CALLERS_SETTINGS = ("prefix", "http_token", "top_k", "diversity")
 _REASONS = {"content": "like", "proximity": "goes with", "trend": "trending", "new": "new"}
 
 commands = typer.Typer()
 
 
-@commands.command(epilog=_LIST_FLAGS)
-def recommend(context: typer.Context, user_id: UserId, as_json: AsJson = False) -> None:
-    """Show a user's list, computed now."""
-    response = _call(context, ["users", user_id, "recommendations"], _list_query(context))
+@commands.command(epilog=OTHER_FLAGS)
+@takes_list_flags
+def recommend(
+    context: typer.Context,
+    keys: Keys,
+    user_id: Annotated[str | None, typer.Argument(metavar="[USER]", help="A user's id.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a list for a user, for some items, for both or for neither, computed now."""
+    response = _list(context, keys | {"user_id": user_id})
     if as_json:
         print_json(response)
     else:
         print_list(response["items"])
 
 
-@commands.command(epilog=_LIST_FLAGS)
-def similar(context: typer.Context, item_id: ItemId, as_json: AsJson = False) -> None:
-    """Show the items whose text is most like an item's."""
-    response = _call(context, ["items", item_id, "similar"], _list_query(context))
+@commands.command(epilog=OTHER_FLAGS)
+@takes_list_flags
+def similar(context: typer.Context, keys: Keys, item_id: ItemId, as_json: AsJson = False) -> None:
+    """Show the items that are most like one, or with --source related, that go with it."""
+    item = _call(context, ["items", item_id, "similar"], {"k": 1})  # its title, if it exists
+    source = {} if "scenario" in keys else {"source": "similar"}
+    response = item | _list(context, source | keys | {"item_ids": [item_id]})
     if as_json:
         print_json(response)
     else:
         rows = [
             (i["item_id"], i.get("title") or "", f"{i['score']:.3f}") for i in response["items"]
         ]
-        print_table(["Item", "Title", "Cosine"], rows, f"Like {response.get('title') or item_id}")
+        print_table(["Item", "Title", "Score"], rows, f"For {response.get('title') or item_id}")
 
 
 @commands.command()
@@ -123,10 +132,9 @@ def _field(pair: str) -> tuple[str, str | float]:
         return name, value
 
 
-def _list_query(context: typer.Context) -> dict[str, Any]:
-    settings = settings_of(context)
-    query: dict[str, Any] = msgspec.to_builtins(settings.filters)
-    return query | ({"k": settings.top_k} if "top_k" in given_values(context.obj) else {})
+def _list(context: typer.Context, keys: Keys) -> Any:
+    filters = {"filters": msgspec.to_builtins(settings_of(context).filters)}
+    return _call(context, ["recommendations"], body=keys | filters | setting_keys(context))
 
 
 def _call(

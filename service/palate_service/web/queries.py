@@ -1,4 +1,4 @@
-"""Lists, profiles, explanations and tags, computed now."""
+"""Profiles, explanations and tags, computed now."""
 
 import time
 
@@ -14,32 +14,6 @@ from palate.records import Filters, Message, Recommendation, Tag
 from palate_service.web import schemas
 from palate_service.web.backend import Backend
 from palate_service.web.schemas import HttpError, MetItem, Place, Term
-
-
-async def user_list(backend: Backend, request: schemas.ForUser) -> schemas.UserList:
-    """A user's list, computed now. An unknown user is treated as a new one."""
-    profile = await _profile_or_new(backend, request.user_id)
-    return schemas.UserList(request.user_id, await _list(backend, profile, request.k, request))
-
-
-async def visitor_list(backend: Backend, request: schemas.ForVisitor) -> schemas.VisitorList:
-    """A list for an anonymous visitor, as if they had read the given items. Nothing is stored."""
-    await backend.recommender()  # updating a profile must not be what compiles its kernel
-    betas, profile = backend.context.settings.betas, Profile()
-    for item_id in request.item_ids:
-        profile = profile.updated(key_of(str(item_id)), betas.alpha, betas.beta_read, True)
-    return schemas.VisitorList(await _list(backend, profile, request.k, request.filters))
-
-
-async def similar_items(backend: Backend, request: schemas.LikeItem) -> schemas.SimilarItems:
-    """The items with the highest cosine to this one."""
-    settings, recommender = backend.context.settings, await backend.recommender()
-    catalog, item_id = recommender.catalog, request.item_id
-    _check_known(catalog, item_id)
-    k, filters = request.k or settings.top_k, settings.filters & request
-    similar = recommender.similar(item_id, k, filters, time.time())
-    places = [Place(place.item_id, catalog.title(place.item_id), place.score) for place in similar]
-    return schemas.SimilarItems(item_id, catalog.title(item_id), places)
 
 
 async def user_profile(backend: Backend, request: schemas.ProfileOf) -> schemas.UserProfile:
@@ -59,9 +33,9 @@ async def user_profile(backend: Backend, request: schemas.ProfileOf) -> schemas.
 
 async def explanation(backend: Backend, request: schemas.WhyItem) -> schemas.Explanation:
     """Why an item scores as it does for a user: each signal's share, and the shared terms."""
-    profile = await _profile_or_new(backend, request.user_id)
+    profile = await profile_or_new(backend, request.user_id)
     recommender, item_id = await backend.recommender(), request.item_id
-    _check_known(recommender.catalog, item_id)
+    check_known(recommender.catalog, item_id)
     signals = {"content": 1.0}
     if learning := backend.context.blend_replica:
         signals = learning.blend.explain(profile, item_id, time.time())
@@ -74,25 +48,9 @@ async def explanation(backend: Backend, request: schemas.WhyItem) -> schemas.Exp
     )
 
 
-async def _profile_or_new(backend: Backend, user_id: str) -> Profile:
+async def profile_or_new(backend: Backend, user_id: str) -> Profile:
     user = await backend.user(user_id)
     return user.profile if user else Profile()
-
-
-async def _list(backend: Backend, profile: Profile, k: int | None, filters: Filters) -> list[Place]:
-    settings, recommender = backend.context.settings, await backend.recommender()
-    k, filters = k or settings.top_k, settings.filters & filters
-    ranked = recommender.recommend([profile], k, filters, time.time()).items[0]
-    return [_titled(recommender.catalog, place) for place in ranked]
-
-
-def _titled(catalog: Catalog, place: Recommendation) -> Place:
-    because = None
-    if cause := place.because:
-        because = schemas.TitledBecause(
-            cause.kind, cause.item_id, catalog.title(cause.item_id or "")
-        )
-    return Place(place.item_id, catalog.title(place.item_id), place.score, because)
 
 
 def _heaviest_met(catalog: Catalog, profile: Profile, k: int) -> list[MetItem]:
@@ -106,7 +64,7 @@ def _heaviest_met(catalog: Catalog, profile: Profile, k: int) -> list[MetItem]:
     ]
 
 
-def _check_known(catalog: Catalog, item_id: str) -> None:
+def check_known(catalog: Catalog, item_id: str) -> None:
     if item_id not in catalog:
         raise HttpError(404, f"The catalog has no item {item_id!r}.")
 

@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from palate.records import InvalidRecord
-from palate_service.web import dashboard, queries, updates
+from palate_service.web import dashboard, lists, queries, updates
 from palate_service.web.connections import Connection
 from palate_service.web.schemas import HttpError
 
@@ -106,9 +106,9 @@ async def _body(request: web.Request) -> bytes:
 
 
 ROUTES = (
-    Route("GET", "/v1/users/{user_id}/recommendations", queries.user_list),
-    Route("POST", "/v1/recommendations", queries.visitor_list),
-    Route("GET", "/v1/items/{item_id}/similar", queries.similar_items),
+    Route("GET", "/v1/users/{user_id}/recommendations", lists.user_list),
+    Route("POST", "/v1/recommendations", lists.any_list),
+    Route("GET", "/v1/items/{item_id}/similar", lists.similar_items),
     Route("GET", "/v1/users/{user_id}/profile", queries.user_profile),
     Route("GET", "/v1/users/{user_id}/explanations/{item_id}", queries.explanation),
     Route("POST", "/v1/classify", queries.classify),

@@ -8,36 +8,11 @@ from palate.records import DEFAULT_MODEL, Because, Fields, Filters, Id, ModelNam
 
 # A request runs on the loop that also makes every list, so its work is bounded.
 MAX_K = 1000
-MAX_VISITED = 1000
 
 Count = Annotated[int, Meta(ge=1, le=MAX_K, description="Most results to give")]
-ListLength = Annotated[Count | None, Meta(description="Items in the list; `top_k` by default")]
-
 
 class Request(Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt name is refused, since it might be a filter's."""
-
-
-class ListFilters(Filters, frozen=True, forbid_unknown_fields=True):
-    """Which items the list may hold, on top of the filters in the settings."""
-
-
-class ForUser(ListFilters, frozen=True, kw_only=True):
-    user_id: str
-    k: ListLength = None
-
-
-class LikeItem(ListFilters, frozen=True, kw_only=True):
-    item_id: str
-    k: ListLength = None
-
-
-class ForVisitor(Request, frozen=True):
-    """The items that an anonymous visitor has read, oldest first."""
-
-    item_ids: Annotated[list[Id], Meta(max_length=MAX_VISITED)]
-    k: ListLength = None
-    filters: ListFilters = field(default_factory=ListFilters)
 
 
 class OneUser(Request, frozen=True):
@@ -83,35 +58,9 @@ class ToClassify(Request, frozen=True):
 # Responses. A `title` is null if the item has none.
 
 
-class TitledBecause(Because):
-    """What contributed most to a recommendation: a met item, a trend, or being new."""
-
-    title: str | None = None
-
-
 class Titled(Record):
     item_id: str
     title: str | None
-
-
-class Place(Titled):
-    """One place in a list."""
-
-    score: float
-    because: TitledBecause | None = None
-
-
-class UserList(Record):
-    user_id: str
-    items: list[Place]
-
-
-class VisitorList(Record):
-    items: list[Place]
-
-
-class SimilarItems(Titled):
-    items: list[Place]
 
 
 class Term(Record):

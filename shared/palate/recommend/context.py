@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from palate.recommend.betas import Betas
@@ -29,6 +30,7 @@ def after_reading(
 def with_context(user: Profile, spec: ListSpec, betas: Betas, now: float) -> Profile:
     """The context's items weigh alike. Only a personal list also draws on its user's."""
     first, rest = spec.item_ids[:1], spec.item_ids[1:]
+    betas = _counting_reads(betas)
     with_first = after_reading(user if spec.is_personal else Profile(), first, betas, now)
     return after_reading(with_first, rest, betas, now, alpha=1.0)
 
@@ -39,9 +41,15 @@ def with_own_lists(ranking: Ranking, query: Query, betas: Betas) -> Query:
     item_ids = [*dict.fromkeys(known)][:SHARED_PLACES]
     if len(item_ids) < 2:
         return query
+    betas = _counting_reads(betas)
     tastes = [after_reading(Profile(), [item_id], betas, query.now) for item_id in item_ids]
     users = [query.users[0]] * len(tastes)
     ranked = ranking.rank(replace(query, users=users, tastes=tastes, k=FIRST_TIER))
     is_own = ranked.because_rows == known_rows(query.catalog, item_ids)[:, None]
     lists = [rows[own & (rows != NO_ROW)] for rows, own in zip(ranked.rows, is_own, strict=True)]
     return replace(query, context_lists=lists, requested=np.concatenate(lists))
+
+
+def _counting_reads(betas: Betas) -> Betas:
+    """A context counts even on a site that gives reads no weight."""
+    return betas if betas.beta_read > 0 else msgspec.structs.replace(betas, beta_read=1.0)

@@ -27,9 +27,9 @@ from palate.recommend.reranking import add_unknown, rerank
 from palate.recommend.retrieval import latest
 from palate.recommend.retrieval.exact.profile_vectors import profile_vectors
 from palate.recommend.selection import Selection, only, select
-from palate.recommend.spec import DEFAULT_K, Boost, ListSpec, SourceName
+from palate.recommend.spec import DEFAULT_K, Boost, ListKeys, ListSpec, SourceName
 from palate.recommend.vectors import Terms
-from palate.records import Because, Filters, Item, Recommendation
+from palate.records import Because, Filters, InvalidRecord, Item, Recommendation
 
 KEY_BYTES = 8
 
@@ -47,10 +47,27 @@ class Recommender:
     def __init__(self, catalog: Catalog, ranking: Ranking, betas: Betas | None = None) -> None:
         """`betas` says how a context's items are added to a profile."""
         self.catalog, self.ranking, self._betas = catalog, ranking, betas or Betas()
-        self._by_source: dict[str | None, Ranking] = {
-            "similar": ContentRanking(catalog),
-            "new": _Latest(),
-        }
+        self._content, self._latest = ContentRanking(catalog), _Latest()
+
+    def check_names(self, keys: ListKeys) -> None:
+        """`InvalidRecord` for an attribute or event type that is unknown, and probably misspelt."""
+        keys.check_names(self.catalog.attributes)
+        for event_type in filter(None, (keys.event_type, *(keys.exclude_after or ()))):
+            self._betas.check_type(event_type)
+
+    def ranking_for(self, source: SourceName | None, ranking: str | None) -> Ranking:
+        """`InvalidRecord` if these keys need the blend, and there is none."""
+        if source == "new":
+            return self._latest
+        is_counted = source in ("popular", "related")
+        if source == "similar" or (ranking == "content" and not is_counted):
+            return self._content
+        if isinstance(self.ranking, ContentRanking) and (is_counted or ranking == "blend"):
+            raise InvalidRecord(
+                f"`{source if is_counted else ranking}` needs what is learned from everyone's "
+                "events: set `ranking` to `blend` in the settings"
+            )
+        return self.ranking
 
     def recommend(self, profiles: Sequence[Profile], k: int, filters: Filters, now: float) -> Lists:
         """Each profile's best `k` unmet items."""
@@ -70,14 +87,18 @@ class Recommender:
 
     def similar(self, item_id: str, k: int, filters: Filters, now: float) -> list[Recommendation]:
         """The `k` items with the highest cosine to this one. KeyError if it is unknown."""
-        return self.similar_to_each([item_id], k, filters, now)[0]
+        return self.item_lists([item_id], ListSpec(k=k, filters=filters, source="similar"), now)[0]
 
-    def similar_to_each(
-        self, item_ids: Sequence[str], k: int, filters: Filters, now: float
+    def item_lists(
+        self, item_ids: Sequence[str], spec: ListSpec, now: float
     ) -> list[list[Recommendation]]:
-        """`similar` for a batch of items."""
+        """A list with each of these items as its whole context. KeyError if one is unknown."""
         profiles = [self._profile_of(item_id) for item_id in item_ids]
-        return self.lists(profiles, ListSpec(k=k, filters=filters, source="similar"), now).items
+        if spec.pins or spec.may_repeat or any(each.item_names for each in spec.conditions):
+            specs = (struct_replace(spec, item_ids=(item_id,)) for item_id in item_ids)
+            return [self.lists([Profile()], own, now).items[0] for own in specs]
+        # Otherwise a context is as good as a history, and those can be ranked as a batch.
+        return self.lists(profiles, struct_replace(spec, item_ids=()), now).items
 
     def top_terms(self, profile: Profile, n: int) -> list[tuple[str, float]]:
         """The `n` heaviest terms of the profile at unit length. A disliked term is negative."""
@@ -103,7 +124,7 @@ class Recommender:
         catalog.apply([(item.item_id, item) for item in items])
         catalog.refit()
         sample.similar("0", 1, Filters(require_tags=("tag",)), 0.0)
-        sample.similar_to_each(catalog.ids, 1, Filters(), 0.0)
+        sample.item_lists(catalog.ids, ListSpec(k=1), 0.0)
         warm_up_lists(sample, sample._profile_of("0"), ["personal", "new"])
 
     def _lists(
@@ -115,7 +136,7 @@ class Recommender:
         is_history: bool = False,
     ) -> Lists:
         """A batch at a time, so that a pipeline's arrays stay in the processor's cache."""
-        ranking, lists = self._by_source.get(spec.source, self.ranking), Lists([], [])
+        ranking, lists = self.ranking_for(spec.source, spec.ranking), Lists([], [])
         allowed, boosts, pins = selection
         k = DEFAULT_K if spec.k is None else spec.k
         # These narrow the rows for each user, or retrieve for each.

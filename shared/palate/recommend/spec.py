@@ -16,6 +16,7 @@ MAX_WINDOW_DAYS = 365
 Name = Annotated[str, Meta(min_length=1, max_length=256)]
 Count = Annotated[int, Meta(ge=1, le=MAX_K)]
 Ids = Annotated[tuple[Id, ...], Meta(max_length=MAX_IDS)]
+Offset = Annotated[int, Meta(ge=0, le=MAX_K, description="Places to skip")]
 SourceName = Literal["personal", "similar", "related", "popular", "new"]
 
 
@@ -104,7 +105,7 @@ class ListRequest(ListKeys, frozen=True, kw_only=True):
         Meta(description="The page or the cart. With no user, what a visitor read, oldest first"),
     ] = ()
     candidates: Annotated[Ids | None, Meta(description="Rank exactly these")] = None
-    offset: Annotated[int, Meta(ge=0, le=MAX_K, description="Places to skip")] = 0
+    offset: Offset = 0
     params: Annotated[
         dict[Name, Attribute | list[str | float]] | None, Meta(description="Values for `where`")
     ] = None
@@ -122,6 +123,8 @@ class ListSpec(ListRequest, frozen=True, kw_only=True):
     filters: Filters = Filters()
     scenario_where: str | None = None  # which `where` narrows
     include: tuple[str, ...] = ()
+    ranking: Literal["blend", "content"] | None = None
+    pinned_weights: dict[str, float] | None = None
     exploration_place: int = DEFAULT_K
 
     def __post_init__(self) -> None:

@@ -11,6 +11,7 @@ from palate.recommend.corpus import MAX_TERMS
 from palate.recommend.filters import keys_of
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
+from palate.recommend.spec import ListSpec
 from palate.records import Filters, Item
 from tests.unit.recommend.oracle import profile_of, put, recommender_of
 
@@ -19,7 +20,7 @@ def state_of(recommender):
     """Everything that users can see of the vectors."""
     ids = sorted(filter(None, recommender.catalog.ids))
     terms = [recommender.top_terms(profile_of((item_id, 1)), 99) for item_id in ids]
-    return ids, terms, recommender.similar_to_each(ids, 99, Filters(), 0)
+    return ids, terms, recommender.item_lists(ids, ListSpec(k=99), 0)
 
 
 def test_only_an_items_first_arrival_counts():

@@ -1,0 +1,136 @@
+"""Lists of every kind, computed now."""
+
+import time
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import asdict
+
+from palate.recommend.catalog import Catalog
+from palate.recommend.recommender import Recommender
+from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario, ScenarioName, StoredScenario
+from palate.recommend.spec import Ids, ListRequest, Offset, PlainKeys
+from palate.records import Because, Filters, Id, InvalidRecord, Recommendation, Record
+from palate_service.web.backend import Backend
+from palate_service.web.queries import check_known, profile_or_new
+from palate_service.web.schemas import HttpError, OneItem, OneUser, Titled
+
+NO_SCENARIO = StoredScenario(DEFAULT_SCENARIO, Scenario())
+
+ScenarioKey = Annotated[ScenarioName | None, Meta(description="Take keys from this scenario")]
+
+
+class ListFilters(Filters, frozen=True, forbid_unknown_fields=True):
+    """Which items the list may hold, on top of the filters in the settings."""
+
+
+class UrlKeys(PlainKeys, frozen=True, kw_only=True):
+    scenario: ScenarioKey = None
+    offset: Offset = 0
+    candidates: Annotated[Ids | None, Meta(description="Rank exactly these")] = None
+
+
+class InContext(Struct, frozen=True):
+    item_ids: Annotated[Ids, Meta(description="The page or the cart")] = ()
+
+
+class ForUser(Struct, frozen=True):
+    user_id: Annotated[str | None, Meta(description="Leave out what this user has met")] = None
+
+
+class AnyList(ListRequest, frozen=True, kw_only=True):
+    """Every key is optional."""
+
+    user_id: Id | None = None
+    scenario: ScenarioKey = None
+    filters: ListFilters = field(default_factory=ListFilters)
+
+
+class TitledBecause(Because):
+    """What contributed most to a recommendation: a met item, a trend, or being new."""
+
+    title: str | None = None
+
+
+class Place(Titled):
+    """One place in a list."""
+
+    score: float
+    because: TitledBecause | None = None
+    fields: Annotated[dict[str, object] | None, Meta(description="By `include`")] = None
+
+
+class TitledList(Record, kw_only=True):
+    user_id: str | None = None
+    items: list[Place]
+    list_id: Annotated[str, Meta(description="To send with impressions and clicks")]
+    scenario: str
+    variant: str | None
+
+
+class SimilarItems(TitledList, kw_only=True):
+    item_id: str
+    title: str | None
+
+
+async def user_list(
+    backend: Backend, user: OneUser, context: InContext, keys: UrlKeys, filters: ListFilters
+) -> TitledList:
+    """A user's list, computed now. An unknown user is treated as a new one."""
+    given = asdict(user) | asdict(context) | asdict(keys)
+    return await any_list(backend, AnyList(**given, filters=filters))
+
+
+async def similar_items(
+    backend: Backend, item: OneItem, user: ForUser, keys: UrlKeys, filters: ListFilters
+) -> SimilarItems:
+    """The items that are most like this one, or that another `source` gives for it."""
+    catalog = (await backend.recommender()).catalog
+    check_known(catalog, item.item_id)
+    given = asdict(user) | asdict(keys) | {"item_ids": (item.item_id,)}
+    if not keys.scenario:
+        given["source"] = keys.source or "similar"
+    found = await any_list(backend, AnyList(**given, filters=filters))
+    return SimilarItems(**asdict(found), item_id=item.item_id, title=catalog.title(item.item_id))
+
+
+async def any_list(backend: Backend, request: AnyList) -> TitledList:
+    """A list for a user, a context of items, both or neither. Nothing is stored."""
+    settings = backend.context.settings
+    user_id = None if request.user_id is None else str(request.user_id)
+    if user_id is not None and not 0 < len(user_id.encode()) <= settings.limits.max_id_bytes:
+        raise InvalidRecord(f"`user_id` must be 1 to {settings.limits.max_id_bytes} bytes long")
+    profile = None if user_id is None else await profile_or_new(backend, user_id)
+    recommender, stored = await backend.recommender(), _scenario_of(backend, request)
+    recommender.check_names(request)
+    origin = stored.origin(user_id)
+    filters = settings.filters & request.filters
+    spec = stored.scenario.spec(settings.top_k, filters, request, origin.variant)
+    if profile is None:
+        places = recommender.visitor_list(spec, time.time())
+    else:
+        (places,) = recommender.lists([profile], spec, time.time()).items
+    return TitledList(
+        user_id=user_id,
+        items=[_titled(recommender.catalog, place) for place in places],
+        list_id=origin.list_id_of(places),
+        scenario=origin.scenario,
+        variant=origin.variant,
+    )
+
+
+def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:
+    """The pins and experiments of `default` are for the main list, and not for every other."""
+    if not request.scenario and (request.source or request.candidates is not None):
+        return NO_SCENARIO
+    stored = backend.scenarios().get(request.scenario or DEFAULT_SCENARIO)
+    if stored is None:
+        raise HttpError(404, f"There is no scenario {request.scenario!r}.")
+    return stored
+
+
+def _titled(catalog: Catalog, place: Recommendation) -> Place:
+    because = None
+    if cause := place.because:
+        because = TitledBecause(cause.kind, cause.item_id, catalog.title(cause.item_id or ""))
+    return Place(place.item_id, catalog.title(place.item_id), place.score, because, place.fields)
