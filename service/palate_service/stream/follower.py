@@ -59,6 +59,10 @@ class Follower:
             await asyncio.sleep(0.01)
         raise Outage(f"Still reading {self.name}.")
 
+    async def catch_up(self) -> None:
+        """Wait for all that the topic holds now."""
+        await self.reach((await self._cluster.ends(await self._cluster.topic(self.name)))[0])
+
     async def _follow(self) -> None:
         topic = await self._cluster.topic(self.name)
         held = (await self._cluster.offset_ranges(topic))[0]
