@@ -13,7 +13,7 @@ from palate.recommend.scenarios import (
     scenarios_from_toml,
 )
 from palate.recommend.spec import ListRequest
-from palate.records import Filters, InvalidRecord
+from palate.records import Because, Filters, InvalidRecord, Recommendation
 
 USERS = [f"u{n}" for n in range(10_000)]
 
@@ -53,7 +53,9 @@ def test_a_variant_overrides_the_scenario_and_a_request_overrides_both():
     assert (spec.k, spec.source, spec.scenario_where, spec.where) == (20, None, "price < 9", None)
 
 
-@pytest.mark.parametrize("origin", [ListOrigin("default", 0, None), ListOrigin("a-b_1", 12, "B")])
+@pytest.mark.parametrize(
+    "origin", [ListOrigin("default", 0, None), ListOrigin("a-b_1", 12, "B", "c-t")]
+)
 def test_a_list_id_gives_back_its_origin_and_no_altered_one_parses(origin):
     list_id = origin.list_id
     assert parse_list_id(list_id) == origin
@@ -61,6 +63,11 @@ def test_a_list_id_gives_back_its_origin_and_no_altered_one_parses(origin):
         for insert in ("", "0", ".", " ", "\ud800", "٣", "9" * 5000):
             for altered in (list_id[:place] + insert + list_id[place + cut :] for cut in (0, 1)):
                 assert altered == list_id or parse_list_id(altered) is None
+
+
+def test_a_list_id_carries_the_reasons_of_the_first_hundred_places():
+    places = [Recommendation("a", 1, Because("trend")), Recommendation("b", 1)] * 60
+    assert parse_list_id(ListOrigin("home", 1, None).list_id_of(places)).reasons == "t-" * 50
 
 
 def test_a_list_id_cannot_carry_other_text_even_with_a_right_checksum():

@@ -2,7 +2,8 @@
 
 import math
 import tomllib
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -11,10 +12,10 @@ from xxhash import xxh3_64_intdigest, xxh32_hexdigest
 
 from palate.recommend.options import BlendOptions
 from palate.recommend.spec import DEFAULT_K, ListKeys, ListSpec, Name, PlainKeys
-from palate.records import Filters, InvalidRecord
+from palate.records import Because, Filters, InvalidRecord
 
 DEFAULT_SCENARIO = "default"
-MAX_VARIANTS, MAX_HISTORY = 10, 100
+MAX_VARIANTS, MAX_HISTORY, MAX_REASONS = 10, 100, 100
 SHARE_TOLERANCE = 0.015  # so that three shares of 0.33 will do
 
 ScenarioName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$(?!\n)")]
@@ -93,28 +94,41 @@ def _given(keys: PlainKeys) -> dict[str, Any]:
     return {name: v for name, v in asdict(keys).items() if v is not None and name in names}
 
 
+class Explained(Protocol):
+    @property
+    def because(self) -> Because | None: ...
+
+
 class ListOrigin(NamedTuple):
     """What made a list. Its `list_id` says the same, so ids need no storage.
 
-    >>> ListOrigin("home", 7, "b").list_id
-    'home.7.b.a1e7c42f'
+    >>> ListOrigin("home", 7, "b", "cct").list_id
+    'home.7.b.cct.509b2741'
     """
 
     scenario: str
     revision: int
     variant: str | None
+    reasons: str = ""  # for each of the first places, the initial of its `because.kind`, or "-"
 
     @property
     def list_id(self) -> str:
-        parts = f"{self.scenario}.{self.revision}.{self.variant or ''}"
+        return self._id_with(self.reasons)
+
+    def list_id_of(self, places: Sequence[Explained]) -> str:
+        initials = [p.because.kind[0] if p.because else "-" for p in places[:MAX_REASONS]]
+        return self._id_with("".join(initials))
+
+    def _id_with(self, reasons: str) -> str:
+        parts = f"{self.scenario}.{self.revision}.{self.variant or ''}.{reasons}"
         return f"{parts}.{xxh32_hexdigest(parts.encode())}"
 
 
 def parse_list_id(list_id: str) -> ListOrigin | None:
     """None unless it is well formed and its checksum is right."""
     try:
-        scenario, revision, variant, _ = list_id.split(".")
-        parts = scenario, int(revision), variant or None
+        scenario, revision, variant, reasons, _ = list_id.split(".")
+        parts = scenario, int(revision), variant or None, reasons
         origin = ListOrigin(*msgspec.convert(parts, _OriginParts))
     except (ValueError, msgspec.ValidationError):
         return None
@@ -122,7 +136,8 @@ def parse_list_id(list_id: str) -> ListOrigin | None:
 
 
 RevisionNumber = Annotated[int, Meta(ge=0, le=2**53)]
-_OriginParts = tuple[ScenarioName, RevisionNumber, ScenarioName | None]
+_Reasons = Annotated[str, Meta(pattern=r"^[a-z-]*$(?!\n)", max_length=MAX_REASONS)]
+_OriginParts = tuple[ScenarioName, RevisionNumber, ScenarioName | None, _Reasons]
 
 
 class Revision(Struct, frozen=True):
