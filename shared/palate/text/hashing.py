@@ -5,14 +5,15 @@ from numpy.typing import NDArray
 
 from palate.kernels.compiling import kernel_helper
 
-_MULTIPLIER = -0x61C8864680B583EB  # odd, and 2**64 over the golden ratio
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # odd, and 2**64 over the golden ratio
 
 
 @kernel_helper
 def extend_hash(hashed: int, value: int) -> int:
     """The 64-bit hash of a sequence with one more value. The empty sequence has the hash 0."""
-    product = (hashed * 31 ^ value) * _MULTIPLIER
-    return product ^ ((product >> 32) & 0xFFFFFFFF)
+    # Unsigned, since the compiler may assume that a signed product never overflows.
+    product = (np.uint64(hashed) * np.uint64(31) ^ np.uint64(value)) * _MULTIPLIER
+    return int(np.int64(product ^ (product >> np.uint64(32))))
 
 
 @kernel_helper
