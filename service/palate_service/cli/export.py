@@ -14,9 +14,14 @@ from palate.recommend.spec import ListRequest
 from palate.records import Event, Item, Recommendation
 from palate_service.cli.common import say, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
-from palate_service.cli.list_flags import OTHER_FLAGS, Keys, setting_keys, takes_list_flags
+from palate_service.cli.list_flags import (
+    OTHER_FLAGS,
+    Keys,
+    read_scenario_file,
+    setting_keys,
+    takes_list_flags,
+)
 from palate_service.cli.offline import EventsFile, ItemsFile, SkipBad, read_records, replay_options
-from palate_service.cli.scenarios import read_scenarios
 from palate_service.errors import UserError
 from palate_service.files.writer import ListKind, write_lists
 from palate_service.settings.schema import Settings
@@ -81,7 +86,9 @@ def export_similar(
     flags: FileFlags,
     keys: Keys,
     items: ItemsFile,
-    events: Annotated[str | None, typer.Option(metavar="FILE", help="A log, for `related`.")] = None,
+    events: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A log, for `related`.")
+    ] = None,
     scenarios: ScenariosFile = None,
     output: Output = "-",
     skip_bad: SkipBad = False,
@@ -106,7 +113,7 @@ def export_similar(
 
 def _scenario(path: Path | None, keys: Keys) -> StoredScenario:
     name = keys.get("scenario", DEFAULT_SCENARIO)
-    found = read_scenarios(path) if path else {}
+    found = read_scenario_file(path) if path else {}
     if "scenario" in keys and name not in found:
         raise UserError(f"There is no scenario {name!r}: give its file with --scenarios.")
     is_ad_hoc = "scenario" not in keys and ("source" in keys or "candidates" in keys)

@@ -1,10 +1,13 @@
 """The flags that say what kind of list to make."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import orjson
 import typer
 
+from palate.recommend.scenarios import Scenario, scenarios_from_toml
+from palate.records import InvalidRecord
 from palate_service.cli.common import flag_group, settings_of
 from palate_service.errors import UserError
 from palate_service.settings.loading import given_values
@@ -66,6 +69,15 @@ def setting_keys(context: typer.Context) -> Keys:
     settings = settings_of(context)
     keys: Keys = {"k": settings.top_k} if "top_k" in given_values(context.obj) else {}
     return keys | ({"diversity": settings.blend.diversity} if "diversity" in context.obj else {})
+
+
+def read_scenario_file(path: Path) -> dict[str, Scenario]:
+    try:
+        return scenarios_from_toml(path.read_text("utf-8-sig"))
+    except InvalidRecord as error:
+        raise UserError(f"{path}: {error}.") from None
+    except (OSError, UnicodeError) as error:
+        raise UserError(f"Cannot read {path}, which must be TOML in UTF-8: {error}") from None
 
 
 def _pairs(flag: str, given: Many, at_first: bool = False) -> list[tuple[str, Any]]:

@@ -17,7 +17,6 @@ from palate_service.cli.common import (
 from palate_service.cli.list_flags import OTHER_FLAGS, Keys, setting_keys, takes_list_flags
 from palate_service.errors import UserError
 from palate_service.settings.flat import SETTINGS
-from palate_service.settings.loading import given_values
 
 UserId = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
 ItemId = Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")]

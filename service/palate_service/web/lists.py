@@ -7,13 +7,12 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 
 from palate.recommend.catalog import Catalog
-from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario, ScenarioName, StoredScenario
 from palate.recommend.spec import Ids, ListRequest, Offset, PlainKeys
 from palate.records import Because, Filters, Id, InvalidRecord, Recommendation, Record
 from palate_service.web.backend import Backend
 from palate_service.web.queries import check_known, profile_or_new
-from palate_service.web.schemas import HttpError, OneItem, OneUser, Titled
+from palate_service.web.schemas import OneItem, OneUser, Titled
 
 NO_SCENARIO = StoredScenario(DEFAULT_SCENARIO, Scenario())
 
@@ -123,10 +122,7 @@ def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:
     """The pins and experiments of `default` are for the main list, and not for every other."""
     if not request.scenario and (request.source or request.candidates is not None):
         return NO_SCENARIO
-    stored = backend.scenarios().get(request.scenario or DEFAULT_SCENARIO)
-    if stored is None:
-        raise HttpError(404, f"There is no scenario {request.scenario!r}.")
-    return stored
+    return NO_SCENARIO
 
 
 def _titled(catalog: Catalog, place: Recommendation) -> Place:

@@ -7,13 +7,12 @@ import numpy as np
 
 from palate.mapping import content_id
 from palate.recommend.catalog import Catalog
-from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
 from palate.recommend.ranking import NO_ROW
-from palate.records import Filters, Message, Recommendation, Tag
+from palate.records import Message, Tag
 from palate_service.web import schemas
 from palate_service.web.backend import Backend
-from palate_service.web.schemas import HttpError, MetItem, Place, Term
+from palate_service.web.schemas import HttpError, MetItem, Term
 
 
 async def user_profile(backend: Backend, request: schemas.ProfileOf) -> schemas.UserProfile:

@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 
-from palate.records import DEFAULT_MODEL, Because, Fields, Filters, Id, ModelName, Record
+from palate.records import DEFAULT_MODEL, Fields, Id, ModelName, Record
 
 # A request runs on the loop that also makes every list, so its work is bounded.
 MAX_K = 1000
 
 Count = Annotated[int, Meta(ge=1, le=MAX_K, description="Most results to give")]
+
 
 class Request(Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt name is refused, since it might be a filter's."""
