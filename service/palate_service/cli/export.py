@@ -136,7 +136,9 @@ def _replayed(
     from palate.recommend.recommender import Recommender
 
     with replay_options(settings) as options:
-        state = replay(items, events, **options | ({} if events else {"blend_options": None}))
+        if not events:
+            options["blend_options"] = None  # there is nothing to learn
+        state = replay(items, events, **options)
     ranking = state.blend or ContentRanking(state.catalog)
     return Recommender(state.catalog, ranking, settings.betas), state.profiles
 

@@ -86,10 +86,10 @@ async def similar_items(
     """The items that are most like this one, or that another `source` gives for it."""
     catalog = (await backend.recommender()).catalog
     check_known(catalog, item.item_id)
-    given = asdict(user) | asdict(keys) | {"item_ids": (item.item_id,)}
+    given = asdict(user) | asdict(keys)
     if not keys.scenario:
         given["source"] = keys.source or "similar"
-    found = await any_list(backend, AnyList(**given, filters=filters))
+    found = await any_list(backend, AnyList(**given, item_ids=(item.item_id,), filters=filters))
     return SimilarItems(**asdict(found), item_id=item.item_id, title=catalog.title(item.item_id))
 
 
