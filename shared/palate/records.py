@@ -24,7 +24,8 @@ DEFAULT_MODEL = "default"
 ModelName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+$(?!\n)", max_length=256)]
 FieldValue = str | float | bool | None
 Fields = dict[str, FieldValue | list[FieldValue]]
-Attribute = str | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float | bool | list[str]
+Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Attribute = str | Integer | float | bool | list[str]
 Format = Annotated[
     Literal["text", "html", "email"], Meta(description="`email` is RFC 5322, with MIME")
 ]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
-from palate.records import Attribute, Filters, Id, InvalidRecord
+from palate.records import Filters, Id, Integer, InvalidRecord
 from palate.times import DAY_SECONDS
 from palate.where.syntax import Condition, parse
 
@@ -17,6 +17,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=256)]
 Count = Annotated[int, Meta(ge=1, le=MAX_K)]
 Ids = Annotated[tuple[Id, ...], Meta(max_length=MAX_IDS)]
 Offset = Annotated[int, Meta(ge=0, le=MAX_K, description="Places to skip")]
+Param = str | Integer | float | bool | list[str | float]
 SourceName = Literal["personal", "similar", "related", "popular", "new"]
 
 
@@ -107,7 +108,7 @@ class ListRequest(ListKeys, frozen=True, kw_only=True):
     candidates: Annotated[Ids | None, Meta(description="Rank exactly these")] = None
     offset: Offset = 0
     params: Annotated[
-        dict[Name, Attribute | list[str | float]] | None, Meta(description="Values for `where`")
+        dict[Name, Param] | None, Meta(description="Values for `where`")
     ] = None
 
     def __post_init__(self) -> None:

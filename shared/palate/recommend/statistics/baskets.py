@@ -14,8 +14,8 @@ from palate.recommend.statistics.lines import ANY_TYPE, LINE, UNIT, type_key
 KEPT_WHEN_FULL = 0.75
 # One look-up reads an item's latest baskets, and the last lines of each.
 MAX_BASKETS, MAX_LINES = 1000, 500
-HALF_LIFE_DAYS = 60
-SIZE_DISCOUNT = 0.0
+# A basket counts for less as it ages, down to MIN_WEIGHT.
+HALF_LIFE_DAYS, MIN_WEIGHT = 120, 0.05
 
 
 class Chains(NamedTuple):
@@ -58,19 +58,10 @@ class Baskets:
         self._distinct = items + added[0], baskets + added[1]
 
     def shares(self, key: int, event_type: str | None, first_day: int | None) -> Floats:
-        """By row, the share of this item's baskets that hold it. Recent baskets count for more."""
+        """By row, the share of this item's baskets that hold it. Recent and small ones count most."""
         shares, catalog = np.zeros(len(self._catalog.ids)), self._catalog
         wanted = key, type_key(event_type), first_day or 0
-        _co_count(
-            self._lines,
-            self._by_item,
-            self._by_basket,
-            wanted,
-            catalog.table,
-            shares,
-            HALF_LIFE_DAYS,
-            SIZE_DISCOUNT,
-        )
+        _co_count(self._lines, self._by_item, self._by_basket, wanted, catalog.table, shares)
         return shares
 
 
@@ -109,8 +100,6 @@ def _co_count(
     wanted: tuple[int, int, int],
     rows: Table,
     shares: Floats,
-    half_life: float,
-    discount: float,
 ) -> None:
     """Fill in `shares` (rows,) for the `wanted` key, counting its type from its first day on."""
     key, kind, first_day = wanted
@@ -136,7 +125,7 @@ def _co_count(
             at = by_basket.previous[at]
             if at == ABSENT:
                 break
-        weight = max(0.5 ** ((newest - day) / half_life), 0.05) / max(1, count) ** discount
+        weight = max(0.5 ** ((newest - day) / HALF_LIFE_DAYS), MIN_WEIGHT) / max(1, count) ** 0.5
         total += weight
         for own in range(count):
             shares[found[own]] += weight * weights[own] / UNIT
