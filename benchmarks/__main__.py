@@ -11,7 +11,7 @@ from benchmarks.service import reports
 from benchmarks.service.features import features
 from benchmarks.service.rig import servers
 
-IN_THE_LIBRARY = ("scoring", "tagging_speed", "ranking_quality", "tagging_quality")
+IN_THE_LIBRARY = ("scoring", "lists", "tagging_speed", "ranking_quality", "tagging_quality")
 ON_SERVERS = {
     "throughput": reports.throughput,
     "latency": reports.latency,

@@ -1,0 +1,168 @@
+"""What each source lists, on shops small enough to count by hand."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from palate.recommend.betas import Betas
+from palate.recommend.recommender import Recommender
+from palate.recommend.spec import ListKeys, ListSpec, Pin
+from palate.records import Event, InvalidRecord, Item
+from tests.unit.lists.shop import DAY, NOW, Shop
+
+
+def plain_shop(*names, **options):
+    return Shop([Item(name, text=f"about{name}") for name in names], **options)
+
+
+def order(user, *item_ids, days_ago=0, kind="purchase"):
+    time = NOW - days_ago * DAY
+    return [Event(user, kind, i, timestamp=time, basket_id=f"{user} {time}") for i in item_ids]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_popular_counts_the_likes_of_a_type_in_a_window(seed):
+    rng, names = random.Random(seed), [f"item{number}" for number in range(12)]
+    shop, likes = plain_shop(*names), []
+    for user in range(300):
+        like = rng.choice(names), rng.choice(["view", "purchase"]), rng.randrange(40)
+        likes.append(like)
+        shop.play(order(user, like[0], kind=like[1], days_ago=like[2]))
+        if user % 100 == 0:  # a window that has been asked for is kept up
+            shop.list(source="popular", event_type="purchase", window_days=7)
+    for kind, days in [(None, 7), ("purchase", 7), ("view", 1), ("purchase", 365)]:
+        counts = Counter(i for i, own, age in likes if age <= days and kind in (None, own))
+        places = shop.list(source="popular", event_type=kind, window_days=days, k=12)
+        assert len(places) == 12
+        for place in places:
+            share = counts[place.item_id] / max(counts.values())
+            assert place.score == pytest.approx(share, abs=1e-3)
+
+
+def test_one_user_cannot_make_an_item_popular():
+    shop = plain_shop("pushed", "liked")
+    for hour in range(300):
+        shop.play(order("eve", "pushed", days_ago=(300 - hour) / 24))
+    for user in range(8):
+        shop.play(order(user, "liked"))
+    assert shop.ids(source="popular") == ["liked", "pushed"]
+
+
+def test_related_gives_the_share_of_an_items_baskets():
+    shop = plain_shop("cup", "saucer", "spoon", "lamp")
+    for user, other in enumerate(["saucer", "saucer", "saucer", "spoon"]):
+        shop.play(order(user, "cup", other))
+    shop.play(order(0, "lamp", "spoon", days_ago=-1))
+    places = shop.list(source="related", item_ids=("cup",))
+    assert [(p.item_id, p.score, p.because.item_id) for p in places] == [
+        ("saucer", 0.75, "cup"),
+        ("spoon", 0.25, "cup"),
+    ]
+    assert shop.ids("3", source="related", item_ids=("cup",)) == ["saucer"]
+
+
+def test_related_counts_only_the_type_and_days_asked_for():
+    shop = plain_shop("cup", "bought", "viewed", "old")
+    shop.play(order("a", "cup", "old", days_ago=50))
+    shop.play(order("b", "cup", "bought") + order("c", "cup", "viewed", kind="view"))
+    keys = {"source": "related", "item_ids": ("cup",)}
+    assert shop.ids(**keys, event_type="purchase") == ["bought", "old"]
+    assert sorted(shop.ids(**keys, window_days=7)) == ["bought", "viewed"]
+
+
+def test_a_flood_of_views_evicts_no_orders():
+    shop = plain_shop("cup", "saucer", "a", "b", max_learned_items=100)
+    shop.play(order("buyer", "cup", "saucer"))
+    shop.play(event for user in range(2000) for event in order(user, "a", "b", kind="view"))
+    assert shop.ids(source="related", item_ids=("cup",)) == ["saucer"]
+
+
+def test_the_counts_survive_a_snapshot():
+    old = Shop.random(2)
+    new = Shop(list(old.items.values())[::-1])
+    new.blend.restore(old.blend.snapshot())
+    for keys in ({"source": "popular"}, {"source": "related", "item_ids": ("item7", "item9")}):
+        assert new.list(**keys) == old.list(**keys) != []
+
+
+@pytest.mark.parametrize("ranking", ["blend", "content"])
+@pytest.mark.parametrize("source", ["personal", "similar"])
+def test_a_carts_list_draws_on_all_its_items(ranking, source):
+    # The bags are far more alike than the other two kinds.
+    texts = {"bag": "lunch bag red spotty", "cup": "teacup", "lamp": "lamp"}
+    items = [
+        Item(f"{kind}{n}", text=f"{text} {kind}{n}a {kind}{n}b")
+        for kind, text in texts.items()
+        for n in range(15)
+    ]
+    found = Shop(items).ids(None, ranking, source=source, item_ids=("cup0", "lamp0", "bag0"))
+    if (ranking, source) == ("content", "personal"):  # a visitor's list is the formula's
+        found = Shop(items).ids("ann", ranking, item_ids=("cup0", "lamp0", "bag0"))
+    counts = Counter(item_id.rstrip("0123456789") for item_id in found)
+    assert min(counts[kind] for kind in texts) >= 3
+
+
+@pytest.mark.parametrize("ranking", ["blend", "content"])
+def test_buying_a_shirt_brings_up_other_products_and_repeats_only_that_size(ranking):
+    shirts = [Item(f"shirt-{size}", text="blue shirt", group_id="shirt") for size in "SML"]
+    socks = [Item(f"socks-{size}", text="blue socks", group_id="socks") for size in "SM"]
+    shop = Shop([*shirts, *socks, Item("other", text="unrelated")])
+    shop.play(order("ann", "shirt-S"))
+    assert [i[:5] for i in shop.ids("ann", ranking) if i != "other"] == ["socks"]
+    assert shop.ids("ann", ranking, repeats="only") == ["shirt-S"]
+    assert shop.ids("ann", ranking, repeats="only", exclude_after=("purchase",)) == []
+
+
+@pytest.mark.parametrize("source", ["personal", "similar", "popular", "new"])
+def test_an_item_is_hidden_until_it_is_published_and_then_needs_no_record(source):
+    shop = Shop([Item("old", text="news"), Item("soon", text="news", published_at=NOW + 3 * DAY)])
+    keys = {"source": source, "item_ids": ("old",)}
+    assert shop.ids(**keys) == shop.ids(**keys, pins=(Pin("soon", 1),)) == []
+    assert shop.ids(**keys, candidates=("soon",)) == []
+    assert shop.ids(**keys, now=NOW + 3 * DAY) == ["soon"]
+
+
+def test_a_context_counts_where_reads_have_no_weight():
+    shop = Shop([Item(n, text=text) for n, text in enumerate(["red cup", "blue cup", "lamp"])])
+    recommender = Recommender(shop.catalog, shop.blend, Betas(beta_read=0))
+    places = recommender.visitor_list(ListSpec(source="similar", item_ids=("0",)), NOW)
+    assert [place.item_id for place in places] == ["1"]
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"source": "related"}, {"where": "brand != item.brand"}, {"repeats": "allow"}]
+)
+def test_lists_for_many_items_are_those_of_each_as_a_context(keys):
+    shop, keys = Shop.random(3), {"source": "similar"} | keys
+    ids = list(shop.items)[:20]
+    together = shop.recommenders["blend"].item_lists(ids, ListSpec(**keys, item_ids=("a",)), NOW)
+    assert together == [shop.list(**keys, item_ids=(item_id,)) for item_id in ids]
+    assert any(together)
+
+
+def test_include_adds_fields_and_attributes_to_each_place():
+    shop = Shop([Item("a", "A title", attributes={"price": 3, "cost": 1})])
+    (place,) = shop.list(source="new", include=("title", "price", "colour"))
+    assert place.fields == {"title": "A title", "price": 3}
+
+
+def test_a_variant_can_rank_by_content_but_a_blend_must_be_running():
+    shop = Shop.random(4)
+    by_content = shop.recommenders["blend"].lists(
+        [shop.profile("1")], ListSpec(ranking="content"), NOW
+    )
+    assert by_content.items == [shop.list("1", "content")] != [shop.list("1")]
+    for keys in ({"source": "popular"}, {"source": "related"}, {"ranking": "blend"}):
+        with pytest.raises(InvalidRecord, match="set `ranking` to `blend`"):
+            shop.recommenders["content"].visitor_list(ListSpec(**keys), NOW)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"where": "prize < 3"}, {"max_per": {"prize": 1}}, {"exclude_after": ("prize",)}]
+)
+def test_a_misspelt_name_is_refused(keys):
+    shop = Shop([Item("a", attributes={"price": 3})])
+    shop.recommenders["blend"].check_names(ListKeys(where="price < 3", event_type="purchase"))
+    with pytest.raises(InvalidRecord, match="prize"):
+        shop.recommenders["blend"].check_names(ListKeys(**keys))
