@@ -1,15 +1,19 @@
 """Who may ask: on which address, from which page and with what token."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from hmac import compare_digest
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from palate_service.errors import UserError
 from palate_service.settings.schema import Http
-from palate_service.web.schemas import HttpError
+from palate_service.web.schemas import HttpError, Role
 
 Headers = Mapping[str, str]
+
+# Who may use a route besides the admin, who may use them all.
+APP: tuple[Role, ...] = ("app",)
+MODERATOR: tuple[Role, ...] = ("moderator",)
 
 PROTECTIVE_HEADERS = {
     # Trusted types make the browser refuse any attempt to turn text into markup.
@@ -37,22 +41,35 @@ def address_to_bind(http: Http) -> str:
 
 
 class Guard:
-    def __init__(self, token: str | None) -> None:
-        self._token = _as_bytes(token) if token else None
+    def __init__(self, http: Http) -> None:
+        tokens: dict[Role, str | None] = {
+            "admin": http.http_token,
+            "app": http.http_app_token,
+            "moderator": http.http_moderator_token,
+        }
+        self._tokens = {role: _as_bytes(token) for role, token in tokens.items() if token}
 
-    def is_trusted(self, headers: Headers) -> bool:
-        if self._token is None:
-            return True
+    def role_of(self, headers: Headers) -> Role | None:
+        """With no token set, everyone is the admin."""
+        if not self._tokens:
+            return "admin"
         scheme, _, given = headers.get("Authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and compare_digest(_as_bytes(given.strip()), self._token)
+        for role, token in self._tokens.items():
+            if scheme.lower() == "bearer" and compare_digest(_as_bytes(given.strip()), token):
+                return role
+        return None
 
-    def check_token(self, headers: Headers) -> None:
-        if not self.is_trusted(headers):
+    def check_token(self, headers: Headers, roles: Collection[Role] = ()) -> None:
+        role = self.role_of(headers)
+        if role is None:
             raise HttpError(401, "Send this worker's http_token as `Authorization: Bearer TOKEN`.")
+        if role != "admin" and role not in roles:
+            allowed = " or ".join(["http_token", *(f"http_{name}_token" for name in roles)])
+            raise HttpError(403, f"This route needs {allowed}, and that is http_{role}_token.")
 
     def check_host(self, headers: Headers) -> None:
         """Any site can point its own name at 127.0.0.1, and so become the same origin."""
-        if self._token is None and not _is_loopback(_host_in(headers.get("Host", "localhost"))):
+        if not self._tokens and not _is_loopback(_host_in(headers.get("Host", "localhost"))):
             raise HttpError(
                 403, "Address this worker as localhost or 127.0.0.1, or set http_token."
             )

@@ -57,8 +57,8 @@ def test_the_announced_url_is_one_that_can_be_dialled(address, url):
     ],
 )
 def test_without_a_token_only_loopback_names_are_answered(host, is_allowed):
-    assert passes(Guard(None).check_host, {"Host": host}) == is_allowed
-    assert passes(Guard(TOKEN).check_host, {"Host": host})
+    assert passes(Guard(Http()).check_host, {"Host": host}) == is_allowed
+    assert passes(Guard(Http(http_token=TOKEN)).check_host, {"Host": host})
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_without_a_token_only_loopback_names_are_answered(host, is_allowed):
     ],
 )
 def test_only_the_workers_own_page_may_ask(headers, is_allowed):
-    assert passes(Guard(None).check_origin, headers | {"Host": "localhost:6066"}) == is_allowed
+    assert passes(Guard(Http()).check_origin, headers | {"Host": "localhost:6066"}) == is_allowed
 
 
 @pytest.mark.parametrize(
@@ -92,4 +92,20 @@ def test_only_the_workers_own_page_may_ask(headers, is_allowed):
     ],
 )
 def test_the_token_must_be_exact(authorization, is_allowed):
-    assert passes(Guard(TOKEN).check_token, {"Authorization": authorization}) == is_allowed
+    assert (
+        passes(Guard(Http(http_token=TOKEN)).check_token, {"Authorization": authorization})
+        == is_allowed
+    )
+
+
+@pytest.mark.parametrize(
+    "tokens",
+    [
+        {"http_app_token": TOKEN},
+        {"http_token": TOKEN, "http_moderator_token": TOKEN},
+        {"http_token": TOKEN * 2, "http_app_token": TOKEN, "http_moderator_token": TOKEN},
+    ],
+)
+def test_a_limited_token_that_would_limit_nothing_is_refused(tokens):
+    with pytest.raises(ValueError, match="http_token"):
+        Http(**tokens)
