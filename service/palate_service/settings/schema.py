@@ -12,7 +12,9 @@ from palate.recommend.options import BlendOptions, ContentOptions
 from palate.records import Filters
 from palate_service.settings.redis_url import RedisUrl
 
-SECRETS = frozenset({"kafka_password", "http_token"})
+SECRETS = frozenset({"kafka_password", "http_token", "http_app_token", "http_moderator_token"})
+
+Token = Annotated[str, Meta(min_length=16)]
 
 
 class Servers(Struct, frozen=True, kw_only=True):
@@ -64,9 +66,21 @@ class Http(Struct, frozen=True, kw_only=True):
         int, Meta(ge=0, le=65535, description="Port to serve on; 0 picks a free one")
     ] = 6066
     http_token: Annotated[
-        Annotated[str, Meta(min_length=16)] | None,
-        Meta(description="Bearer token that the API requires"),
+        Token | None, Meta(description="Bearer token that the API requires; it can do everything")
     ] = None
+    http_app_token: Annotated[
+        Token | None, Meta(description="A token that can only get lists and tags, and send events")
+    ] = None
+    http_moderator_token: Annotated[
+        Token | None, Meta(description="A token that can only moderate")
+    ] = None
+
+    def __post_init__(self) -> None:
+        limited = [token for token in (self.http_app_token, self.http_moderator_token) if token]
+        if limited and not self.http_token:
+            raise ValueError("http_app_token and http_moderator_token need http_token to be set")
+        if len({self.http_token, *limited}) <= len(limited):
+            raise ValueError("http_token, http_app_token and http_moderator_token must all differ")
 
 
 class Settings(Struct, frozen=True, kw_only=True):

@@ -17,10 +17,10 @@ from palate_service.context import Context
 from palate_service.errors import UserError
 from palate_service.web.backend import Backend
 from palate_service.web.connections import Connection
-from palate_service.web.guard import PROTECTIVE_HEADERS, Guard
+from palate_service.web.guard import APP, MODERATOR, PROTECTIVE_HEADERS, Guard
 from palate_service.web.openapi import openapi_document
 from palate_service.web.routes import ROUTES, Route
-from palate_service.web.schemas import Error, HttpError, Live, Ready
+from palate_service.web.schemas import Caller, Error, HttpError, Live, Ready, Role
 
 MAX_BODY_BYTES = 4_000_000
 MEDIA_TYPES = {
@@ -34,15 +34,18 @@ log = logging.getLogger("palate")
 
 
 def application(context: Context) -> web.Application:
-    guard, backend = Guard(context.settings.http.http_token), Backend(context)
+    guard, backend = Guard(context.settings.http), Backend(context)
 
     async def live(_: web.Request) -> web.Response:
         return _json(Live(True))
 
     async def ready(request: web.Request) -> web.Response:
         problems = context.problems
-        shown = problems if guard.is_trusted(request.headers) else None
+        shown = problems if guard.role_of(request.headers) else None
         return _json(Ready(not problems, shown), 503 if problems else 200)
+
+    async def role(request: web.Request) -> web.Response:
+        return _json(Caller(guard.role_of(request.headers)))
 
     async def metrics(_: web.Request) -> web.Response:
         body = generate_latest(context.metrics.registry)
@@ -58,14 +61,15 @@ def application(context: Context) -> web.Application:
         "/openapi.json": openapi,
         **_static_handlers(),
     }
+    routes = {route: _route_definition(route, backend) for route in ROUTES}
+    roles: dict[object, tuple[Role, ...]] = {role: APP + MODERATOR}
+    roles |= {definition.handler: route.roles for route, definition in routes.items()}
     app = web.Application(
-        middlewares=[_error_middleware(context), _guard_middleware(guard, set(public))],
+        middlewares=[_error_middleware(context), _guard_middleware(guard, set(public), roles)],
         client_max_size=max(MAX_BODY_BYTES, context.settings.limits.max_record_bytes),
     )
     app.add_routes([web.get(path, handler) for path, handler in public.items()])
-    app.add_routes(
-        [web.get("/metrics", metrics), *(_route_definition(route, backend) for route in ROUTES)]
-    )
+    app.add_routes([web.get("/metrics", metrics), web.get("/v1/role", role), *routes.values()])
     return app
 
 
@@ -96,7 +100,11 @@ def _static_handlers() -> dict[str, Handler]:
     return handlers
 
 
-def _guard_middleware(guard: Guard, public_paths: set[str]) -> Middleware:
+def _guard_middleware(
+    guard: Guard, public_paths: set[str], roles: dict[object, tuple[Role, ...]]
+) -> Middleware:
+    """`roles` is by handler. Any other is the admin's, but anyone may learn that there is none."""
+
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         path = _route_of(request)
@@ -104,7 +112,8 @@ def _guard_middleware(guard: Guard, public_paths: set[str]) -> Middleware:
         if path != "/":  # any site may link to the dashboard
             guard.check_origin(request.headers)
         if path not in public_paths:
-            guard.check_token(request.headers)
+            others = APP + MODERATOR if request.match_info.http_exception else ()
+            guard.check_token(request.headers, roles.get(request.match_info.handler, others))
         return await handler(request)
 
     return middleware

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from palate_service.web.routes import IN_QUERY, ROUTES, Route
-from palate_service.web.schemas import Error, Live, Ready
+from palate_service.web.schemas import Caller, Error, Live, Ready
 
 Json = dict[str, Any]
 REFERENCE = "#/components/schemas/{name}"
@@ -20,7 +20,7 @@ def openapi_document() -> Json:
     bodies = [route.body_type for route in ROUTES if route.has_body]
     responses = [route.response_type for route in ROUTES]
     _, schemas = msgspec.json.schema_components(
-        [*bodies, *responses, Error, Live, Ready], ref_template=REFERENCE
+        [*bodies, *responses, Caller, Error, Live, Ready], ref_template=REFERENCE
     )
     paths: dict[str, Json] = {}
     for route in ROUTES:
@@ -39,6 +39,7 @@ def openapi_document() -> Json:
 
 def _operation(route: Route) -> Json:
     operation: Json = {"operationId": route.handler.__name__, "summary": getdoc(route.handler)}
+    operation["description"] = f"Roles: {', '.join(['admin', *route.roles])}."
     if route.has_body:
         operation["requestBody"] = {"required": True, "content": _content(route.body_type)}
     if route.parameter_types:
@@ -78,6 +79,7 @@ def _monitoring() -> Json:
     return {
         "/health/live": get("live", "Whether the worker runs.", {"200": _response("Live", Live)}),
         "/health/ready": get("ready", "Whether it has caught up and its servers answer.", ready),
+        "/v1/role": get("role", "The token's role.", {"200": _response("The role", Caller)}),
         "/metrics": get("metrics", "Prometheus metrics.", {"200": text}),
     }
 

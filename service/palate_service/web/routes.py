@@ -11,7 +11,8 @@ from aiohttp import web
 from palate.records import InvalidRecord
 from palate_service.web import dashboard, lists, queries, updates
 from palate_service.web.connections import Connection
-from palate_service.web.schemas import HttpError
+from palate_service.web.guard import APP, MODERATOR
+from palate_service.web.schemas import HttpError, Role
 
 # Clients resolve "." and ".." in a path, even when they are escaped. With this in the id's place,
 # the id can go in the query instead.
@@ -31,7 +32,10 @@ class Route:
         path: str,
         handler: Callable[..., Awaitable[object]],
         status: int = 200,
+        roles: tuple[Role, ...] = (),
     ) -> None:
+        self.roles = roles
+        """Whose tokens may use it, besides the admin's."""
         self.method, self.path, self.handler, self.status = method, path, handler, status
         hints = get_type_hints(handler, include_extras=True)
         _, *self.parameter_types, self.response_type = hints.values()
@@ -106,19 +110,19 @@ async def _body(request: web.Request) -> bytes:
 
 
 ROUTES = (
-    Route("GET", "/v1/users/{user_id}/recommendations", lists.user_list),
-    Route("POST", "/v1/recommendations", lists.any_list),
-    Route("GET", "/v1/items/{item_id}/similar", lists.similar_items),
+    Route("GET", "/v1/users/{user_id}/recommendations", lists.user_list, roles=APP),
+    Route("POST", "/v1/recommendations", lists.any_list, roles=APP),
+    Route("GET", "/v1/items/{item_id}/similar", lists.similar_items, roles=APP),
     Route("GET", "/v1/users/{user_id}/profile", queries.user_profile),
     Route("GET", "/v1/users/{user_id}/explanations/{item_id}", queries.explanation),
-    Route("POST", "/v1/classify", queries.classify),
-    Route("POST", "/v1/events", updates.post_events, 202),
+    Route("POST", "/v1/classify", queries.classify, roles=APP + MODERATOR),
+    Route("POST", "/v1/events", updates.post_events, 202, APP),
     Route("POST", "/v1/items", updates.post_items, 202),
-    Route("POST", "/v1/labels", updates.post_labels, 202),
+    Route("POST", "/v1/labels", updates.post_labels, 202, MODERATOR),
     Route("DELETE", "/v1/users/{user_id}", updates.forget_user, 202),
     Route("DELETE", "/v1/items/{item_id}", updates.erase_item, 202),
-    Route("DELETE", "/v1/labels/{message_id}", updates.unlearn_label, 202),
+    Route("DELETE", "/v1/labels/{message_id}", updates.unlearn_label, 202, MODERATOR),
     Route("GET", "/v1/users", dashboard.some_users),
     Route("GET", "/v1/items", dashboard.find_items),
-    Route("GET", "/v1/stats", dashboard.stats),
+    Route("GET", "/v1/stats", dashboard.stats, roles=MODERATOR),
 )

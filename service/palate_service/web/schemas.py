@@ -1,6 +1,6 @@
 """The API's requests and responses. Their names and docstrings appear in /openapi.json."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -9,6 +9,7 @@ from palate.records import DEFAULT_MODEL, Fields, Id, ModelName, Record
 # A request runs on the loop that also makes every list, so its work is bounded.
 MAX_K = 1000
 
+Role = Literal["admin", "app", "moderator"]
 Count = Annotated[int, Meta(ge=1, le=MAX_K, description="Most results to give")]
 
 
@@ -134,6 +135,12 @@ class Stats(Record):
     workers: int | None
     models: Annotated[dict[str, dict[str, int]], Meta(description="Examples by model and label")]
     activity: Activity
+
+
+class Caller(Record):
+    """What the request's token may do."""
+
+    role: Role | None
 
 
 class Live(Record):

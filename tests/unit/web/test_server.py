@@ -105,6 +105,19 @@ def test_with_a_token_nothing_of_the_deployment_is_shown_without_it(answers, hea
     assert others[0][2]["WWW-Authenticate"] == "Bearer"
 
 
+@pytest.mark.parametrize("role", ["app", "moderator"])
+def test_a_limited_token_opens_only_the_routes_of_its_role(answers, role):
+    requests = [*gets("/v1/role", "/v1/none", "/metrics"), *EVERY_ROUTE]
+    tokens = {"http_token": TOKEN[::-1], f"http_{role}_token": TOKEN}
+    caller, missing, metrics, *others = answers(requests, BEARER, **tokens)
+    assert (json.loads(caller[1]), missing[0], metrics[0]) == ({"role": role}, 404, 403)
+    opened = {route for route, answer in zip(ROUTES, others, strict=True) if answer[0] != 403}
+    assert opened == {route for route in ROUTES if role in route.roles}
+    changes = {route.path.split("/")[2] for route in opened if route.method != "GET"}
+    allowed = {"app": {"recommendations", "events"}, "moderator": {"labels", "models"}}
+    assert changes <= allowed[role] | {"classify"}
+
+
 def test_the_token_opens_a_server_that_listens_on_every_address(answers):
     requests = gets("/metrics", "/health/ready")
     metrics, ready = answers(requests, BEARER, http_token=TOKEN, http_host="0.0.0.0")
