@@ -1,0 +1,119 @@
+"""A small shop's lists, through HTTP, the commands and exports."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.harness.deployment import Deployment
+
+ITEMS = [
+    {"item_id": name, "title": title, "attributes": {"brand": brand, "price": price}}
+    for name, title, brand, price in [
+        ("teacup", "Green teacup", "regency", 3),
+        ("saucer", "Green saucer", "regency", 2),
+        ("teapot", "Green teapot", "regency", 12),
+        ("mug", "Green mug", "plain", 4),
+        ("lamp", "Brass lamp", "plain", 30),
+        ("bulb", "Warm bulb", "bright", 1),
+    ]
+]
+ORDERS = [("ann", "lamp"), *[(f"u{n}", "teacup saucer") for n in range(3)], ("u3", "teacup bulb")]
+EVENTS = [
+    {"user_id": user, "type": "purchase", "item_id": item_id, "basket_id": user}
+    for user, item_ids in ORDERS
+    for item_id in item_ids.split()
+]
+FLAGS = ["--where", "price < params.most", "--param", "most=13", "--max-per", "brand=1"]
+FLAGS += ["--pin", "bulb=2", "--boost", "brand == 'plain'=1000"]
+
+
+@pytest.fixture(scope="module")
+def palate(kafka, redis, tmp_path_factory):
+    with Deployment(kafka.url, redis.url, tmp_path_factory.mktemp("palate")) as palate:
+        palate.start_worker()
+        palate.send("items", ITEMS)
+        palate.settle()
+        palate.send("events", EVENTS)
+        palate.settle()
+        yield palate
+
+
+def ids(answer):
+    return [place["item_id"] for place in answer["items"]]
+
+
+def ask(palate, path, body=None):
+    status, answer = palate.workers[0].request(path, body)
+    assert status == 200, answer
+    return answer
+
+
+def test_the_manuals_requests_give_what_it_says(palate):
+    page = (Path(__file__).parents[2] / "docs" / "lists.md").read_text()
+    bodies = re.findall(r"^\|[^|]+\| `({.*})` \|$", page, re.MULTILINE)
+    answers = [ask(palate, "/v1/recommendations", json.loads(body)) for body in bodies]
+    home, again, together, like, cart, best, search, second = map(ids, answers)
+    assert sorted(home) == ["bulb", "mug", "saucer", "teacup", "teapot"]
+    assert (again, together, like, second) == (["lamp"], ["saucer", "bulb"], ["mug"], [])
+    assert sorted(cart) == ["bulb", "mug", "saucer", "teapot"]
+    assert best[:2] == ["teacup", "saucer"]
+    assert sorted(search) == ["lamp", "teacup"]
+    assert all(a["list_id"] and (a["scenario"], a["variant"]) == ("default", None) for a in answers)
+
+
+def test_the_get_routes_take_the_keys_that_fit_in_a_url(palate):
+    user = "/v1/users/ann/recommendations"
+    assert ids(ask(palate, f"{user}?k=2&offset=1")) == ids(ask(palate, user))[1:3]
+    assert ids(ask(palate, f"{user}?source=related&item_ids=teacup&where=price>1")) == ["saucer"]
+    assert ids(ask(palate, f"{user}?candidates=new&candidates=lamp")) == ["lamp", "new"]
+    assert ids(ask(palate, f"{user}?repeats=only&exclude_after=purchase")) == []
+    assert ids(ask(palate, "/v1/items/teacup/similar?source=related&user_id=u0")) == ["bulb"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "reason"),
+    [
+        ({"where": "price < 3 and prize > 1"}, 400, "character 15 .*no item has .*`prize`"),
+        ({"where": "price < params.most"}, 400, "`params` has no `most`"),
+        ({"where": "len(tags)"}, 400, "character 1 .*not allowed"),
+        ({"where": "price > 1 or " * 200 + "1"}, 400, "2,000 characters"),
+        ({"source": "popular", "event_type": "buy"}, 400, "unknown `type` 'buy'"),
+        ({"candidates": list(range(1001))}, 400, "1000.*candidates"),
+        ({"user_id": ""}, 400, "`user_id` must be 1 to"),
+        ({"scenario": "nope"}, 404, "no scenario 'nope'"),
+    ],
+)
+def test_a_bad_request_says_what_is_wrong(palate, body, status, reason):
+    got, answer = palate.workers[0].request("/v1/recommendations", body)
+    assert got == status
+    assert re.search(reason, answer["error"])
+
+
+def test_the_commands_take_the_keys_as_flags(palate):
+    listed = ids(json.loads(palate.run("recommend", "ann", *FLAGS, "--json").stdout))
+    assert (listed[:2], len(listed)) == (["mug", "bulb"], 3)
+    related = json.loads(palate.run("similar", "teacup", "--source", "related", "--json").stdout)
+    assert (related["title"], ids(related)) == ("Green teacup", ["saucer", "bulb"])
+    assert "Green teacup" in palate.run("recommend", "--source", "popular", "--top-k", "1").stdout
+
+
+def test_exports_take_flags_and_scenarios(palate, tmp_path):
+    files = []
+    for name, records in (("items", ITEMS), ("events", EVENTS)):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, records)))
+        files += [f"--{name}", tmp_path / f"{name}.jsonl"]
+
+    def exported(kind, *flags):
+        lines = palate.run("export", kind, *files, *flags, "--json").stdout.splitlines()
+        return {a.get("user_id") or a["item_id"]: ids(a) for a in map(json.loads, lines)}
+
+    listed = exported("recommendations", *FLAGS)["ann"]
+    assert (listed[:2], len(listed)) == (["mug", "bulb"], 3)
+    (tmp_path / "scenarios.toml").write_text('[together]\nsource = "related"\nk = 1')
+    scenario = ["--scenarios", tmp_path / "scenarios.toml", "--scenario", "together"]
+    assert exported("similar", *scenario)["teacup"] == ["saucer"]
+    failed = palate.run("export", "similar", *files, "--where", "prize > 1", check=False)
+    assert failed.returncode == 1
+    assert re.fullmatch(r"palate: .*no item has the attribute `prize`\n", failed.stderr)
