@@ -1,7 +1,7 @@
 """Lists of every kind, computed now."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
@@ -41,7 +41,9 @@ class AnyList(ListRequest, frozen=True, kw_only=True):
     """Every key is optional."""
 
     user_id: Id | None = None
-    scenario: ScenarioKey = None
+    scenario: Annotated[
+        ScenarioName | Scenario | None, Meta(description="Its name, or to try one, its keys")
+    ] = None
     filters: ListFilters = field(default_factory=ListFilters)
 
 
@@ -56,7 +58,7 @@ class Place(Titled):
 
     score: float
     because: TitledBecause | None = None
-    fields: Annotated[dict[str, object] | None, Meta(description="By `include`")] = None
+    fields: Annotated[dict[str, Any] | None, Meta(description="By `include`")] = None
 
 
 class TitledList(Record, kw_only=True):
@@ -120,6 +122,8 @@ async def any_list(backend: Backend, request: AnyList) -> TitledList:
 
 def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:
     """The pins and experiments of `default` are for the main list, and not for every other."""
+    if isinstance(request.scenario, Scenario):
+        return StoredScenario("preview", request.scenario)
     if not request.scenario and (request.source or request.candidates is not None):
         return NO_SCENARIO
     return NO_SCENARIO

@@ -157,7 +157,8 @@ class Blend:
         """Compile or load every kernel on a throw-away blend, so that no live event waits."""
         catalog = Catalog(ContentOptions())
         items = [
-            Item(name, "warm up", links=["b"], published_at=0, group_id=name) for name in "abc"
+            Item(name, "warm up", links=["b"], published_at=0, group_id=name, embedding=[1])
+            for name in "abc"
         ]
         catalog.apply([(item.item_id, item) for item in items])
         catalog.refit()

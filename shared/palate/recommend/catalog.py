@@ -13,6 +13,7 @@ from palate.kernels.arrays import Floats, Ragged, Rows, allocate, grown
 from palate.recommend.attributes import Attributes
 from palate.recommend.corpus import Corpus, Fit
 from palate.recommend.dates import NewItems, find_new_items
+from palate.recommend.embeddings import EmbeddingFit, Embeddings
 from palate.recommend.filters import Availability, Mask, keys_of, put_keys
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
@@ -29,10 +30,12 @@ class Refit(NamedTuple):
 
     texts: Fit
     titles: Fit
+    embeddings: EmbeddingFit
 
     def run(self) -> None:
         self.texts.run()
         self.titles.run()
+        self.embeddings.run()
 
 
 class Catalog:
@@ -50,6 +53,7 @@ class Catalog:
     arrived_at    epoch seconds: 0 if `apply` was not told, and NaN for a free row
     links         the keys of the items that it links to
     attributes    what rules test, and lists can show
+    embeddings    those that the items came with
     table         from keys to rows, for `table.look_up(catalog.table, key)` in a kernel
     revision      rises by one with each change; see `changed_since`
     row_changes   rises when an item is added or erased
@@ -74,6 +78,7 @@ class Catalog:
         self.links = Ragged(np.dtype(np.int64))
         self.table = table.new_table()
         self.attributes = Attributes()
+        self.embeddings = Embeddings()
         self.revision = self.row_changes = 0
         self.mask_lookups = {"hit": 0, "miss": 0}
         self._titles: dict[str, str | None] = {}
@@ -141,6 +146,7 @@ class Catalog:
         put_keys(self.links, rows, [(item.links or ()) if item else () for item in items])
         self._availability.put(rows, items)
         self.attributes.put(rows, items)
+        self.embeddings.put(rows, items)
         self.corpus.put(rows, [text_of(item) if item else None for item in items])
         titles = [item.title if item else None for item in items]
         self.titles.put(rows, [title and title[:MAX_TITLE_CHARACTERS] for title in titles])
@@ -164,18 +170,22 @@ class Catalog:
 
     @property
     def unfitted_share(self) -> float:
-        """The share of items whose text changed since the last fit. At 0 the IDF is current."""
-        changed = max(len(self.corpus.unfitted), len(self.titles.unfitted))
+        """The share of items whose content changed since the last fit. At 0 the IDF is current."""
+        changed = max(
+            len(self.corpus.unfitted), len(self.titles.unfitted), self.embeddings.unfitted
+        )
         return min(1.0, changed / max(1, len(self)))
 
     def begin_refit(self) -> Refit:
         """Start to refit the IDF. `run` the result in any thread, then `finish_refit` it."""
-        return Refit(self.corpus.begin_fit(self.keys), self.titles.begin_fit())
+        texts, titles = self.corpus.begin_fit(self.keys), self.titles.begin_fit()
+        return Refit(texts, titles, self.embeddings.begin_fit(self.keys))
 
     def finish_refit(self, refit: Refit) -> None:
         """Adopt the fitted IDF. Changes made since `begin_refit` stay, and are still unfitted."""
         self.corpus.finish_fit(refit.texts)
         self.titles.finish_fit(refit.titles)
+        self.embeddings.finish_fit(refit.embeddings)
 
     def refit(self) -> None:
         refit = self.begin_refit()

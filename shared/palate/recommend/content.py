@@ -7,7 +7,6 @@ from palate.recommend.ranking import Ranked
 from palate.recommend.reasons import explain_by_content
 from palate.recommend.retrieval.candidates import Source
 from palate.recommend.retrieval.exact import ExactSearch, score_requested
-from palate.records import InvalidRecord
 
 
 class ContentRanking:
@@ -20,8 +19,4 @@ class ContentRanking:
 
     def rank(self, query: Query) -> Ranked:
         """A score is the item's cosine with the profile, times its boosts."""
-        if query.spec.source in ("popular", "related"):
-            raise InvalidRecord(
-                f"`{query.spec.source}` counts likes, which needs `ranking = blend`"
-            )
         return self._pipeline.run(query)

@@ -27,6 +27,7 @@ from palate.recommend.reranking import add_unknown, rerank
 from palate.recommend.retrieval import latest
 from palate.recommend.retrieval.exact.profile_vectors import profile_vectors
 from palate.recommend.selection import Selection, only, select
+from palate.recommend.similar import SimilarRanking
 from palate.recommend.spec import DEFAULT_K, Boost, ListKeys, ListSpec, SourceName
 from palate.recommend.vectors import Terms
 from palate.records import Because, Filters, InvalidRecord, Item, Recommendation
@@ -47,7 +48,11 @@ class Recommender:
     def __init__(self, catalog: Catalog, ranking: Ranking, betas: Betas | None = None) -> None:
         """`betas` says how a context's items are added to a profile."""
         self.catalog, self.ranking, self._betas = catalog, ranking, betas or Betas()
-        self._content, self._latest = ContentRanking(catalog), _Latest()
+        self._content, self._similar, self._latest = (
+            ContentRanking(catalog),
+            SimilarRanking(),
+            _Latest(),
+        )
 
     def check_names(self, keys: ListKeys) -> None:
         """`InvalidRecord` for an attribute or event type that is unknown, and probably misspelt."""
@@ -59,6 +64,8 @@ class Recommender:
         """`InvalidRecord` if these keys need the blend, and there is none."""
         if source == "new":
             return self._latest
+        if source == "similar" and self.catalog.embeddings.size:
+            return self._similar
         is_counted = source in ("popular", "related")
         if source == "similar" or (ranking == "content" and not is_counted):
             return self._content
@@ -120,12 +127,15 @@ class Recommender:
         """
         catalog = Catalog(self.catalog.options, frozenset())
         sample = Recommender(catalog, ContentRanking(catalog))
-        items = [Item(str(n), f"item number{n} " * 9, tags=["tag"]) for n in range(BATCH_SIZE)]
+        items = [
+            Item(str(n), f"item number{n} " * 9, tags=["tag"], embedding=[1, n])
+            for n in range(BATCH_SIZE)
+        ]
         catalog.apply([(item.item_id, item) for item in items])
         catalog.refit()
         sample.similar("0", 1, Filters(require_tags=("tag",)), 0.0)
         sample.item_lists(catalog.ids, ListSpec(k=1), 0.0)
-        warm_up_lists(sample, sample._profile_of("0"), ["personal", "new"])
+        warm_up_lists(sample, sample._profile_of("0"), ["personal", "similar", "new"])
 
     def _lists(
         self,
@@ -171,7 +181,7 @@ class Recommender:
         # A visitor's list under `content` is exactly the formula's.
         if spec.source not in ("popular", "new") and not (is_history and is_content):
             query = with_own_lists(ranking, query, self._betas)
-        has_exact_scores = is_content or not spec.is_personal
+        has_exact_scores = is_content or not (spec.is_personal or ranking is self._similar)
         if has_exact_scores and not query.is_reordered:
             return ranking.rank(query)
         return rank_in_tiers(ranking, query)

@@ -107,9 +107,7 @@ class ListRequest(ListKeys, frozen=True, kw_only=True):
     ] = ()
     candidates: Annotated[Ids | None, Meta(description="Rank exactly these")] = None
     offset: Offset = 0
-    params: Annotated[
-        dict[Name, Param] | None, Meta(description="Values for `where`")
-    ] = None
+    params: Annotated[dict[Name, Param] | None, Meta(description="Values for `where`")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -5,6 +5,7 @@ from typing import Any
 from palate.recommend.retrieval import (
     boosted,
     covisitation,
+    embedding,
     fallback,
     links,
     new_items,
@@ -24,6 +25,7 @@ SOURCES: tuple[Source[Any], ...] = (
     covisitation.SOURCE,
     trending.SOURCE,
     similar_text.SOURCE,
+    embedding.SOURCE,
     boosted.SOURCE,
     fallback.SOURCE,
 )

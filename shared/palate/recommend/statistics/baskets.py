@@ -58,7 +58,7 @@ class Baskets:
         self._distinct = items + added[0], baskets + added[1]
 
     def shares(self, key: int, event_type: str | None, first_day: int | None) -> Floats:
-        """By row, the share of this item's baskets that hold it. Recent and small ones count most."""
+        """By row, the weighted share of this item's baskets that hold it."""
         shares, catalog = np.zeros(len(self._catalog.ids)), self._catalog
         wanted = key, type_key(event_type), first_day or 0
         _co_count(self._lines, self._by_item, self._by_basket, wanted, catalog.table, shares)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Floats, Rows
+from palate.kernels.arrays import Floats, Rows, Spans, indices, matrix_spans
 from palate.kernels.compiling import kernel
 from palate.recommend.query import Query
 from palate.recommend.ranking import NO_ROW
@@ -41,20 +41,26 @@ class ExactSearch:
 
 def score_requested(query: Query) -> Retrieved:
     """The requested rows with their cosines, which may be 0 or less."""
-    if not len(rows := query.requested):
+    if not (count := len(query.requested)):
         return NOTHING
+    spans, rows = matrix_spans(len(query), count), np.tile(query.requested, len(query))
+    scores = (text_cosines(query, spans, rows) * query.odds(rows)).round(6)
+    return Retrieved(spans, rows, count, scores.astype(np.float32))
+
+
+def text_cosines(query: Query, spans: Spans, rows: Rows) -> Floats:
+    """Of each list's profile with the rows in its span."""
     vectors = query.catalog.vectors
-    cosines = _cosines(vectors, profile_vectors(vectors, query.met), rows) * query.odds(rows)
-    return Retrieved.of_matrix(np.tile(rows, (len(query), 1)), len(rows), cosines.round(6))
+    return _cosines(vectors, profile_vectors(vectors, query.met), spans, rows)
 
 
 @kernel
-def _cosines(vectors: Vectors, profiles: ProfileVectors, rows: Rows) -> Floats:
-    """An array (profiles, rows)."""
-    dense, cosines = np.zeros(len(vectors.idf)), np.empty((len(profiles.spans), len(rows)))
-    for profile in range(len(cosines)):
+def _cosines(vectors: Vectors, profiles: ProfileVectors, spans: Spans, rows: Rows) -> Floats:
+    """An array (rows,)."""
+    dense, cosines = np.zeros(len(vectors.idf)), np.empty(len(rows))
+    for profile in range(len(spans)):
         scatter(profiles, profile, dense, 1.0)
-        for at, row in enumerate(rows):
-            cosines[profile, at] = dot(vectors, row, dense)
+        for at in indices(spans, profile):
+            cosines[at] = dot(vectors, rows[at], dense)
         scatter(profiles, profile, dense, 0.0)
     return cosines
