@@ -147,6 +147,7 @@ def report(trial, chaos, verdicts):
     figures = {
         "events": trial.traffic.event_count,
         "messages": trial.traffic.message_count,
+        "patches": trial.traffic.patch_count,
         "faults": chaos.counts.total(),
         **{f"  {kind}": times for kind, times in sorted(chaos.counts.items())},
         "full comparisons": len(verdicts),
@@ -156,6 +157,7 @@ def report(trial, chaos, verdicts):
                 "wrong_profiles",
                 "wrong_lists",
                 "wrong_versions",
+                "wrong_items",
                 "missing_tags",
                 "disagreements",
             )

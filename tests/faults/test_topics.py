@@ -169,7 +169,7 @@ def test_a_move_to_another_cluster_is_refused_and_then_exact(
 
         with new_trial(kafka_url=eager_kafka.url, prefix=old.settings["prefix"]) as new:
             new.traffic, producer = old.traffic, new.producer()
-            for name in ("events", "event-log", "tags"):
+            for name in ("events", "event-log", "items", "tags"):
                 for r in old.read(name):
                     place = {"partition": r.partition(), "timestamp": r.timestamp()[1]}
                     producer.produce(

@@ -76,3 +76,34 @@ def test_a_woken_worker_writes_no_old_state_and_its_stale_lists_are_overwritten(
     freeze_and_supersede(second, "before recommendations", "reader", dislike)
     eventually(lambda: judge(trial, trial.traffic).stale_lists)
     assert trial.assert_exact(allow_stale=True).stale_lists == 1
+
+
+def test_a_woken_worker_undoes_no_patch_and_a_late_patch_undoes_no_newer_item(trial):
+    def patch(worker, item_id, **changes):
+        assert worker.request(f"/v1/items/{item_id}", changes, "PATCH")[0] == 202
+
+    trial.send("items", [{"item_id": name} for name in ("patched", "replaced", "erased")])
+    sleeper = trial.start_worker(command=SOON_MISSED)
+    faults.arm(trial, sleeper, "before items", signal.SIGSTOP)
+    trial.send_raw(trial.topic("item-patches"), [("patched", {"title": "First"})])
+    eventually(lambda: sleeper.is_frozen)
+    successor = trial.start_worker(command=SOON_MISSED)
+    patch(successor, "patched", text="Second")
+    trial.settle()
+    written = trial.published("items")
+    sleeper.process.send_signal(signal.SIGCONT)
+    eventually(lambda: trial.published("items") >= written + 2)
+    faults.terminate(sleeper)
+
+    trial.configure("items", {"max.message.bytes": 300})  # which holds up the next patch
+    patch(successor, "patched", tags=["x" * 300])
+    faults.complaint(successor, "MessageSizeTooLarge")
+    for item_id in ("replaced", "erased"):
+        patch(successor, item_id, title="Older")
+    trial.send("items", [{"item_id": "replaced", "title": "Newer"}])
+    trial.send_raw(trial.topic("items"), [("erased", None)])
+    trial.configure("items", {"max.message.bytes": 1_048_588})
+    trial.settle()
+    items = trial.latest("items")
+    assert list(items["patched"].values()) == ["patched", "First", "Second", ["x" * 300]]
+    assert (items["replaced"]["title"], items["erased"]) == ("Newer", None)

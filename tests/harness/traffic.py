@@ -1,7 +1,7 @@
 """Seeded events and messages, and the profiles that they must leave behind."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -13,6 +13,7 @@ ITEMS = [book for book in BOOKS if ascii(book) == repr(book)]
 COLUMNS = {item["item_id"]: column for column, item in enumerate(ITEMS)}
 # An event applied twice still shows 500 of its user's events later.
 ALPHA = 0.99
+PATCHED_ITEMS = 10
 LOGIN_SHARE = 0.01  # of the draws, each of which makes some eight events
 
 
@@ -28,6 +29,7 @@ class Traffic:
         self.last_event_ids = {}
         """Of every user who has had an event, forgotten or not."""
         self.fresh_starts = Counter()
+        self.attributes, self.patch_count = defaultdict(dict), 0
         self.leeway = {}
         """For those who logged in: how far the order of their two ids' events can move a weight."""
         self._merged_into = {}
@@ -59,6 +61,16 @@ class Traffic:
             {"message_id": f"m{n}", "text": sample["text"], "model": sample.get("model", "default")}
             for n, sample in zip(numbers, samples, strict=True)
         ]
+
+    def patches(self, count):
+        """(item id, patch) pairs. Few share an item and an attribute, so a lost one shows."""
+        patches = []
+        for number in range(self.patch_count, self.patch_count + count):
+            item_id, change = ITEMS[number % PATCHED_ITEMS]["item_id"], {f"a{number % 97}": number}
+            self.attributes[item_id] |= change
+            patches.append((item_id, {"attributes": change}))
+        self.patch_count += count
+        return patches
 
     def note(self, event):
         """Count on this event being sent."""

@@ -16,6 +16,7 @@ from tests.harness.verdict import PROBE, judge
 
 TICK_SECONDS = 0.05
 EVENTS_PER_MESSAGE = 10
+EVENTS_PER_PATCH = 200
 SAMPLED_USERS = 50
 PROBES = 100  # enough to pass through every pair of an events partition and a log partition
 
@@ -45,6 +46,8 @@ class Trial(Deployment):
     def send_traffic(self, events=1000):
         self.send("events", self.traffic.events(events))
         self.send("messages", self.traffic.messages(events // EVENTS_PER_MESSAGE))
+        patches = self.traffic.event_count // EVENTS_PER_PATCH - self.traffic.patch_count
+        self.send_raw(self.topic("item-patches"), self.traffic.patches(patches))
 
     def send_events(self, *events):
         self.send("events", [self.traffic.note(event) for event in events])

@@ -19,11 +19,12 @@ _ITEM_IDS = {key_of(item_id): item_id for item_id in COLUMNS}
 
 @dataclass
 class Verdict:
-    """What is wrong, by user or message."""
+    """What is wrong, by user, item or message."""
 
     wrong_profiles: dict = field(default_factory=dict)
     wrong_lists: dict = field(default_factory=dict)
     wrong_versions: dict = field(default_factory=dict)
+    wrong_items: dict = field(default_factory=dict)
     missing_tags: dict = field(default_factory=dict)
     disagreements: dict = field(default_factory=dict)
     stale_lists: int = 0
@@ -48,6 +49,7 @@ def judge(deployment, traffic):
     _judge_profiles(verdict, profiles, traffic)
     lists = _judge_versions(verdict, deployment.read("recommendations"), traffic)
     _judge_lists(verdict, lists, profiles, traffic, deployment.settings.get("ranking") == "content")
+    _judge_items(verdict, deployment.latest("items"), traffic)
     tagged = {tag["message_id"] for tag in deployment.tags() if tag["label"]}
     messages = (f"m{n}" for n in range(traffic.message_count))
     verdict.missing_tags = {message: "no tag" for message in messages if message not in tagged}
@@ -82,6 +84,14 @@ def _judge_profiles(verdict, profiles, traffic):
             verdict.wrong_profiles[user_id] = f"has a weight that is off by {error:.4f}"
         elif profiles[user_id].keys() != traffic.met[user_id]:
             verdict.wrong_profiles[user_id] = "has met other items"
+
+
+def _judge_items(verdict, items, traffic):
+    for item_id, attributes in traffic.attributes.items():
+        if items[item_id] != ITEMS[COLUMNS[item_id]] | {"attributes": attributes}:
+            verdict.wrong_items[item_id] = (
+                f"has {items[item_id].get('attributes')}, not {attributes}"
+            )
 
 
 def _judge_versions(verdict, records, traffic):

@@ -79,6 +79,16 @@ class Reader:
                     if record.offset < ends[number]:
                         yield record
 
+    async def at(self, partition: int, offsets: Collection[int]) -> AsyncIterator[Incoming]:
+        """The records at these offsets, less any that compaction has removed."""
+        for offset in sorted(offsets):
+            if self.positions[partition] < offset:
+                self.seek({partition: offset})
+            while self.positions[partition] <= offset:
+                for record in (await self._read_some([partition])).get(partition, []):
+                    if record.offset in offsets:
+                        yield record
+
     async def in_time_order(self, ends: Mapping[int, int]) -> AsyncIterator[Incoming]:
         """As `until`, but with the partitions merged by their records' timestamps."""
         queues: dict[int, deque[Incoming]] = {number: deque() for number in ends}
@@ -162,10 +172,12 @@ def _read_by_librdkafka(options: dict[str, Any], topic: str, starts: dict[int, i
 
 
 @asynccontextmanager
-async def reading(cluster: Cluster, topic: str, starts: Mapping[int, int]) -> AsyncIterator[Reader]:
+async def reading(
+    cluster: Cluster, topic: str, starts: Mapping[int, int], fetch_bytes: int = 4 << 20
+) -> AsyncIterator[Reader]:
     """Read outside any group, from these offsets, or from the earliest if they are gone."""
     consumer = await new_consumer(
-        cluster, fetch_max_wait_ms=WAIT_MS, max_partition_fetch_bytes=4 << 20
+        cluster, fetch_max_wait_ms=WAIT_MS, max_partition_fetch_bytes=fetch_bytes
     )
     try:
         consumer.assign([TopicPartition(topic, partition) for partition in starts])

@@ -23,6 +23,7 @@ log = logging.getLogger("palate")
 class Retention:
     def __init__(self, client: Client) -> None:
         self._client, self._cluster, self._publisher = client, client.cluster, client.publisher()
+        self._rolled_at: dict[tuple[str, int], int] = {}  # by topic id and partition, its end then
 
     async def run(self) -> None:
         while True:
@@ -51,8 +52,14 @@ class Retention:
         topic = await self._cluster.topic(name)
         ages = await self._milliseconds(name, "segment.ms", "max.compaction.lag.ms")
         since = now_ms() - min(ages, default=DAY_MS)
-        newer = await self._cluster.offsets_at(topic, since)
-        quiet = [number for number, offset in enumerate(newer) if offset is None]
+        ends, newer = await self._cluster.ends(topic), await self._cluster.offsets_at(topic, since)
+        quiet = [
+            number
+            for number, offset in enumerate(newer)
+            if offset is None and self._rolled_at.get((topic.id, number)) != ends[number]
+        ]
+        if not quiet:
+            return
         fillers: dict[int, list[Outgoing]] = {}
         # The very last offsets may hold no record, but only the end of a transaction.
         lasts = {r.partition: r async for r in read_topic(self._cluster, name, quiet, last=100)}
@@ -64,6 +71,7 @@ class Retention:
                 headers = [(name, data or b"") for name, data in last.headers if is_list]
                 fillers[last.partition] = [(key, value, [*headers, (ROLLS_SEGMENT, b"")])]
         await self._publisher.publish(name, fillers)
+        self._rolled_at |= {(topic.id, number): ends[number] for number in quiet}
 
     async def _marker_lifetime_ms(self) -> float:
         """For this long, an event from before a `forget` can still come, or be sent again."""
