@@ -5,14 +5,16 @@ import pytest
 
 from palate.recommend.scenarios import (
     MAX_HISTORY,
+    MAX_PUBLISHED,
     ListOrigin,
     Scenario,
+    Scenarios,
     StoredScenario,
     Variant,
     parse_list_id,
     scenarios_from_toml,
 )
-from palate.recommend.spec import ListRequest
+from palate.recommend.spec import ListRequest, Pin
 from palate.records import Because, Filters, InvalidRecord, Recommendation
 
 USERS = [f"u{n}" for n in range(10_000)]
@@ -79,9 +81,34 @@ def test_a_stored_scenario_remembers_its_latest_changes():
     stored = StoredScenario("home", Scenario())
     assert stored.history == ()
     for revision in range(1, 151):
-        stored = stored.revised(Scenario(k=revision), revision, 1000.0 + revision)
+        stored = stored.revised(Scenario(k=revision), 1000.0 + revision)
     assert [change.revision for change in stored.history] == list(range(150 - MAX_HISTORY, 151))
     assert msgspec.json.decode(msgspec.json.encode(stored), type=StoredScenario) == stored
+
+
+def test_only_a_change_makes_a_revision_and_a_deleted_one_is_never_reused():
+    stored = {}
+    scenarios, mail = Scenarios(stored), Scenario(publish=True)
+    stored |= scenarios.changes({"mail": mail, "default": Scenario(k=3)}, 1.0)
+    assert scenarios.changes({"mail": mail}, 2.0) == {}
+    stored |= scenarios.changes({"mail": None, "default": None}, 3.0)
+    assert (list(scenarios.all()), scenarios.default.scenario) == (["default"], Scenario())
+    stored |= scenarios.changes({"mail": Scenario()}, 4.0)
+    assert (scenarios.get("mail").revision, scenarios.get("mail").has_topic) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "reason"),
+    [
+        ({"unknown": None}, "no scenario"),
+        ({f"s{n}": Scenario(publish=True) for n in range(MAX_PUBLISHED)}, "20 published"),
+        ({f"s{n}": Scenario() for n in range(1000)}, "1,000 scenarios"),
+        ({"home": Scenario(pins=(Pin("x" * 100_000, 1),))}, "bytes"),
+    ],
+)
+def test_changes_past_a_limit_are_refused(wanted, reason):
+    with pytest.raises(InvalidRecord, match=reason):
+        Scenarios({}).changes(wanted, 1.0)
 
 
 def test_toml_gives_a_scenario_for_each_table():

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from palate.recommend.betas import FORGET
 from palate.recommend.events import source_key
@@ -16,10 +16,12 @@ from palate_service.stream.publisher import Publisher
 from palate_service.stream.records import Headers, Incoming, Outgoing, header, partition_of
 from palate_service.topics import Topics
 
-Keyed = tuple[str, InputRecord | None]  # None erases an item or unlearns a label
+Keyed = tuple[str, Struct | None]  # None erases an item or unlearns a label
 
 # A header on a `forget`: where every source of events ended just before it was sent.
 SOURCE_ENDS = "source-ends"
+# A header on a patch: where the items topic ended just before it was sent.
+ITEMS_END = "items-end"
 
 _encode = msgspec.json.Encoder().encode
 _decode_ends = msgspec.json.Decoder(
@@ -56,6 +58,9 @@ class Inputs:
         forgets = [isinstance(record, Event) and record.type == FORGET for _, record in records]
         ends = [(SOURCE_ENDS, _encode(await self._source_ends()))] if any(forgets) else []
         headers = [ends if is_forget else [] for is_forget in forgets]
+        if topic == self._topics.item_patches:
+            [items_end] = await self._cluster.ends(await self.topic(self._topics.items))
+            headers = [[(ITEMS_END, b"%d" % items_end)]] * len(records)
         await self._publisher.publish(
             topic, self.partitioned(await self.topic(topic), records, headers)
         )
@@ -63,8 +68,7 @@ class Inputs:
     async def topic(self, name: str) -> Topic:
         topic = await self._cluster.topic(name)
         # Workers read these from one partition, whatever the demo's in-memory cluster creates.
-        is_single = name in (self._topics.items, self._topics.labels)
-        return topic._replace(partitions=1) if is_single else topic
+        return topic._replace(partitions=1) if name in self._topics.single else topic
 
     @staticmethod
     def partitioned(

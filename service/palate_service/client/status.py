@@ -44,7 +44,7 @@ class Status(Struct):
 async def read_status(client: Client) -> Status:
     """Each reading is taken after those that feed it, so that nothing in flight is missed."""
     topics = client.topics
-    ends = {name: await _end_of(client, name) for name in (topics.items, topics.labels)}
+    ends = {name: await _end_of(client, name) for name in topics.replicated}
     log = await client.cluster.topic(topics.log)
     log_ends = await client.cluster.ends(log)
     workers = await client.workers.running()

@@ -29,8 +29,10 @@ class Topics:
     def __init__(self, settings: Settings) -> None:
         self._settings, self.replication_factor = settings, settings.replicas
         self.items = self._named("items")
+        self.item_patches = self._named("item-patches")
         self.events = self._named("events")
         self.recommendations = self._named("recommendations")
+        self.scenarios = self._named("scenarios")
         self.labels = self._named("labels")
         self.messages = self._named("messages")
         self.tags = self._named("tags")
@@ -39,11 +41,17 @@ class Topics:
         self.log = self._named("event-log")
         self.training_batches = self._named("lessons")
 
+        self.replicated = [self.items, self.labels, self.scenarios]
+        """The inputs that every worker reads whole."""
+        self.single = [*self.replicated, self.item_patches]
+        """Those that must have one partition."""
+
         self.intakes = self._inputs("intake", self.events, "events")
         self.taggers = self._inputs("tagger", self.messages, "messages")
         self.recommender = Subscription(self._named("recommender"), self.log)
         self.auditor = Subscription(self._named("auditor"), self.recommendations)
         self.eraser = Subscription(self._named("eraser"), self.log)
+        self.patcher = Subscription(self._named("patcher"), self.item_patches)
         self.item_checker = Subscription(self._named("item-checker"), self.items)
         self.label_checker = Subscription(self._named("label-checker"), self.labels)
         if own := {plan.name for plan in self.plans} & {s.topic for s in settings.sources}:
@@ -57,6 +65,7 @@ class Topics:
             self.recommender,
             self.auditor,
             self.eraser,
+            self.patcher,
             self.item_checker,
             self.label_checker,
             *self.taggers,
@@ -77,6 +86,8 @@ class Topics:
         broker_clock = {"message.timestamp.type": "LogAppendTime"}
         plans = [
             TopicPlan(self.items, 1, compacted),
+            TopicPlan(self.item_patches, 1, _kept(7)),
+            TopicPlan(self.scenarios, 1, compacted),
             TopicPlan(self.labels, 1, compacted | broker_clock),
             TopicPlan(self.recommendations, partitions, compacted),
             TopicPlan(self.events, partitions, _kept(7) | broker_clock),

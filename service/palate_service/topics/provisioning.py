@@ -153,7 +153,7 @@ class Provisioner:
     def _check_partitions(self) -> None:
         topics = self._topics
         partitions = {name: topic.partitions for name, topic in self._found.items()}
-        for name in (topics.items, topics.labels):
+        for name in topics.single:
             if partitions[name] != 1:
                 raise UserError(
                     f"{name} has {partitions[name]} partitions and must have one. Delete it, start "

@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from palate.recommend.profile import Profile
+from palate.records import InvalidRecord
 from palate_service.agents.recommender.sweeper import Sweeper
 from palate_service.context import Context
 from palate_service.errors import Outage
@@ -126,12 +127,21 @@ class Worker:
             idf_current=not context.items.catalog.unfitted_share,
             models={name: model.examples for name, model in tagger.models().items()},
             settled=tagger.trained and self._sweeper.is_current,
-            warnings=self._warnings,
+            warnings=self._warnings + self._scenario_warnings(),
             settings=self._settings,
             blend_started_at=context.blend_replica.progress.started_at
             if context.blend_replica
             else None,
         )
+
+    def _scenario_warnings(self) -> list[str]:
+        warnings = []
+        for name, stored in self.context.scenarios.all().items():
+            try:
+                self.context.check_scenario(stored.scenario)
+            except InvalidRecord as error:
+                warnings.append(f"In the scenario {name}, {error}.")
+        return warnings
 
     async def _sign_off(self) -> None:
         saving = [self.context.blend_replica.reconcile()] if self.context.blend_replica else []

@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import msgspec
@@ -16,6 +16,7 @@ from palate.records import Because, Filters, InvalidRecord
 
 DEFAULT_SCENARIO = "default"
 MAX_VARIANTS, MAX_HISTORY, MAX_REASONS = 10, 100, 100
+MAX_SCENARIOS, MAX_PUBLISHED, MAX_SCENARIO_BYTES = 1000, 20, 100_000
 SHARE_TOLERANCE = 0.015  # so that three shares of 0.33 will do
 
 ScenarioName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$(?!\n)")]
@@ -69,8 +70,12 @@ class Scenario(ScenarioKeys, frozen=True, kw_only=True):
         total = sum(variant.share for variant in self.variants.values())
         return {name: variant.share / total for name, variant in self.variants.items()}
 
+    @property
+    def with_variants(self) -> list[ScenarioKeys]:
+        return [self, *self.variants.values()]
+
     def check_needs_no_request(self) -> None:
-        for keys in (self, *self.variants.values()):
+        for keys in self.with_variants:
             for condition in keys.conditions:
                 for position in (condition.params | condition.item_names).values():
                     condition.refuse("a published list has no `params` and no `item`", position)
@@ -155,6 +160,9 @@ class StoredScenario(Struct, frozen=True, omit_defaults=True):
     revision: RevisionNumber = 0
     changed_at: float = 0
     earlier: Annotated[tuple[Revision, ...], Meta(max_length=MAX_HISTORY)] = ()
+    # A deleted scenario is kept, so that its revisions are never reused and its topic is emptied.
+    is_deleted: bool = False
+    has_topic: bool = False  # of its own, as it is or once was published
 
     def __post_init__(self) -> None:
         if self.name == DEFAULT_SCENARIO:
@@ -169,8 +177,14 @@ class StoredScenario(Struct, frozen=True, omit_defaults=True):
         """Its latest changes, oldest first."""
         return (*self.earlier, Revision(self.revision, self.changed_at)) if self.revision else ()
 
-    def revised(self, scenario: Scenario, revision: int, now: float) -> "StoredScenario":
-        return StoredScenario(self.name, scenario, revision, now, self.history[-MAX_HISTORY:])
+    def revised(self, scenario: Scenario | None, now: float) -> "StoredScenario":
+        """None deletes it, or resets `default`."""
+        keys, is_default = scenario or Scenario(), self.name == DEFAULT_SCENARIO
+        return StoredScenario(
+            *(self.name, keys, self.revision + 1, now, self.history[-MAX_HISTORY:]),
+            is_deleted=scenario is None and not is_default,
+            has_topic=self.has_topic or (keys.publish and not is_default),
+        )
 
     def origin(self, user_id: str | None) -> ListOrigin:
         """With no user there is no variant: the list has the scenario's own keys."""
@@ -190,6 +204,48 @@ class StoredScenario(Struct, frozen=True, omit_defaults=True):
 def _uniform(text: str) -> float:
     """In (0, 1]. Users' variants depend on it, so it must never change."""
     return (xxh3_64_intdigest(text.encode()) + 1) / 2**64
+
+
+_UNCHANGED_DEFAULT = StoredScenario(DEFAULT_SCENARIO, Scenario())
+
+
+class Scenarios:
+    """A view of a deployment's stored scenarios. `default` always exists."""
+
+    def __init__(self, stored: Mapping[str, StoredScenario]) -> None:
+        self._stored = stored
+
+    @property
+    def default(self) -> StoredScenario:
+        return self._stored.get(DEFAULT_SCENARIO, _UNCHANGED_DEFAULT)
+
+    def get(self, name: str) -> StoredScenario | None:
+        stored = self.default if name == DEFAULT_SCENARIO else self._stored.get(name)
+        return None if stored is None or stored.is_deleted else stored
+
+    def all(self, with_deleted: bool = False) -> dict[str, StoredScenario]:
+        """`default` first, and the rest by name."""
+        every = {DEFAULT_SCENARIO: self.default} | dict(sorted(self._stored.items()))
+        return {name: s for name, s in every.items() if with_deleted or not s.is_deleted}
+
+    def changes(
+        self, wanted: Mapping[str, Scenario | None], now: float
+    ) -> dict[str, StoredScenario]:
+        """What to store so that these hold. None deletes one."""
+        before, changed = self.all(with_deleted=True), {}
+        for name, scenario in wanted.items():
+            if (current := self.get(name)) is None and scenario is None:
+                raise InvalidRecord(f"there is no scenario {name!r:.80}")
+            if len(msgspec.json.encode(scenario)) > MAX_SCENARIO_BYTES:
+                raise InvalidRecord(f"{name} is over {MAX_SCENARIO_BYTES:,} bytes", "too_large")
+            after = before.get(name, StoredScenario(name, Scenario())).revised(scenario, now)
+            if current is None or after.is_deleted or after.scenario != current.scenario:
+                changed[name] = after
+        live = Scenarios(before | changed).all().values()
+        if len(live) > MAX_SCENARIOS or sum(s.is_published for s in live) > MAX_PUBLISHED:
+            limits = f"{MAX_SCENARIOS:,} scenarios, and {MAX_PUBLISHED} published ones"
+            raise InvalidRecord(f"there may be {limits}, counting `default`", "too_many")
+        return changed
 
 
 def check_scenario_name(name: str) -> str:
