@@ -11,6 +11,7 @@ from palate_service.agents.auditor import Auditor
 from palate_service.agents.checker import ItemChecker, LabelChecker
 from palate_service.agents.eraser import Eraser
 from palate_service.agents.intake import Intake
+from palate_service.agents.patcher import Patcher
 from palate_service.agents.recommender.agent import RecommenderAgent
 from palate_service.agents.recommender.sweeper import Sweeper
 from palate_service.agents.tagger import TaggerAgent
@@ -55,6 +56,11 @@ def create_app(settings: Settings, cluster: Cluster | None = None) -> PalateApp:
     @app.agent(app.feed(Eraser(context, topics.eraser)), name=topics.eraser.group)
     async def eraser(batches: Batches) -> None:
         """Unlearn the labels of forgotten users."""
+        await app.process(batches)
+
+    @app.agent(app.feed(Patcher(context, topics.patcher)), name=topics.patcher.group)
+    async def patcher(batches: Batches) -> None:
+        """Apply patches to items."""
         await app.process(batches)
 
     @app.agent(app.feed(ItemChecker(context, topics.item_checker)), name=topics.item_checker.group)

@@ -1,14 +1,18 @@
 """What a worker's agents and HTTP API share. This is where the parts are wired together."""
 
+from typing import Any
+
 from palate.decoding import RecordDecoder
 from palate.recommend.content import ContentRanking
 from palate.recommend.recommender import Recommender
+from palate.recommend.scenarios import Scenario, Scenarios, StoredScenario
 from palate_service.client import Client
 from palate_service.monitoring.health import Health
 from palate_service.monitoring.metrics import Metrics
 from palate_service.replicas.blend import BlendReplica
 from palate_service.replicas.catalog import CatalogReplica
 from palate_service.replicas.models import ModelsReplica
+from palate_service.replicas.table import TableReplica
 from palate_service.settings.schema import Settings
 from palate_service.stream.cluster import Cluster
 
@@ -25,6 +29,10 @@ class Context(Client):
 
         self.items = CatalogReplica(settings, self.cluster, self.health, self.topics.items)
         self.models = ModelsReplica(settings, self.cluster, self.health, self.topics.labels)
+        self.scenario_replica = TableReplica(
+            self.cluster, self.health, self.topics.scenarios, StoredScenario
+        )
+        self.scenarios = Scenarios(self.scenario_replica.values)
         self.blend_replica = (
             BlendReplica(self, self.health, self.items) if settings.ranking == "blend" else None
         )
@@ -34,8 +42,9 @@ class Context(Client):
         self.recommender = Recommender(catalog, ranking, settings.betas)
 
     @property
-    def replicas(self) -> list[CatalogReplica | ModelsReplica | BlendReplica]:
-        return [self.items, self.models, *([self.blend_replica] if self.blend_replica else [])]
+    def replicas(self) -> list[CatalogReplica | ModelsReplica | BlendReplica | TableReplica[Any]]:
+        blend = [self.blend_replica] if self.blend_replica else []
+        return [self.items, self.models, self.scenario_replica, *blend]
 
     @property
     def problems(self) -> list[str]:
@@ -45,8 +54,21 @@ class Context(Client):
         ]
         return self.health.problems or loading
 
+    def check_rankings(self, scenario: Scenario) -> None:
+        """`InvalidRecord` if it needs the blend, and this worker has none."""
+        for keys in scenario.with_variants:
+            source, ranking = keys.source or scenario.source, keys.ranking or scenario.ranking
+            self.recommender.ranking_for(source, ranking)
+
+    def check_scenario(self, scenario: Scenario) -> None:
+        """Also its names, unless the items are yet to come."""
+        self.check_rankings(scenario)
+        for keys in scenario.with_variants if len(self.items.catalog) else ():
+            self.recommender.check_names(keys)
+
     async def ready_to_rank(self) -> None:
         await self.items.fit_for_ranking()
+        await self.scenario_replica.follower.ready.wait()
         if self.blend_replica:
             await self.blend_replica.follower.ready.wait()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from palate.recommend.scenarios import scenarios_from_toml
 from palate_service.settings.loading import settings_from
 from palate_service.settings.reference import reference
 
@@ -57,6 +58,10 @@ def test_the_settings_page_is_current():
 def test_every_toml_example_is_valid(text):
     values = tomllib.loads(text)
     assert settings_from(values) != settings_from({})
+
+
+def test_every_example_of_scenarios_is_valid():
+    assert all(map(scenarios_from_toml, blocks(ROOT / "docs/scenarios.md", "toml scenarios")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,7 +10,16 @@ from typing import Annotated
 import typer
 
 from palate.records import InvalidRecord
-from palate_service.cli import export, imports, offline, queries, records, servers, status
+from palate_service.cli import (
+    export,
+    imports,
+    offline,
+    queries,
+    records,
+    scenarios,
+    servers,
+    status,
+)
 from palate_service.cli.common import say, split_setting_flags
 from palate_service.errors import UserError
 
@@ -22,7 +31,7 @@ app = typer.Typer(
     # Its tracebacks could show settings and users' text.
     pretty_exceptions_enable=False,
 )
-for module in (servers, imports, queries, records, status, offline, export):
+for module in (servers, imports, queries, scenarios, records, status, offline, export):
     app.add_typer(module.commands)
 
 

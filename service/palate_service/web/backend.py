@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from palate.classify.tagger import Tagger
 from palate.decoding import RecordDecoder
 from palate.recommend.recommender import Recommender
+from palate.recommend.scenarios import Scenarios, StoredScenario
 from palate.recommend.users import User
 from palate_service.client.inputs import Keyed
 from palate_service.context import Context
 from palate_service.errors import Outage
 from palate_service.stream.follower import Follower
+from palate_service.web.schemas import HttpError
 from palate_service.web.titles import TitleSearch
 
 # Requests share the agents' pool of Redis connections, and must never exhaust it.
@@ -27,6 +29,7 @@ class Backend:
         self.batcher = SendBatcher(context.inputs.send)
         self.titles = TitleSearch(context.items.catalog)
         self.redis_semaphore = asyncio.Semaphore(MAX_REDIS_CALLS)
+        self.export_lock, self.scenario_lock = asyncio.Lock(), asyncio.Lock()
 
     @property
     def partitions(self) -> int:
@@ -45,6 +48,15 @@ class Backend:
         if self.context.blend_replica:
             self._require(self.context.blend_replica.follower)
         return self.context.recommender
+
+    def scenarios(self) -> Scenarios:
+        self._require(self.context.scenario_replica.follower)
+        return self.context.scenarios
+
+    def scenario(self, name: str) -> StoredScenario:
+        if stored := self.scenarios().get(name):
+            return stored
+        raise HttpError(404, f"There is no scenario {name!r}. GET /v1/scenarios lists them.")
 
     def tagger(self) -> Tagger:
         self._require(self.context.models.follower)

@@ -126,7 +126,7 @@ def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:
         return StoredScenario("preview", request.scenario)
     if not request.scenario and (request.source or request.candidates is not None):
         return NO_SCENARIO
-    return NO_SCENARIO
+    return backend.scenario(request.scenario or DEFAULT_SCENARIO)
 
 
 def _titled(catalog: Catalog, place: Recommendation) -> Place:

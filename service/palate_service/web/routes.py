@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from palate.records import InvalidRecord
-from palate_service.web import dashboard, lists, queries, updates
+from palate_service.web import dashboard, export, items, lists, queries, scenarios, updates
 from palate_service.web.connections import Connection
 from palate_service.web.guard import APP, MODERATOR
 from palate_service.web.schemas import HttpError, Role
@@ -122,6 +122,13 @@ ROUTES = (
     Route("DELETE", "/v1/users/{user_id}", updates.forget_user, 202),
     Route("DELETE", "/v1/items/{item_id}", updates.erase_item, 202),
     Route("DELETE", "/v1/labels/{message_id}", updates.unlearn_label, 202, MODERATOR),
+    Route("GET", "/v1/users/{user_id}/export", export.export_user),
+    Route("GET", "/v1/items/{item_id}", items.get_item),
+    Route("PATCH", "/v1/items/{item_id}", items.patch_item, 202),
+    Route("GET", "/v1/scenarios", scenarios.list_scenarios),
+    Route("GET", "/v1/scenarios/{name}", scenarios.get_scenario),
+    Route("PUT", "/v1/scenarios/{name}", scenarios.put_scenario),
+    Route("DELETE", "/v1/scenarios/{name}", scenarios.delete_scenario, 202),
     Route("GET", "/v1/users", dashboard.some_users),
     Route("GET", "/v1/items", dashboard.find_items),
     Route("GET", "/v1/stats", dashboard.stats, roles=MODERATOR),

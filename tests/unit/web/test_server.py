@@ -20,6 +20,8 @@ TOKEN = "a-token-of-some-length"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 PROBLEM = "Cannot reach Kafka at its address."
 BODIES = {
+    "/v1/scenarios/{name}": {},
+    "/v1/items/{item_id}": {},
     "/v1/recommendations": {"item_ids": ["a"]},
     "/v1/classify": {"text": "a"},
     "/v1/events": {"user_id": "a", "type": "refresh"},
