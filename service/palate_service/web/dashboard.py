@@ -1,5 +1,6 @@
 """What the dashboard shows: figures, and users and items to look at."""
 
+import asyncio
 from contextlib import suppress
 from math import isinf
 
@@ -10,6 +11,9 @@ from palate_service.errors import Outage
 from palate_service.monitoring.metrics import Metrics
 from palate_service.web import schemas
 from palate_service.web.backend import Backend
+
+# The dashboard waits longer than this, so it can tell a hung Redis from a hung worker.
+REDIS_SECONDS = 2
 
 
 async def some_users(backend: Backend, request: schemas.SomeUsers) -> schemas.UserIds:
@@ -25,20 +29,23 @@ async def some_users(backend: Backend, request: schemas.SomeUsers) -> schemas.Us
 
 
 async def find_items(backend: Backend, request: schemas.ItemSearch) -> schemas.FoundItems:
-    """The item with this id, then those whose title holds every word, shortest title first."""
+    """The item with this id, then those whose title holds every word, best match first.
+
+    Case, accents and punctuation are ignored.
+    """
     catalog = (await backend.recommender()).catalog
-    found = await backend.titles.find(request.q, request.k)
-    return schemas.FoundItems(
-        [schemas.Titled(item_id, catalog.title(item_id)) for item_id in found]
-    )
+    item_ids, is_complete = await backend.titles.find(request.q)
+    page = item_ids[request.offset : request.offset + request.k]
+    items = [schemas.Titled(item_id, catalog.title(item_id)) for item_id in page]
+    return schemas.FoundItems(items, len(item_ids), is_complete)
 
 
 async def stats(backend: Backend, _: schemas.Request) -> schemas.Stats:
     """The deployment's size and this worker's activity. It answers even when not ready."""
     context, settings = backend.context, backend.context.settings
     users = workers = None
-    with suppress(Outage):
-        async with backend.redis_semaphore:
+    with suppress(Outage, TimeoutError):
+        async with asyncio.timeout(REDIS_SECONDS), backend.redis_semaphore:
             users = await context.profiles.count(backend.partitions)
             workers = len(await context.workers.running())
     return schemas.Stats(
