@@ -38,6 +38,7 @@ class Context(Client):
         )
         catalog = self.items.catalog
         self.metrics.filter_lookups = catalog.mask_lookups
+        self.metrics.ready.set_function(lambda: not self.problems)
         ranking = self.blend_replica.blend if self.blend_replica else ContentRanking(catalog)
         self.recommender = Recommender(catalog, ranking, settings.betas)
 

@@ -29,6 +29,7 @@ class Metrics:
             ["group"],
             registry=self.registry,
         )
+        self.ready = Gauge("palate_ready", "1 while the worker is ready", registry=self.registry)
         self.latency = Histogram(
             "palate_event_to_list_seconds",
             "From Kafka's timestamp on the oldest event of a log record to its lists' delivery",

@@ -3,8 +3,7 @@
 import logging
 import re
 import traceback
-from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path
 
 import msgspec
 import orjson
@@ -23,6 +22,7 @@ from palate_service.web.routes import ROUTES, Route
 from palate_service.web.schemas import Caller, Error, HttpError, Live, Ready, Role
 
 MAX_BODY_BYTES = 4_000_000
+STATIC = Path(__file__).with_name("static")
 MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -92,9 +92,9 @@ def _static_handlers() -> dict[str, Handler]:
         return handle
 
     handlers = {
-        f"/static/{file.name}": constant(file.read_bytes(), media_type)
-        for file in (files("palate_service.web") / "static").iterdir()
-        if (media_type := MEDIA_TYPES.get(PurePath(file.name).suffix))
+        f"/static/{file.relative_to(STATIC).as_posix()}": constant(file.read_bytes(), media_type)
+        for file in STATIC.rglob("*")
+        if (media_type := MEDIA_TYPES.get(file.suffix))
     }
     handlers["/"] = handlers.pop("/static/index.html")
     return handlers

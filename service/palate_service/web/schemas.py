@@ -46,6 +46,7 @@ class SomeUsers(Request, frozen=True):
 class ItemSearch(Request, frozen=True):
     q: Annotated[str, Meta(max_length=500, description="An id, or words of a title")] = ""
     k: Count = 10
+    offset: Annotated[int, Meta(ge=0, description="Results to skip")] = 0
 
 
 class ToClassify(Request, frozen=True):
@@ -98,6 +99,8 @@ class UserIds(Record):
 
 class FoundItems(Record):
     items: list[Titled]
+    total: Annotated[int, Meta(description="Matches on all pages")]
+    complete: Annotated[bool, Meta(description="False if there were too many to find them all")]
 
 
 class Accepted(Record):
