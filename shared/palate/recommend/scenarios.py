@@ -91,7 +91,8 @@ class Scenario(ScenarioKeys, frozen=True, kw_only=True):
         keys: dict[str, Any] = {"k": top_k} | _given(self)
         keys |= _given(self.variants[variant]) if variant else {}
         keys |= {"scenario_where": keys.pop("where", None)} | _given(request or PlainKeys())
-        return ListSpec(**keys, filters=filters, exploration_place=min(top_k, DEFAULT_K))
+        keys |= {"filters": filters, "exploration_place": min(top_k, DEFAULT_K)}
+        return ListSpec(**keys)
 
 
 def _given(keys: PlainKeys) -> dict[str, Any]:

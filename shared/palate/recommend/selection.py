@@ -9,7 +9,7 @@ from palate.kernels.arrays import Flags, Rows
 from palate.recommend.attributes import GROUP_ID
 from palate.recommend.catalog import Catalog
 from palate.recommend.filters import keys_of
-from palate.recommend.query import BoostedRows
+from palate.recommend.query import NO_ROWS, BoostedRows
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.spec import ListSpec
 from palate.where.evaluation import Scope
@@ -26,8 +26,8 @@ def select(catalog: Catalog, spec: ListSpec, now: float, hide_context: bool) -> 
     allowed, boosts = catalog.allowed(spec.filters, now), []
     context = known_rows(catalog, spec.item_ids) if spec.item_ids else None
     if spec.where or spec.scenario_where or spec.boosts:
-        (last,) = catalog.rows_of(keys_of(spec.item_ids[-1:] or [""]))
-        item = {} if last == NO_ROW else catalog.attributes.of_row(last)
+        last = known_rows(catalog, spec.item_ids[-1:]) if spec.item_ids else NO_ROWS
+        item = catalog.attributes.of_row(last[0]) if len(last) else {}
         scope = Scope(len(allowed), catalog.attributes.column, spec.params or {}, item)
         for text in filter(None, (spec.scenario_where, spec.where)):
             allowed = allowed & scope.test(parse(text))
@@ -55,7 +55,7 @@ def _with_variants(catalog: Catalog, rows: Rows) -> Flags:
     found = np.zeros(len(catalog.ids), np.bool_)
     if catalog.attributes.has_groups:
         groups = catalog.attributes.column(GROUP_ID)
-        found = groups.holding(groups.values[rows], len(found))
+        found |= groups.holding(groups.values[rows], len(found))
     found[rows] = True
     return found
 

@@ -11,6 +11,7 @@ from palate.kernels.arrays import Flags, Floats, Ragged, Rows, Spans, grown, ind
 from palate.kernels.compiling import kernel
 
 MISSING, NUMBER, STRING, LIST = range(4)  # a boolean is a number, as in Python
+CACHED_MASKS = 16
 RaggedRows = tuple[Spans, Rows]
 
 
@@ -28,6 +29,7 @@ class Column:
         self.code_of: dict[Any, int] = {}
         self.kinds_held: set[int] = set()
         self._postings: RaggedRows | None = None
+        self._masks: dict[tuple[int, ...], Flags] = {}
         self.put(np.arange(len(values), dtype=np.int32), values)
 
     def put(self, rows: Rows, values: Sequence[Any]) -> None:
@@ -48,7 +50,8 @@ class Column:
         held = [dict.fromkeys(v if isinstance(v, list) else () if v is None else [v]) for v in new]
         codes = [code_of.setdefault(value, len(code_of)) for value in chain.from_iterable(held)]
         self.codes.put(rows, [*map(len, held)], np.array(codes, np.int32))
-        self.kinds_held, self._postings = set(np.bincount(self.kinds).nonzero()[0].tolist()), None
+        self.kinds_held = set(np.bincount(self.kinds).nonzero()[0].tolist())
+        self._postings, self._masks = None, {}
 
     @property
     def postings(self) -> RaggedRows:
@@ -63,9 +66,16 @@ class Column:
         return self._postings
 
     def holding(self, values: Iterable[Any], size: int) -> Flags:
-        """Whether each of the first `size` rows is, or is a list with, one of these values."""
+        """Whether each of the first `size` rows is, or is a list with, one of these values.
+
+        Do not change the result: it is kept, since a few values are usually asked for often.
+        """
         codes = [self.code_of[value] for value in values if value in self.code_of]
-        return rows_with(self.postings, np.array(codes, np.int32), size)
+        if (key := (size, *codes)) not in self._masks:
+            if len(self._masks) == CACHED_MASKS:
+                del self._masks[next(iter(self._masks))]
+            self._masks[key] = rows_with(self.postings, np.array(codes, np.int32), size)
+        return self._masks[key]
 
 
 def kind_of(value: object) -> int:

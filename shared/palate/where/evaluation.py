@@ -69,8 +69,10 @@ class Scope(NamedTuple):
                 pairs = zip(ops, pairwise(map(self._operand, [left, *rights])), strict=True)
                 return reduce(np.logical_and, [self._compare(type(op), *two) for op, two in pairs])
         operand = self._operand(node)
-        if isinstance(operand, np.ndarray) or (isinstance(operand, Column) and self._is(operand)):
-            return abs(self._numbers(operand)) > 0
+        if isinstance(operand, Column) and self._is(operand):
+            return (operand.kinds[: self.size] == NUMBER) & ~operand.holding([0], self.size)
+        if isinstance(operand, np.ndarray):
+            return abs(operand) > 0
         return self._values(operand).astype(np.bool_)
 
     def _operand(self, node: ast.expr) -> Operand:

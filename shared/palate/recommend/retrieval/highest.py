@@ -1,8 +1,12 @@
 """Retrieval for a source that has a score for every row."""
 
+from heapq import heapreplace
+
 import numpy as np
+from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Floats, Rows, spans_of
+from palate.kernels.compiling import kernel
 from palate.recommend.query import Query
 from palate.recommend.retrieval.candidates import Retrieved
 
@@ -10,23 +14,15 @@ from palate.recommend.retrieval.candidates import Retrieved
 def highest(query: Query, scores: Floats, eligible: Flags) -> tuple[Rows, Floats]:
     """Enough of the best eligible rows to fill any list, and the requested ones, with boosts.
 
-    Ties go by key, since workers number their rows differently, or in the order of
-    the `candidates`.
+    Ties go by key, since workers number their rows differently, or in the `candidates`' order.
     """
     keys, count = query.catalog.keys, query.depth + query.most_excluded
-    rows = np.flatnonzero(eligible).astype(np.int32)
-    own = scores[rows] * query.odds(rows) if query.boosts else scores[rows]
-    if len(rows) > count > 0:
-        least = np.partition(own, -count)[-count]
-        above, tied = rows[own > least], rows[own == least]
-        room = count - len(above)
-        rows = np.concatenate([above, tied[np.argpartition(keys[tied], room - 1)[:room]]])
-    rows = rows[keys[rows].argsort()]
+    boosted = scores * query.odds(slice(None)) if query.boosts else scores
+    rows = _best(boosted, eligible, keys, count)
     if len(query.requested):
         rows = np.concatenate([rows[:0] if query.spec.candidates else rows, query.requested])
-    own = scores[rows] * query.odds(rows)
-    order = np.argsort(-own, kind="stable")
-    return rows[order], own[order]
+    rows = rows[np.argsort(-boosted[rows], kind="stable")]
+    return rows, boosted[rows]
 
 
 def for_all(query: Query, scores: Floats) -> Retrieved:
@@ -35,3 +31,14 @@ def for_all(query: Query, scores: Floats) -> Retrieved:
     return Retrieved(
         spans_of([len(rows)]), rows, query.depth + len(query.requested), own.astype(np.float32)
     )
+
+
+@kernel
+def _best(scores: Floats, eligible: Flags, keys: NDArray[np.int64], count: int) -> Rows:
+    """Up to `count` eligible rows, in falling order of score and then rising order of key."""
+    heap, least = [(-np.inf, 0, -1)] * max(1, count), (-np.inf, 0, -1)
+    for row in range(len(eligible)):
+        if scores[row] >= least[0] and eligible[row] and (scores[row], ~keys[row], row) > least:
+            heapreplace(heap, (scores[row], ~keys[row], row))
+            least = heap[0]
+    return np.array([row for _, _, row in sorted(heap)[::-1][:count] if row >= 0], np.int32)
