@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -117,3 +118,31 @@ def test_exports_take_flags_and_scenarios(palate, tmp_path):
     failed = palate.run("export", "similar", *files, "--where", "prize > 1", check=False)
     assert failed.returncode == 1
     assert re.fullmatch(r"palate: .*no item has the attribute `prize`\n", failed.stderr)
+
+
+def test_concurrent_requests_get_the_answers_that_they_would_alone(palate):
+    queries = ["", "?k=2", "?source=popular", "?where=prize"]
+    paths = [f"/v1/users/{user}/recommendations{query}" for user, _ in ORDERS for query in queries]
+
+    def answer(path):
+        status, body = palate.workers[0].request(path)
+        return status, ids(body) if status == 200 else body
+
+    alone = list(map(answer, paths))
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(answer, paths * 3)) == alone * 3
+    assert len({str(each) for each in alone}) > 4
+
+
+def test_an_event_can_wait_for_the_list_that_reflects_it(palate):
+    request, met = palate.workers[0].request, set()
+    for item in ITEMS[:3]:
+        met.add(item["item_id"])
+        event = {"user_id": "waiter", "type": "view", "item_id": item["item_id"], "sandbox": True}
+        status, answer = request("/v1/events?wait=true", event)
+        assert (status, answer["accepted"]) == (202, 1)
+        assert set(ids(answer["list"])) == {item["item_id"] for item in ITEMS} - met
+    merge = {"user_id": "account", "type": "merge", "from_user_id": "waiter"}
+    assert not met & set(ids(request("/v1/events?wait=true", merge)[1]["list"]))
+    assert request("/v1/events?wait=true", [event, merge])[0] == 400
+    assert request("/v1/events?wait=true&scenario=nope", event)[0] == 404

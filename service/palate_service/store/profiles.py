@@ -4,6 +4,7 @@ One key per partition means that Redis cannot lose or evict users without losing
 which is how the loss is noticed.
 """
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -152,8 +153,27 @@ class ProfileStore:
 
     async def user(self, user_id: str, partitions: int) -> User | None:
         """One user, for any worker to read."""
-        found = await self._read({user_id: user_id.encode()}, partitions)
-        return decode_user(found[user_id]) if found and user_id else None
+        (found,) = await self.users([user_id], partitions)
+        if isinstance(found, Outage):
+            raise found
+        return found
+
+    async def users(self, user_ids: list[str], partitions: int) -> list[User | Outage | None]:
+        """In one round trip. A user whose partition is healing has that error in their place."""
+        by_partition: dict[int, list[str]] = defaultdict(list)
+        for user_id in user_ids:
+            by_partition[partition_of(user_id.encode(), partitions)].append(user_id)
+        replies = await self._redis.pipeline(
+            [("HMGET", self._key(p), CHECKPOINT, *own) for p, own in by_partition.items()]
+        )
+        found: dict[str, User | Outage] = {}
+        for own, (checkpoint, *users) in zip(by_partition.values(), replies, strict=True):
+            try:
+                _refuse_if_healing(checkpoint)
+                found |= {u: decode_user(s) for u, s in zip(own, users, strict=True) if s and u}
+            except Outage as healing:
+                found |= dict.fromkeys(own, healing)
+        return [found.get(user_id) for user_id in user_ids]
 
     async def markers(self, user_ids: Iterable[str], partitions: int) -> dict[str, ErasureMarker]:
         found = await self._read({u: _marker_field(u) for u in user_ids}, partitions)

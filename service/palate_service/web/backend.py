@@ -1,18 +1,27 @@
 """The worker's parts as requests may use them: only once they are ready."""
 
 import asyncio
+import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+
+import msgspec
 
 from palate.classify.tagger import Tagger
 from palate.decoding import RecordDecoder
+from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import Scenarios, StoredScenario
+from palate.recommend.spec import ListSpec
 from palate.recommend.users import User
+from palate.records import Recommendation
 from palate_service.client.inputs import Keyed
 from palate_service.context import Context
 from palate_service.errors import Outage
 from palate_service.stream.follower import Follower
+from palate_service.web.batching import Batcher
 from palate_service.web.schemas import HttpError
 from palate_service.web.titles import TitleSearch
 
@@ -27,6 +36,8 @@ class Backend:
         self.context = context
         self.decoder = RecordDecoder(context.settings.limits)  # stricter than the topics' own
         self.batcher = SendBatcher(context.inputs.send)
+        self.user: Batcher[str, User | None] = Batcher(self._users)
+        self.ranked = Batcher(self._rank)
         self.titles = TitleSearch(context.items.catalog)
         self.redis_semaphore = asyncio.Semaphore(MAX_REDIS_CALLS)
         self.export_lock, self.scenario_lock = asyncio.Lock(), asyncio.Lock()
@@ -36,10 +47,6 @@ class Backend:
         if not self.context.log.known_partitions:
             raise self._not_ready()
         return self.context.log.known_partitions
-
-    async def user(self, user_id: str) -> User | None:
-        async with self.redis_semaphore:
-            return await self.context.profiles.user(user_id, self.partitions)
 
     async def recommender(self) -> Recommender:
         """Use it at once: by the next `await`, the catalog may be reloading."""
@@ -62,6 +69,25 @@ class Backend:
         self._require(self.context.models.follower)
         return self.context.models.tagger
 
+    async def _users(self, user_ids: list[str]) -> list[User | Outage | None]:
+        return await self.context.profiles.users(user_ids, self.partitions)
+
+    async def _rank(self, asked: list[tuple[Profile, ListSpec]]) -> list[list[Recommendation]]:
+        """Requests with the same spec are ranked together, which is several times cheaper."""
+        recommender, by_spec = await self.recommender(), defaultdict(list)
+        for position, (_, spec) in enumerate(asked):
+            by_spec[msgspec.msgpack.encode(spec)].append(position)
+        lists: dict[int, list[Recommendation]] = {}
+        for positions in by_spec.values():
+            profiles, spec = [asked[at][0] for at in positions], asked[positions[0]][1]
+            lists |= zip(
+                positions, recommender.lists(profiles, spec, time.time()).items, strict=True
+            )
+            if len(lists) < len(asked):
+                await asyncio.sleep(0)  # so that many unlike requests do not hold up the agents
+                recommender = await self.recommender()
+        return [lists[position] for position in range(len(asked))]
+
     def _require(self, follower: Follower) -> None:
         if not follower.ready.is_set():
             raise self._not_ready()
@@ -70,32 +96,19 @@ class Backend:
         return Outage(" ".join(["The worker is not ready.", *self.context.problems]))
 
 
-@dataclass
-class _TopicQueue:
-    waiting: list[Keyed] = field(default_factory=list)
-    next_send: asyncio.Task[None] | None = None  # the send that will take those waiting
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
 class SendBatcher:
-    """Records that come while a send is under way share the next one, in order of arrival.
-
-    So a busy API makes few round trips, and an outage fails every waiting request at once.
-    """
+    """A `Batcher` for each topic."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
-        self._queues: dict[str, _TopicQueue] = {}
+        self._by_topic: dict[str, Batcher[Sequence[Keyed], None]] = {}
 
     async def send(self, topic: str, records: Sequence[Keyed]) -> None:
         """Return once Kafka has the records."""
-        queue = self._queues.setdefault(topic, _TopicQueue())
-        queue.waiting += records
-        if queue.next_send is None:
-            queue.next_send = asyncio.create_task(self._flush(topic, queue))
-        await asyncio.shield(queue.next_send)
+        if topic not in self._by_topic:
+            self._by_topic[topic] = Batcher(partial(self._send_all, topic))
+        await self._by_topic[topic](records)
 
-    async def _flush(self, topic: str, queue: _TopicQueue) -> None:
-        async with queue.lock:
-            records, queue.waiting, queue.next_send = queue.waiting, [], None
-            await self._send(topic, records)
+    async def _send_all(self, topic: str, parts: list[Sequence[Keyed]]) -> list[None]:
+        await self._send(topic, list(chain.from_iterable(parts)))
+        return [None] * len(parts)

@@ -4,11 +4,19 @@ import time
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, force_setattr
 
 from palate.recommend.catalog import Catalog
-from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario, ScenarioName, StoredScenario
-from palate.recommend.spec import Ids, ListRequest, Offset, PlainKeys
+from palate.recommend.profile import Profile
+from palate.recommend.recommender import Recommender
+from palate.recommend.scenarios import (
+    DEFAULT_SCENARIO,
+    ListOrigin,
+    Scenario,
+    ScenarioName,
+    StoredScenario,
+)
+from palate.recommend.spec import Ids, ListRequest, ListSpec, Offset, PlainKeys
 from palate.records import Because, Filters, Id, InvalidRecord, Recommendation, Record
 from palate_service.web.backend import Backend
 from palate_service.web.queries import check_known, profile_or_new
@@ -45,6 +53,11 @@ class AnyList(ListRequest, frozen=True, kw_only=True):
         ScenarioName | Scenario | None, Meta(description="Its name, or to try one, its keys")
     ] = None
     filters: ListFilters = field(default_factory=ListFilters)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.user_id is not None:
+            force_setattr(self, "user_id", str(self.user_id))
 
 
 class TitledBecause(Because):
@@ -97,27 +110,40 @@ async def similar_items(
 
 async def any_list(backend: Backend, request: AnyList) -> TitledList:
     """A list for a user, a context of items, both or neither. Nothing is stored."""
-    settings = backend.context.settings
-    user_id = None if request.user_id is None else str(request.user_id)
-    if user_id is not None and not 0 < len(user_id.encode()) <= settings.limits.max_id_bytes:
-        raise InvalidRecord(f"`user_id` must be 1 to {settings.limits.max_id_bytes} bytes long")
-    profile = None if user_id is None else await profile_or_new(backend, user_id)
-    recommender, stored = await backend.recommender(), _scenario_of(backend, request)
-    recommender.check_names(request)
-    origin = stored.origin(user_id)
-    filters = settings.filters & request.filters
-    spec = stored.scenario.spec(settings.top_k, filters, request, origin.variant)
+    if request.user_id is None:
+        return await list_for(backend, request, None)
+    most = backend.context.settings.limits.max_id_bytes
+    if not 0 < len(request.user_id.encode()) <= most:
+        raise InvalidRecord(f"`user_id` must be 1 to {most} bytes long (max_id_bytes)")
+    return await list_for(backend, request, await profile_or_new(backend, request.user_id))
+
+
+async def list_for(backend: Backend, request: AnyList, profile: Profile | None) -> TitledList:
+    recommender = await backend.recommender()
+    origin, spec = plan(backend, recommender, request)
     if profile is None:
         places = recommender.visitor_list(spec, time.time())
     else:
-        (places,) = recommender.lists([profile], spec, time.time()).items
+        places = await backend.ranked((profile, spec))
     return TitledList(
-        user_id=user_id,
+        user_id=request.user_id,
         items=[_titled(recommender.catalog, place) for place in places],
         list_id=origin.list_id_of(places),
         scenario=origin.scenario,
         variant=origin.variant,
     )
+
+
+def plan(
+    backend: Backend, recommender: Recommender, request: AnyList
+) -> tuple[ListOrigin, ListSpec]:
+    """Everything that can refuse a request is here, so that none fails the others in its batch."""
+    settings, stored = backend.context.settings, _scenario_of(backend, request)
+    origin, filters = stored.origin(request.user_id), settings.filters & request.filters
+    spec = stored.scenario.spec(settings.top_k, filters, request, origin.variant)
+    recommender.check_names(request)
+    recommender.ranking_for(spec.source, spec.ranking)
+    return origin, spec
 
 
 def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:

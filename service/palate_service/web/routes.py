@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from palate.records import InvalidRecord
-from palate_service.web import dashboard, export, items, lists, queries, scenarios, updates
+from palate_service.web import dashboard, events, export, items, lists, queries, scenarios, updates
 from palate_service.web.connections import Connection
 from palate_service.web.guard import APP, MODERATOR
 from palate_service.web.schemas import HttpError, Role
@@ -116,7 +116,7 @@ ROUTES = (
     Route("GET", "/v1/users/{user_id}/profile", queries.user_profile),
     Route("GET", "/v1/users/{user_id}/explanations/{item_id}", queries.explanation),
     Route("POST", "/v1/classify", queries.classify, roles=APP + MODERATOR),
-    Route("POST", "/v1/events", updates.post_events, 202, APP),
+    Route("POST", "/v1/events", events.send_events, 202, APP),
     Route("POST", "/v1/items", updates.post_items, 202),
     Route("POST", "/v1/labels", updates.post_labels, 202, MODERATOR),
     Route("DELETE", "/v1/users/{user_id}", updates.forget_user, 202),

@@ -72,6 +72,9 @@ class User(Struct, array_like=True, omit_defaults=True, gc=False):
     merged: tuple[Merge, ...] = ()  # the ids whose histories are in the profile
     awaited: dict[int, float] = {}  # by merge, the decay of a history that is on its way
 
+    def has_applied(self, event_id: str) -> bool:
+        return _hashed(event_id) in self.recent_ids
+
 
 class Delivery(NamedTuple):
     """An event as it reaches its user."""

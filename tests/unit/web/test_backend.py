@@ -2,6 +2,7 @@ import asyncio
 
 from palate_service.errors import Outage
 from palate_service.web.backend import SendBatcher
+from palate_service.web.batching import Batcher
 
 
 def outcomes_and_sends(failing_send=None):
@@ -34,3 +35,13 @@ def test_a_failed_send_fails_its_own_requests_only_and_is_not_repeated():
     outcomes, sends = outcomes_and_sends(failing_send=2)
     assert [isinstance(outcome, Outage) for outcome in outcomes] == [False, True, True, False]
     assert sends[-1] == ["e"]
+
+
+def test_an_error_that_is_one_calls_own_fails_no_other():
+    async def halve(numbers):
+        return [ValueError(n) if n % 2 else n // 2 for n in numbers]
+
+    async def calls():
+        return await asyncio.gather(*map(Batcher(halve), [2, 3, 4]), return_exceptions=True)
+
+    assert list(map(repr, asyncio.run(calls()))) == ["1", "ValueError(3)", "2"]
