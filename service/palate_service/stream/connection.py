@@ -7,13 +7,16 @@ a time. confluent-kafka describes, creates and configures topics.
 import asyncio
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 from aiokafka import errors
 
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
+
+if TYPE_CHECKING:
+    from palate_service.stream.oauth import TokenProvider
 
 TIMEOUT_SECONDS = 10.0
 
@@ -34,7 +37,7 @@ class Connection:
             "metadata_max_age_ms": 5000,  # a frozen broker never says that it has lost a partition
         }
         trusted = ssl.get_default_verify_paths()  # so that both clients trust the same ones
-        options = {
+        options: dict[str, Any] = {
             "bootstrap.servers": self.address,
             "client.id": "palate",
             "security.protocol": protocol,
@@ -50,13 +53,37 @@ class Connection:
             "topic.metadata.refresh.interval.ms": 5000,
             "log_level": 0,
         }
+        self._tokens: TokenProvider | None = None
+        if servers.kafka_token_url:
+            from palate_service.stream import oauth  # only now, as aiohttp is slow to load
+
+            self._tokens = oauth.TokenProvider(servers)
+            self.aiokafka_options["sasl_oauth_token_provider"] = self._tokens
+            options["oauth_cb"] = self._tokens.for_librdkafka
         self.confluent_options: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
 
+    async def renew_token(self) -> None:
+        """Call it before each use of confluent-kafka, which cannot wait for a token itself."""
+        if self._tokens:
+            with suppress(ConnectionError):
+                await self._tokens.token()
+            if not self._tokens.current:
+                raise self.login_failed()
+
     def unreachable(self) -> Outage:
+        if self._tokens and (outage := self._tokens.outage):
+            return outage
         return Outage(
             f"Cannot reach Kafka at {self.address}. Start it (`palate up` runs one), "
             "or check PALATE_KAFKA_URL and the TLS and SASL settings."
         )
+
+    def login_failed(self) -> Outage:
+        refused = f"Kafka at {self.address} refused the login. Check"
+        if self._tokens:
+            advice = "that it accepts the token's issuer and audience, and kafka_sasl_extensions"
+            return self._tokens.outage or Outage(f"{refused} {advice}.")
+        return Outage(f"{refused} kafka_username, kafka_password and kafka_sasl_mechanism.")
 
     def too_slow(self, purpose: str) -> Outage:
         return Outage(f"Kafka at {self.address} did not {purpose} within {TIMEOUT_SECONDS:g} s.")
