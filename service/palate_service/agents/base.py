@@ -1,12 +1,19 @@
 """What Palate's agents have in common."""
 
-from palate.mapping import Translator
+from collections.abc import Callable
+from typing import TypeVar
+
+from palate.records import InvalidRecord
+from palate_service.client.sources import SourceReader
 from palate_service.context import Context
-from palate_service.stream.agent import Agent, Assignment
+from palate_service.process import in_background
+from palate_service.stream.agent import Agent, Assignment, Batch
 from palate_service.stream.cluster import Commit
 from palate_service.stream.records import Incoming
 from palate_service.topics import Subscription
-from palate_service.topics.dead_letters import DeadLetters
+from palate_service.topics.dead_letters import DeadLetters, Refusal
+
+T = TypeVar("T")
 
 
 class PalateAgent(Agent):
@@ -21,18 +28,19 @@ class PalateAgent(Agent):
 
 
 class InputAgent(PalateAgent):
-    """Reads events or messages, from Palate's own topic or from a source."""
+    """Reads records from Palate's own topic or from a source."""
 
     def __init__(self, context: Context, subscription: Subscription) -> None:
         super().__init__(context, subscription)
-        self._source = subscription.source
-        self._translator = Translator(self._source) if self._source else None
+        self.source = source = subscription.source
+        servers = context.settings.servers
+        self.reader = SourceReader(source, servers, context.decoder) if source else None
         self._first_topic_id: str | None = None
         self._first_partitions = 0  # how many the topic had when the group first read it
 
     async def take_over(self, assignment: Assignment) -> dict[int, int]:
         """A source's `start` holds only for the partitions that it had at first."""
-        topic, starts, source = assignment.topic, assignment.resume_offsets(), self._source
+        topic, starts, source = assignment.topic, assignment.resume_offsets(), self.source
         self._first_topic_id = self._first_topic_id or topic.id
         noted = [
             c.metadata.partition(" ")[0] for c in assignment.commits.values() if c.is_on(topic)
@@ -53,11 +61,31 @@ class InputAgent(PalateAgent):
     def commit_for(self, partition: int, position: int) -> Commit:
         return Commit(position, str(self._first_partitions))
 
+    async def read_each(
+        self, batch: Batch, read: Callable[[Incoming], T | None]
+    ) -> tuple[list[T], list[Refusal]]:
+        """What `read` gives for each record that it does not ignore, and those that it refuses."""
+        found: list[T] = []
+        refusals: list[Refusal] = []
+
+        def read_all() -> None:
+            for record in batch.all_records():
+                try:
+                    if (result := read(record)) is not None:
+                        found.append(result)
+                except InvalidRecord as error:
+                    refusals.append((record, error))
+
+        if batch.records and self.reader and self.reader.may_block:
+            await in_background(read_all)
+        else:
+            read_all()
+        return found, refusals
+
     def translated_value(self, record: Incoming) -> bytes | None:
-        """A record's value, translated if its topic is someone else's. None if it is ignored."""
-        value = self.context.decoder.check_size(record.value)
-        if self._translator is None:
-            return value
-        if (translated := self._translator.translate(value)) is None:
+        """An event or a message, translated if its topic is a source. None if it is ignored."""
+        if self.reader is None:
+            return self.context.decoder.check_size(record.value)
+        if (translated := self.reader.translate(record.value, record.headers)) is None:
             self.context.metrics.ignored.labels(record.topic).inc()
         return translated

@@ -1,13 +1,12 @@
 """Events in: validate each, weigh it, and forward it to the log partition that owns its user."""
 
 from palate.recommend.events import Action, WeighedEvent, weigh
-from palate.records import Event, InvalidRecord
 from palate_service.agents.base import InputAgent
 from palate_service.client.inputs import source_ends
 from palate_service.stream.agent import Assignment, Batch, FetchOptions
 from palate_service.stream.cluster import Commit
 from palate_service.stream.records import Incoming, header, written_at
-from palate_service.topics.dead_letters import FIRST_WRITTEN, Refusal, first_written_at
+from palate_service.topics.dead_letters import FIRST_WRITTEN, first_written_at
 from palate_service.topics.id_changes import refuse_if_older_records_remain
 
 
@@ -29,15 +28,7 @@ class Intake(InputAgent):
         return Commit(position, f"{metadata} {self._last_times[partition]}")
 
     async def process(self, batch: Batch) -> None:
-        events: list[WeighedEvent] = []
-        refusals: list[Refusal] = []
-        for record in batch.all_records():
-            try:
-                if (value := self.translated_value(record)) is not None:
-                    events.append(self._weighed(self.context.decoder.event(value), record))
-            except InvalidRecord as error:
-                refusals.append((record, error))
-
+        events, refusals = await self.read_each(batch, self._weighed)
         alpha = self.context.settings.betas.alpha
         oldest = min((records[0].timestamp for records in batch.records.values()), default=0)
         await self.context.log.append(self.publisher, events, batch.topic.id, alpha, oldest)
@@ -45,8 +36,10 @@ class Intake(InputAgent):
         self._last_times |= {n: written_at(records[-1]) for n, records in batch.records.items()}
         self.context.metrics.events.inc(len(events))
 
-    def _weighed(self, event: Event, record: Incoming) -> WeighedEvent:
-        betas = self.context.settings.betas
+    def _weighed(self, record: Incoming) -> WeighedEvent | None:
+        if (value := self.translated_value(record)) is None:
+            return None
+        event, betas = self.context.decoder.event(value), self.context.settings.betas
         weighed = weigh(event, betas, record.partition, record.offset, written_at(record))
         if record.headers:
             if header(record, FIRST_WRITTEN):

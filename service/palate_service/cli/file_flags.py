@@ -8,9 +8,8 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 import typer
 
-from palate.mapping import is_field
+from palate.mapping import CONTRACT, is_field
 from palate_service.errors import UserError
-from palate_service.files.names import CONTRACT
 from palate_service.files.options import Kind, ReadOptions
 
 Command = Callable[..., None]

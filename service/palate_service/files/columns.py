@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-from palate.mapping import is_field
+from palate.mapping import CONTRACT, is_field
 from palate_service.errors import UserError
 from palate_service.files.names import (
-    CONTRACT,
     WITHOUT_ITEM,
     decided_field,
     normalized,

@@ -6,11 +6,11 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from palate.mapping import getter, json_object
+from palate.mapping import CONTRACT, getter, json_object
 from palate.records import InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.columns import Columns
-from palate_service.files.names import CONTRACT, REQUIRED, WITHOUT_ITEM
+from palate_service.files.names import REQUIRED, WITHOUT_ITEM
 from palate_service.files.text_file import Progress, TextFile
 
 _MAX_PATHS = 500

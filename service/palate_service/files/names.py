@@ -2,15 +2,8 @@
 
 import re
 
-from palate.records import Event, Item, Label, Message
-from palate_service.files.options import Kind
+from palate.mapping import CONTRACT, Kind
 
-CONTRACT: dict[Kind, tuple[str, ...]] = {
-    "items": Item.__struct_fields__,
-    "events": Event.__struct_fields__,
-    "labels": Label.__struct_fields__,
-    "messages": Message.__struct_fields__,
-}
 REQUIRED: dict[Kind, tuple[str, ...]] = {
     "items": ("item_id",),
     "events": ("user_id", "type"),

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from palate.mapping import Kind as Kind
 from palate.records import ModelName
-
-Kind = Literal["items", "events", "labels", "messages"]
 
 
 class ReadOptions(Struct, frozen=True, kw_only=True):

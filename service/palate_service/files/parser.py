@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from palate.decoding import RecordDecoder
-from palate.mapping import IGNORE, content_id, encode_json, getter, nest_fields, our_type
+from palate.mapping import CONTRACT, IGNORE, content_id, encode_json, getter, nest_fields, our_type
 from palate.recommend.betas import BUILT_IN_TYPES, READ_TYPES, SHOP_BETAS, Betas
 from palate.records import Event, InputRecord, InvalidRecord
 from palate_service.errors import UserError
@@ -15,7 +15,6 @@ from palate_service.files.cells import Cells
 from palate_service.files.columns import Columns
 from palate_service.files.json_lines import JsonLines, is_json, parsed
 from palate_service.files.names import (
-    CONTRACT,
     OTHER_TYPE_NAMES,
     REQUIRED,
     decided_field,

@@ -29,7 +29,9 @@ class Embedder:
                 tokenizer.encode, padding=None, truncation=Truncation(MAX_TOKENS)
             )
         except ImportError:
-            raise UserError("--embed needs more packages: pip install 'palate[embed]'") from None
+            raise UserError(
+                "--embed needs more: in Palate's folder, pip install '.[embed]'"
+            ) from None
         except Exception as error:  # The three libraries share no class of error.
             raise UserError(f"--embed {model} is not a folder or a hub's model: {error}") from None
         self._inputs = [each.name for each in self._session.get_inputs()]
