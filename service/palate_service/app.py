@@ -10,6 +10,7 @@ from functools import cache
 from palate_service.agents.auditor import Auditor
 from palate_service.agents.checker import ItemChecker, LabelChecker
 from palate_service.agents.eraser import Eraser
+from palate_service.agents.forwarder import Forwarder
 from palate_service.agents.intake import Intake
 from palate_service.agents.patcher import Patcher
 from palate_service.agents.recommender.agent import RecommenderAgent
@@ -28,6 +29,13 @@ def create_app(settings: Settings, cluster: Cluster | None = None) -> PalateApp:
     context = Context(settings, cluster)
     topics, recommending = context.topics, RecommenderAgent(context)
     app = PalateApp(Worker(context, Sweeper(context, recommending)))
+
+    for source in topics.forwarders:
+
+        @app.agent(app.feed(Forwarder(context, source)), name=source.group)
+        async def forwarder(batches: Batches) -> None:
+            """Copy a source's items or labels to Palate's own topic."""
+            await app.process(batches)
 
     for events in topics.intakes:
 

@@ -8,8 +8,7 @@ import msgspec
 from palate.records import InvalidRecord, Message, Review, Tag
 from palate_service.agents.base import InputAgent
 from palate_service.stream.agent import Assignment, Batch, FetchOptions
-from palate_service.stream.records import Outgoing, partition_of
-from palate_service.topics.dead_letters import Refusal
+from palate_service.stream.records import Incoming, Outgoing, partition_of
 
 MAX_KEY_BYTES = 10_000  # a tag repeats its message's key, and must fit in a record
 
@@ -25,18 +24,8 @@ class TaggerAgent(InputAgent):
 
     async def process(self, batch: Batch) -> None:
         await self.context.models.follower.ready.wait()
-        keys: list[bytes | None] = []
-        messages: list[Message] = []
-        refusals: list[Refusal] = []
-        for record in batch.all_records():
-            try:
-                if record.key and len(record.key) > MAX_KEY_BYTES:
-                    raise InvalidRecord(f"the key is over {MAX_KEY_BYTES} bytes", "bad_key")
-                if (value := self.translated_value(record)) is not None:
-                    messages.append(self.context.decoder.message(value))
-                    keys.append(record.key)
-            except InvalidRecord as error:
-                refusals.append((record, error))
+        keyed, refusals = await self.read_each(batch, self._keyed_message)
+        keys, messages = [key for key, _ in keyed], [message for _, message in keyed]
 
         tags = self.context.models.tagger.tag(messages) if messages else []
         outgoing: dict[int, list[Outgoing]] = defaultdict(list)
@@ -48,6 +37,12 @@ class TaggerAgent(InputAgent):
             await self._send_for_review(messages, tags)
         await self.dead_letters.send(refusals)
         self.context.metrics.tags.inc(len(tags))
+
+    def _keyed_message(self, record: Incoming) -> tuple[bytes | None, Message] | None:
+        if record.key and len(record.key) > MAX_KEY_BYTES:
+            raise InvalidRecord(f"the key is over {MAX_KEY_BYTES} bytes", "bad_key")
+        value = self.translated_value(record)
+        return None if value is None else (record.key, self.context.decoder.message(value))
 
     async def _send_for_review(self, messages: list[Message], tags: list[Tag]) -> None:
         # Sampled by id, so that a replay picks the same messages.

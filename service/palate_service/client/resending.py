@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
+from functools import cache
 
 from msgspec import Struct, field
 
 from palate.decoding import RecordDecoder, ignore_quietly
-from palate.mapping import Translator
 from palate.recommend.events import Action
 from palate.records import Event, InvalidRecord, Label
 from palate.times import DAY_MS
 from palate_service.client import Client
 from palate_service.client.inputs import Inputs, Keyed, keyed
+from palate_service.client.sources import SourceReader
 from palate_service.store.resent import ResentStore
 from palate_service.stream.reader import read_range, read_topic
 from palate_service.stream.records import Incoming, header, number_in_header
@@ -64,6 +65,9 @@ class Resender:
         self._client, self._topics = client, client.topics
         self._decoder = RecordDecoder(client.settings.limits, ignore_quietly)
         self._sources = {source.topic: source for source in client.settings.sources}
+        self._reader = cache(
+            lambda topic: SourceReader(self._sources[topic], client.settings.servers, self._decoder)
+        )
         self._publisher, self._outcome = client.publisher(), Resent()
         self._forgotten: set[str] | None = None
 
@@ -86,24 +90,24 @@ class Resender:
         by_origin = {
             f"{letter.topic} {letter.partition} {letter.offset}": letter for letter in letters
         }
-        by_topic: dict[str, dict[str, Keyed]] = {}
+        by_topic: dict[str, list[tuple[str, Keyed]]] = {}
         for origin, is_sent in (await store.are_sent(list(by_origin))).items():
             try:
                 if is_sent:
                     raise InvalidRecord("already sent again")
-                topic, record = self._accepted(by_origin[origin])
-                await self._refuse_if_forgotten(record[1], by_origin[origin])
-                by_topic.setdefault(topic, {})[origin] = record
+                topic, accepted = self._accepted(by_origin[origin])
+                await self._refuse_if_forgotten(accepted[-1][1], by_origin[origin])
+                by_topic.setdefault(topic, []).extend((origin, record) for record in accepted)
             except InvalidRecord as error:
                 self._outcome.skipped[str(error)] += 1
         for topic, records in by_topic.items():
-            written = [by_origin[o].first_written_at or by_origin[o].time for o in records]
+            written = [by_origin[o].first_written_at or by_origin[o].time for o, _ in records]
             times = [[(FIRST_WRITTEN, b"%d" % time)] for time in written]
             outgoing = Inputs.partitioned(
-                await self._client.inputs.topic(topic), records.values(), times
+                await self._client.inputs.topic(topic), (record for _, record in records), times
             )
             await self._publisher.publish(topic, outgoing)
-            await store.mark_sent(list(records))
+            await store.mark_sent([origin for origin, _ in records])
             self._outcome.sent += len(records)
 
     async def _refuse_if_forgotten(self, record: object, letter: DeadLetter) -> None:
@@ -134,23 +138,27 @@ class Resender:
             }
         return self._forgotten
 
-    def _accepted(self, letter: DeadLetter) -> tuple[str, Keyed]:
+    def _accepted(self, letter: DeadLetter) -> tuple[str, list[Keyed]]:
         """A record from someone else's topic goes to Palate's own, translated."""
         topic, value, topics, decoder = letter.topic, letter.value, self._topics, self._decoder
         if letter.cut:
             raise InvalidRecord("the dead letter holds only a part of the record")
         if source := self._sources.get(topic):
-            topic, value = getattr(topics, source.kind), Translator(source).translate(value)
-            if value is None:
+            topic, reader = getattr(topics, source.kind), self._reader(topic)
+            if source.kind in ("items", "labels"):
+                if changes := reader.changes(letter.key, value):
+                    return topic, changes
+                raise InvalidRecord("it is now ignored")
+            if (value := reader.translate(value)) is None:
                 raise InvalidRecord("its type is now ignored")
         if topic == topics.events:
             event = decoder.event(value)
             self._client.settings.betas.beta(event)
-            return topic, keyed(event)
+            return topic, [keyed(event)]
         if topic == topics.messages:
-            return topic, keyed(decoder.message(value))
+            return topic, [keyed(decoder.message(value))]
         if topic == topics.items:
-            return topic, decoder.keyed_item(letter.key, value)
+            return topic, [decoder.keyed_item(letter.key, value)]
         if topic == topics.labels:
-            return topic, decoder.keyed_label(letter.key, value)
+            return topic, [decoder.keyed_label(letter.key, value)]
         raise InvalidRecord(f"{topic} is not one of the input topics")

@@ -6,15 +6,17 @@ from msgspec import Meta, Struct, field
 
 from palate.classify.options import TaggerOptions
 from palate.decoding import Limits
-from palate.mapping import Source
 from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.records import Filters
+from palate.sources import Source
 from palate_service.settings.redis_url import RedisUrl
 
-SECRETS = frozenset({"kafka_password", "http_token", "http_app_token", "http_moderator_token"})
+SECRETS = frozenset({"kafka_password", "schema_registry_password"})
+SECRETS |= {"http_token", "http_app_token", "http_moderator_token"}
 
 Token = Annotated[str, Meta(min_length=16)]
+WebUrl = Annotated[str, Meta(pattern=r"^https?://\S+$")]
 
 
 class Servers(Struct, frozen=True, kw_only=True):
@@ -29,11 +31,31 @@ class Servers(Struct, frozen=True, kw_only=True):
         str | None, Meta(description="Client certificate and key in one PEM file; implies TLS")
     ] = None
     kafka_sasl_mechanism: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"],
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"],
         Meta(description="How to log in, if there is a user name"),
     ] = "PLAIN"
-    kafka_username: Annotated[str | None, Meta(description="SASL user name")] = None
-    kafka_password: Annotated[str | None, Meta(description="SASL password")] = None
+    kafka_username: Annotated[str | None, Meta(description="SASL user, or OAuth client id")] = None
+    kafka_password: Annotated[str | None, Meta(description="SASL password, or OAuth secret")] = None
+    kafka_token_url: Annotated[WebUrl | None, Meta(description="OAuth token endpoint")] = None
+    kafka_token_scope: Annotated[str | None, Meta(description="OAuth scope to ask for")] = None
+    kafka_token_ca_file: Annotated[
+        str | None, Meta(description="Certificates to trust for the token endpoint")
+    ] = None
+    kafka_sasl_extensions: Annotated[
+        dict[
+            Annotated[str, Meta(pattern=r"^[A-Za-z]+$")],
+            Annotated[str, Meta(pattern=r"^[\w.:/-]+$")],
+        ],
+        Meta(description="Sent to Kafka with a token, as `logicalCluster=lkc-1`"),
+    ] = {}
+    schema_registry_url: Annotated[
+        WebUrl | None, Meta(description="Schema Registry, for sources that are not plain JSON")
+    ] = None
+    schema_registry_username: Annotated[str | None, Meta(description="The registry's user")] = None
+    schema_registry_password: Annotated[str | None, Meta(description="That user's password")] = None
+    schema_registry_ca_file: Annotated[
+        str | None, Meta(description="Certificates to trust for the registry")
+    ] = None
     redis_url: Annotated[
         str,
         Meta(description="Redis or Valkey: one server, some nodes of a cluster, or Sentinels"),
@@ -46,6 +68,14 @@ class Servers(Struct, frozen=True, kw_only=True):
                 raise ValueError("kafka_url must be host:port, or several separated by commas")
         if (self.kafka_username is None) != (self.kafka_password is None):
             raise ValueError("kafka_username and kafka_password must be set together")
+        is_oauth = self.kafka_sasl_mechanism == "OAUTHBEARER"
+        if is_oauth != bool(self.kafka_token_url) or (is_oauth and not self.kafka_username):
+            raise ValueError(
+                'kafka_sasl_mechanism = "OAUTHBEARER" and kafka_token_url must be set together, '
+                "with the client's id and secret as kafka_username and kafka_password"
+            )
+        if "@" in f"{self.kafka_token_url}{self.schema_registry_url}":
+            raise ValueError("kafka_token_url and schema_registry_url cannot hold a password")
         RedisUrl.parse(self.redis_url)
 
     @property
@@ -149,6 +179,8 @@ class Settings(Struct, frozen=True, kw_only=True):
         topics = [source.topic for source in self.sources]
         if len(set(topics)) < len(topics):
             raise ValueError("two sources name the same topic")
+        if not self.servers.schema_registry_url and any(s.format != "json" for s in self.sources):
+            raise ValueError("a source whose format is not json needs schema_registry_url")
         if own := self.topic_config.keys() & {"cleanup.policy", "retention.ms"}:
             raise ValueError(
                 f"topic_config is for every topic, and each needs its own {min(own)}: "

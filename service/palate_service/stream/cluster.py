@@ -90,6 +90,7 @@ class Cluster:
     def __init__(self, servers: Servers) -> None:
         self.connection = Connection(servers)
         self._admins: list[AdminClient] = []  # none or one
+        self._creating_admin = asyncio.Lock()
         # One that outlives the interpreter can crash it, as its threads are still using OpenSSL.
         weakref.finalize(self, self._admins.clear)
         self._connection_errors: dict[int, str] = {}  # by code, since the last answer
@@ -231,10 +232,16 @@ class Cluster:
 
     async def _try(self, request: Callable[..., Iterable[Any]], seconds: float) -> list[Any]:
         """Each result or exception. It raises none, or a traceback would keep the client alive."""
-        if not self._admins:
-            errors = self._connection_errors
-            on_error: Any = {"error_cb": lambda error: errors.update({error.code(): error.str()})}
-            self._admins.append(AdminClient(self.connection.confluent_options | on_error))
+        await self.connection.renew_token()
+        async with self._creating_admin:
+            if not self._admins:
+                errors = self._connection_errors
+                on_error: Any = {
+                    "error_cb": lambda error: errors.update({error.code(): error.str()})
+                }
+                options = self.connection.confluent_options | on_error
+                # On a thread, since with OAuth it sleeps for a second.
+                self._admins.append(await asyncio.to_thread(AdminClient, options))
         admin, started = self._admins[0], time.monotonic()
         futures = map(asyncio.wrap_future, request(admin, request_timeout=seconds))
         # Shielded, as confluent-kafka cannot cancel a request.
@@ -247,10 +254,7 @@ class Cluster:
     def _connection_outage(self) -> Outage | None:
         server, errors = f"Kafka at {self.connection.address}", self._connection_errors
         if KafkaError._AUTHENTICATION in errors:
-            return Outage(
-                f"{server} refused the login. "
-                "Check kafka_username, kafka_password and kafka_sasl_mechanism."
-            )
+            return self.connection.login_failed()
         if "certificate verify failed" in errors.get(KafkaError._SSL, ""):
             return Outage(f"{server} has a certificate that is not trusted. Check kafka_ca_file.")
         return self.connection.unreachable() if KafkaError._ALL_BROKERS_DOWN in errors else None

@@ -8,6 +8,7 @@ from zlib import crc32
 LOG_APPEND_TIME = 1
 
 Headers = list[tuple[str, bytes]]
+RawHeaders = Sequence[tuple[str, bytes | None]]
 # Key, value and headers. A plain tuple, because one is made for every list and tag.
 Outgoing = tuple[bytes | None, bytes | None, Headers]
 
@@ -20,7 +21,7 @@ class Incoming(Protocol):
     timestamp_type: int
     key: bytes | None
     value: bytes | None
-    headers: Sequence[tuple[str, bytes | None]]
+    headers: RawHeaders
 
 
 def partition_of(key: bytes, partitions: int) -> int:

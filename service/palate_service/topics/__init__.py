@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from palate.mapping import Source
+from palate.sources import Source
 from palate.times import DAY_MS
 from palate_service.errors import UserError
 from palate_service.settings.schema import Settings
@@ -48,6 +48,7 @@ class Topics:
 
         self.intakes = self._inputs("intake", self.events, "events")
         self.taggers = self._inputs("tagger", self.messages, "messages")
+        self.forwarders = self._sources("forwarder", "items", "labels")
         self.recommender = Subscription(self._named("recommender"), self.log)
         self.auditor = Subscription(self._named("auditor"), self.recommendations)
         self.eraser = Subscription(self._named("eraser"), self.log)
@@ -61,6 +62,7 @@ class Topics:
     def subscriptions(self) -> list[Subscription]:
         """In the order that records flow, so that lag can be read from first to last."""
         return [
+            *self.forwarders,
             *self.intakes,
             self.recommender,
             self.auditor,
@@ -106,11 +108,11 @@ class Topics:
         return f"{self._settings.prefix}.{name}"
 
     def _inputs(self, agent: str, own: str, kind: str) -> list[Subscription]:
-        sources = [source for source in self._settings.sources if source.kind == kind]
-        return [
-            Subscription(self._named(agent), own),
-            *(Subscription(self._named(f"{agent}.{s.topic}"), s.topic, s) for s in sources),
-        ]
+        return [Subscription(self._named(agent), own), *self._sources(agent, kind)]
+
+    def _sources(self, agent: str, *kinds: str) -> list[Subscription]:
+        sources = [source for source in self._settings.sources if source.kind in kinds]
+        return [Subscription(self._named(f"{agent}.{s.topic}"), s.topic, s) for s in sources]
 
 
 def _kept(days: float) -> dict[str, str]:

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 import faust
 from faust.app.base import BootStrategy
+from faust.auth import Credentials, OAuthCredentials
 
 from palate_service.errors import UserError
 from palate_service.process import run_until_stopped, show_logs
@@ -119,7 +120,9 @@ class _CommandLineWorker(faust.Worker):
         sys.exit(0)
 
 
-def _credentials(options: Mapping[str, Any]) -> faust.SASLCredentials | faust.SSLCredentials | None:
+def _credentials(options: Mapping[str, Any]) -> Credentials | None:
+    if tokens := options.get("sasl_oauth_token_provider"):
+        return OAuthCredentials(oauth_cb=tokens, ssl_context=options["ssl_context"])
     if options["sasl_plain_username"]:
         return faust.SASLCredentials(
             username=options["sasl_plain_username"],
