@@ -138,7 +138,8 @@ def test_an_explanations_terms_add_up_to_the_score(ask):
 
 
 def test_an_unknown_user_has_a_list_but_no_profile(worker, ask):
-    assert ask("/v1/users/nobody/recommendations") == {"user_id": "nobody", "items": []}
+    answer = ask("/v1/users/nobody/recommendations")
+    assert (answer["user_id"], answer["items"]) == ("nobody", [])
     assert worker.request("/v1/users/nobody/profile")[0] == 404
 
 

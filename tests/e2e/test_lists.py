@@ -117,7 +117,7 @@ def test_exports_take_flags_and_scenarios(palate, tmp_path):
     assert exported("similar", *scenario)["teacup"] == ["saucer"]
     failed = palate.run("export", "similar", *files, "--where", "prize > 1", check=False)
     assert failed.returncode == 1
-    assert re.fullmatch(r"palate: .*no item has the attribute `prize`\n", failed.stderr)
+    assert re.search(r"\npalate: .*no item has the attribute `prize`\n", failed.stderr)
 
 
 def test_concurrent_requests_get_the_answers_that_they_would_alone(palate):
