@@ -1,9 +1,12 @@
 """Storing scenarios and publishing their lists, through two workers."""
 
 import json
+import time
+from datetime import datetime
 
 import pytest
 
+from palate.recommend.scenarios import parse_list_id
 from tests.harness.deployment import Deployment, eventually
 from tests.harness.samples import BOOKS
 
@@ -72,3 +75,95 @@ def test_a_file_is_applied_whole_or_not_at_all(palate):
     listed = json.loads(palate.run("scenarios", "list", "--json").stdout)
     assert listed == palate.workers[0].request("/v1/scenarios")[1]
     assert palate.run("scenarios", "delete", "a").stdout == "a: deleted\n"
+
+
+def holders(lists, item_id):
+    return {user for user, found in lists.items() if found and item_id in ids(found)}
+
+
+def ids(found):
+    return [place["item_id"] for place in found["items"]]
+
+
+def rewritten(before, after):
+    return {user for user in after if after[user] != before.get(user)}
+
+
+def test_a_published_scenario_is_kept_fresh_and_leaves_the_default_lists_alone(palate):
+    def settled():
+        palate.settle()
+        return palate.latest("recommendations.mail")
+
+    worker, home = palate.workers[0], palate.published("recommendations")
+    variants = {"a": {"share": 0.5}, "b": {"share": 0.5, "k": 2}}
+    keys = {"publish": True, "k": 3, "include": ["title", "price"], "variants": variants}
+    put(palate, "mail", **keys)
+    first = settled()
+    assert first.keys() == set(USERS)
+    assert {(found["variant"], len(ids(found))) for found in first.values()} == {("a", 3), ("b", 2)}
+    shown = {item["item_id"]: {"title": item["title"], **item["attributes"]} for item in ITEMS}
+    for user, found in first.items():
+        answer = worker.request(f"/v1/users/{user}/recommendations?scenario=mail")[1]
+        assert (ids(found), found["list_id"]) == (ids(answer), answer["list_id"])
+        assert [place["fields"] for place in found["items"]] == [shown[i] for i in ids(found)]
+
+    put(palate, "mail", **keys, where="price < 10")
+    cheap = settled()
+    assert {parse_list_id(found["list_id"])[:2] for found in cheap.values()} == {("mail", 2)}
+    assert max(p["fields"]["price"] for found in cheap.values() for p in found["items"]) < 10
+
+    edited = ids(cheap["u0"])[0]
+    worker.request(f"/v1/items/{edited}", {"attributes": {"price": 50}}, "PATCH")
+    patched = settled()
+    assert (rewritten(cheap, patched), holders(patched, edited)) == (holders(cheap, edited), set())
+    assert palate.published("recommendations") == home
+
+    hidden = ids(patched["u1"])[0]
+    worker.request(f"/v1/items/{hidden}", {"available": False}, "PATCH")
+    worker.request("/v1/events", read("u2", ITEMS[99]) | {"event_id": "e"})
+    worker.request("/v1/users/u3", method="DELETE")
+    last = settled()
+    assert (holders(last, hidden), last["u2"]["event_id"], last["u3"]) == (set(), "e", None)
+    assert worker.request("/v1/users/u2/export")[1]["lists"] == {
+        palate.topic(name): palate.latest(name)["u2"]
+        for name in ("recommendations", "recommendations.mail")
+    }
+
+    delete(palate, "mail")
+    assert settled() == dict.fromkeys(USERS)
+
+
+def test_a_topic_that_refuses_lists_stops_no_others_and_catches_up_later(palate):
+    put(palate, "push", publish=True)
+    palate.send("events", [read("leaver", ITEMS[0])])
+    palate.settle()
+    palate.configure("recommendations.push", {"max.message.bytes": 10})
+    forget = {"user_id": "leaver", "type": "forget"}
+    palate.send("events", [forget, read("u4", ITEMS[98]) | {"event_id": "missed"}])
+
+    def default_lists_went_on():
+        lists = palate.lists()
+        return (lists["leaver"], lists["u4"]["event_id"]) == (None, "missed")
+
+    eventually(default_lists_went_on)
+    eventually(lambda: "push is waiting for its topic" in palate.run("status").stdout)
+    assert all(worker.is_ready() for worker in palate.workers)
+    palate.configure("recommendations.push", {"max.message.bytes": 1_048_588})
+    palate.settle()
+    lists = palate.latest("recommendations.push")
+    assert (lists["leaver"], lists["u4"]["event_id"]) == (None, "missed")
+    delete(palate, "push")
+
+
+def test_the_default_lists_follow_their_scenario_and_the_end_of_an_embargo(palate):
+    put(palate, "default", k=4, pins=[{"item_id": "scoop", "position": 1}])
+    palate.settle()
+    before = {user: found for user, found in palate.lists().items() if found}
+    assert {(f["scenario"], f["variant"], len(ids(f))) for f in before.values()} == {
+        ("default", None, 4)
+    }
+    published_at = time.time() + 3
+    palate.send("items", [{"item_id": "scoop", "title": "Scoop", "published_at": published_at}])
+    eventually(lambda: holders(palate.lists(), "scoop") == before.keys())
+    times = [datetime.fromisoformat(f["generated_at"]) for f in palate.lists().values() if f]
+    assert min(times).timestamp() > published_at - 0.001

@@ -59,6 +59,7 @@ class Chaos:
 
     def run(self, least_events, least_faults, events_per_second):
         """Go through every kind of fault in rounds, and return the verdict after each."""
+        self._trial.publish_scenario()
         self._workers = self._trial.start_workers(2, command=faults.RIGGED)
         verdicts = []
         while self._trial.traffic.event_count < least_events or self.counts.total() < least_faults:

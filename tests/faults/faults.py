@@ -36,6 +36,7 @@ COMMIT_STEPS = [
     "after save",
     "amid recommendations",
     "after recommendations",
+    "amid mail",  # a published scenario
     "amid items",
     "amid tags",
 ]

@@ -149,11 +149,14 @@ def test_erased_data_leaves_the_disks_with_no_other_traffic(new_trial, kafka, re
         return [
             holders(kafka, f"data/{prefix}.labels-*/*.log", b"about my-own-words"),
             holders(kafka, f"data/{prefix}.recommendations-*/*.log", b'"user_id":"quiet-user"'),
+            holders(kafka, f"data/{prefix}.recommendations.mail-*/*.log", b'_id":"quiet-user"'),
             holders(redis, "appendonlydir/*", b"quiet-user"),
         ]
 
     with new_trial() as trial:
-        for name in ("labels", "recommendations"):  # seconds, in place of days
+        trial.publish_scenario()
+        trial.create_topic(trial.topic("recommendations.mail"), trial.settings["partitions"])
+        for name in ("labels", "recommendations", "recommendations.mail"):  # seconds, not days
             lags = {"min.compaction.lag.ms": 0, "max.compaction.lag.ms": 6000}
             trial.configure(name, lags | {"segment.ms": 6000})
         worker = trial.start_worker()
@@ -170,6 +173,7 @@ def test_erased_data_leaves_the_disks_with_no_other_traffic(new_trial, kafka, re
 
 def test_a_list_is_withdrawn_once_neither_redis_nor_the_log_has_its_user(new_trial, redis):
     with new_trial(partitions=1) as trial:
+        trial.publish_scenario()
         trial.start_worker()
         trial.send("events", [read("lost", A), read("kept", A)])
         trial.settle()
@@ -178,6 +182,7 @@ def test_a_list_is_withdrawn_once_neither_redis_nor_the_log_has_its_user(new_tri
         trial.settle()
         faults.wipe(redis)
         assert met(trial, ["lost", "kept"]) == {"kept": {B}}
+        assert trial.latest("recommendations.mail")["lost"] is None
 
 
 def _bytes(path: Path):

@@ -18,6 +18,7 @@ A, B = (item["item_id"] for item in ITEMS[:2])
 def busy(new_trial):
     """A deployment with some history, and a user who was forgotten."""
     with new_trial() as trial:
+        trial.publish_scenario()
         trial.start_worker(command=SOON_MISSED)
         trial.send_events({"user_id": "leaver", "type": "read", "item_id": A})
         trial.send_traffic(3000)

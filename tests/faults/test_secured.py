@@ -163,6 +163,13 @@ def test_a_topic_that_it_may_not_create_is_waited_for(trial):
     trial.create_topic(trial.topic("review"), 1)
     eventually(worker.is_ready, 60)
 
+    trial.publish_scenario()
+    topic = trial.topic("recommendations.mail")
+    eventually(lambda: f"would not create {topic}" in trial.run("status").stdout)
+    trial.wait_for_lists()
+    trial.create_topic(topic, trial.settings["partitions"], {"cleanup.policy": "compact"})
+    trial.assert_exact()
+
 
 def only_line(trial, *flags):
     done = trial.run("status", *flags, check=False)

@@ -12,6 +12,7 @@ from tests.harness.verdict import judge, stored_profiles
 
 
 def test_a_kill_between_any_two_commit_steps_loses_and_repeats_nothing(trial):
+    trial.publish_scenario()
     worker = trial.start_worker(command=SOON_MISSED)
     for step in faults.COMMIT_STEPS:
         with trial.flowing():
@@ -44,6 +45,7 @@ def test_without_the_replay_guards_the_same_kills_are_caught(trial, guards, step
 def test_workers_join_leave_die_and_freeze_under_traffic(trial):
     first = trial.start_worker()
     with trial.flowing():
+        trial.publish_scenario()
         second, third = trial.start_workers(2)
         first.stop(signal.SIGKILL)
         assert faults.recovery_seconds(trial) < faults.RECOVERY_SECONDS
@@ -65,6 +67,7 @@ def test_a_woken_worker_writes_no_old_state_and_its_stale_lists_are_overwritten(
         sleeper.process.send_signal(signal.SIGCONT)
         return successor
 
+    trial.publish_scenario()
     first = trial.start_worker(command=SOON_MISSED)
     second = freeze_and_supersede(first, "before save", "leaver", {"type": "forget"})
     eventually(lambda: "another worker took over" in first.log)

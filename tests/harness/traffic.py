@@ -30,6 +30,8 @@ class Traffic:
         """Of every user who has had an event, forgotten or not."""
         self.fresh_starts = Counter()
         self.attributes, self.patch_count = defaultdict(dict), 0
+        self.scenarios = ["default"]
+        """Those whose topics must have every user's list."""
         self.leeway = {}
         """For those who logged in: how far the order of their two ids' events can move a weight."""
         self._merged_into = {}

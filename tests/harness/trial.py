@@ -12,7 +12,7 @@ import confluent_kafka
 from tests.harness.deployment import Deployment, eventually
 from tests.harness.samples import LABELS
 from tests.harness.traffic import ALPHA, ITEMS, Traffic
-from tests.harness.verdict import PROBE, judge
+from tests.harness.verdict import MAIL, PROBE, judge
 
 TICK_SECONDS = 0.05
 EVENTS_PER_MESSAGE = 10
@@ -42,6 +42,12 @@ class Trial(Deployment):
     def start_workers(self, count, **options):
         starting = [self.start_worker(wait=False, **options) for _ in range(count)]
         return [worker.wait_until_ready() for worker in starting]
+
+    def publish_scenario(self):
+        """From here on, its lists are judged too."""
+        (self.folder / "scenarios.toml").write_text(MAIL)
+        self.run("scenarios", "apply", "scenarios.toml")
+        self.traffic.scenarios.append("mail")
 
     def send_traffic(self, events=1000):
         self.send("events", self.traffic.events(events))

@@ -8,11 +8,17 @@ import numpy as np
 from redis import Redis, RedisCluster
 
 from palate.recommend.keys import key_of
+from palate.recommend.scenarios import Scenario, StoredScenario, scenarios_from_toml
 from palate_service.store.profiles import MARKER, decode_user
 from tests.harness.oracle import Oracle
 from tests.harness.traffic import COLUMNS, ITEMS
 
 PROBE = "probe-"  # starts the ids of users who are no part of the traffic
+MAIL = """
+[mail]
+publish = true
+variants = {plain = {share = 0.5}, titled = {share = 0.5, include = ["title"]}}
+"""
 WEIGHT_TOLERANCE = 2e-4  # weights are 32-bit floats
 _ITEM_IDS = {key_of(item_id): item_id for item_id in COLUMNS}
 
@@ -47,8 +53,15 @@ def judge(deployment, traffic):
     verdict = Verdict()
     profiles = stored_profiles(deployment)
     _judge_profiles(verdict, profiles, traffic)
-    lists = _judge_versions(verdict, deployment.read("recommendations"), traffic)
-    _judge_lists(verdict, lists, profiles, traffic, deployment.settings.get("ranking") == "content")
+    check_scores = deployment.settings.get("ranking") == "content"
+    for scenario in traffic.scenarios:
+        topic, own = f"recommendations.{scenario}".removesuffix(".default"), Verdict()
+        lists = _judge_versions(own, deployment.read(topic), traffic)
+        _judge_lists(own, lists, profiles, traffic, check_scores)
+        _judge_origins(own, lists, scenario)
+        verdict.wrong_lists |= {(scenario, u): fault for u, fault in own.wrong_lists.items()}
+        verdict.wrong_versions |= {(scenario, u): fault for u, fault in own.wrong_versions.items()}
+        verdict.stale_lists += own.stale_lists
     _judge_items(verdict, deployment.latest("items"), traffic)
     tagged = {tag["message_id"] for tag in deployment.tags() if tag["label"]}
     messages = (f"m{n}" for n in range(traffic.message_count))
@@ -84,6 +97,18 @@ def _judge_profiles(verdict, profiles, traffic):
             verdict.wrong_profiles[user_id] = f"has a weight that is off by {error:.4f}"
         elif profiles[user_id].keys() != traffic.met[user_id]:
             verdict.wrong_profiles[user_id] = "has met other items"
+
+
+def _judge_origins(verdict, lists, scenario):
+    stored = StoredScenario(scenario, scenarios_from_toml(MAIL).get(scenario, Scenario()))
+    for user_id, found in lists.items():
+        if found:
+            variant = stored.origin(user_id).variant
+            has_titles = {"fields" in place for place in found["items"]}
+            if (found["scenario"], found["variant"]) != (scenario, variant):
+                verdict.wrong_lists[user_id] = f"is of {found['list_id']}"
+            elif has_titles - {variant == "titled"}:
+                verdict.wrong_lists[user_id] = "has the fields of another variant"
 
 
 def _judge_items(verdict, items, traffic):

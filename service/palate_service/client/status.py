@@ -48,7 +48,8 @@ async def read_status(client: Client) -> Status:
     log = await client.cluster.topic(topics.log)
     log_ends = await client.cluster.ends(log)
     workers = await client.workers.running()
-    lag = {s.group: await _lag(client, s) for s in topics.subscriptions}
+    auditors = map(topics.auditor_of, sorted({name for w in workers for name in w.published}))
+    lag = {s.group: await _lag(client, s) for s in (*topics.subscriptions, *auditors)}
     waiting = [f"{group} is {records} behind." for group, records in lag.items() if records]
     if not workers:
         waiting.insert(0, NO_WORKER)
@@ -126,11 +127,13 @@ async def with_workers_rules(client: Client) -> Settings:
 
 
 def _unfinished(worker: WorkerReport, ends: dict[str, int]) -> list[str]:
-    reasons = list(worker.problems)
+    reasons = worker.problems + worker.unpublished
     reasons += [f"Reading {name}." for name, at in worker.positions.items() if at < ends[name]]
     if not worker.idf_current:
         reasons.append("Refitting the IDF.")
-    if not worker.settled:
+    if worker.sweep_users_left:
+        reasons.append(f"Refreshing lists: {worker.sweep_users_left:,} users are left to check.")
+    elif not worker.settled:
         reasons.append("Calibrating models or refreshing lists.")
     return reasons
 

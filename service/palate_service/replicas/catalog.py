@@ -2,12 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
 
 from palate.decoding import RecordDecoder, ignore_quietly
+from palate.kernels.arrays import grown
 from palate.recommend.catalog import Catalog
-from palate.records import InvalidRecord
+from palate.recommend.filters import keys_of
+from palate.recommend.ranking import NO_ROW
+from palate.records import InvalidRecord, Item
 from palate_service.monitoring.health import Health
 from palate_service.process import in_background
 from palate_service.settings.loading import stop_words
@@ -33,37 +40,56 @@ class CatalogReplica:
         """Whether the topic hides or erases any item, even one that this worker never listed."""
         self.decoder = RecordDecoder(settings.limits, ignore_quietly)
         self._cluster, self._readers = cluster, asyncio.Semaphore(MAX_READERS)
-        self._offsets: dict[str, int] = {}  # of each item's record, since no text is held here
+        self._offsets = np.zeros(0, np.int64)  # by row, of each item's record
+        self._embargoes: dict[str, float] = {}  # when each ends
+        self._released_at, self._next_release = 0.0, inf
         self._refitting = asyncio.Lock()
         self._changed_at = self._next_refit_at = 0.0
 
     async def start_over(self, topic: Topic) -> int:
         self.catalog.apply([(i, None) for i in list(self.catalog.ids) if i in self.catalog])
-        self._offsets.clear()
+        self._embargoes.clear()
         return 0
 
     def apply(self, records: list[Incoming]) -> None:
-        changes, arrived_at, now = [], [], time.time()
+        changes, arrived_at, offsets, now = [], [], {}, time.time()
         for record in records:
             with suppress(InvalidRecord):  # the checker agent reports it
                 item_id, item = self.decoder.keyed_item(record.key, record.value)
                 changes.append((item_id, item))
-                self._offsets[item_id] = record.offset
-                if item is None:
-                    del self._offsets[item_id]
+                offsets[item_id] = record.offset
                 arrived_at.append(min(record.timestamp / 1000, now))
+                self._note_embargo(item_id, item, arrived_at[-1])
         self.catalog.apply(changes, arrived_at)
+        rows = self.catalog.rows_of(keys_of(offsets))
+        self._offsets = grown(self._offsets, len(self.catalog.ids))
+        self._offsets[rows[rows != NO_ROW]] = np.fromiter(offsets.values(), int)[rows != NO_ROW]
         self.has_seen_withdrawal |= not all(item and item.available for _, item in changes)
         self._changed_at = time.monotonic()
 
     async def caught_up(self) -> None:
         await self._refit(0)
 
-    async def records(self, item_ids: Iterable[str]) -> tuple[int, dict[str, Incoming]]:
+    def offsets_of(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The offset of each item's record, or -1 if the item is unknown."""
+        rows, offsets = self.catalog.rows_of(keys), np.full(len(keys), -1)
+        offsets[rows != NO_ROW] = self._offsets[rows[rows != NO_ROW]]
+        return offsets
+
+    def released_at(self, now: float) -> float:
+        """When an embargo last ended, or 0 if none has."""
+        if now >= self._next_release:
+            ended = [item_id for item_id, end in self._embargoes.items() if end <= now]
+            self._released_at = max([self._released_at, *map(self._embargoes.pop, ended)])
+            self._next_release = min(self._embargoes.values(), default=inf)
+        return self._released_at
+
+    async def records(self, item_ids: Collection[str]) -> tuple[int, dict[str, Incoming]]:
         """An offset past all that the topic holds now, and these items' last records below it."""
         await self.follower.catch_up()
         position, topic = self.follower.position, self.follower.name
-        wanted = {self._offsets[i]: i for i in item_ids if i in self._offsets}
+        offsets = self.offsets_of(keys_of(item_ids)).tolist()
+        wanted = {offset: i for offset, i in zip(offsets, item_ids, strict=True) if offset >= 0}
         if not wanted:
             return position, {}
         async with (
@@ -89,6 +115,14 @@ class CatalogReplica:
                 self._next_refit_at = max(self._next_refit_at, now)
             elif is_due and self.follower.ready.is_set():
                 await self._refit(0)
+
+    def _note_embargo(self, item_id: str, item: Item | None, written_at: float) -> None:
+        if (end := self._embargoes.pop(item_id, None)) is not None and item and item.available:
+            is_lifted = (item.published_at or 0) <= written_at
+            self._released_at = max(self._released_at, min(end, written_at) if is_lifted else 0)
+        if item and item.available and item.published_at and item.published_at > written_at:
+            self._embargoes[item_id] = item.published_at
+            self._next_release = min(self._next_release, item.published_at)
 
     async def _refit(self, tolerated_share: float) -> None:
         async with self._refitting:

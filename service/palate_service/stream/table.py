@@ -20,6 +20,7 @@ class Table(Generic[T]):
         self, kind: type[T], on_change: Callable[[str, T | None], None] = lambda *_: None
     ) -> None:
         self.values: dict[str, T] = {}
+        self.changes = 0
         self._decode, self._on_change = msgspec.json.Decoder(kind).decode, on_change
 
     def apply(self, records: list[Incoming]) -> None:
@@ -40,4 +41,5 @@ class Table(Generic[T]):
             self.values.pop(name, None)
         else:
             self.values[name] = value
+        self.changes += 1
         self._on_change(name, value)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from palate.recommend.scenarios import DEFAULT_SCENARIO
 from palate.sources import Source
 from palate.times import DAY_MS
 from palate_service.errors import UserError
@@ -103,6 +104,18 @@ class Topics:
             plans.append(TopicPlan(self.review, 1, _kept(14)))
         given = {key: str(value) for key, value in self._settings.topic_config.items()}
         return [plan._replace(config=plan.config | given) for plan in plans]
+
+    def lists(self, scenario: str) -> str:
+        """The topic of a published scenario."""
+        is_default = scenario == DEFAULT_SCENARIO
+        return self.recommendations if is_default else f"{self.recommendations}.{scenario}"
+
+    def list_plan(self, scenario: str, partitions: int) -> TopicPlan:
+        [config] = [plan.config for plan in self.plans if plan.name == self.recommendations]
+        return TopicPlan(self.lists(scenario), partitions, config)
+
+    def auditor_of(self, scenario: str) -> Subscription:
+        return Subscription(f"{self.auditor.group}.{scenario}", self.lists(scenario))
 
     def _named(self, name: str) -> str:
         return f"{self._settings.prefix}.{name}"

@@ -14,6 +14,7 @@ from palate_service.errors import Outage, UserError
 from palate_service.stream.cluster import Cluster, Config, NoSuchTopic, Refused, Topic
 from palate_service.topics import TopicPlan, Topics
 
+CHECK_SECONDS = 10
 SAFE_REPLICAS = 3
 CLEANUP = "cleanup.policy"
 _NOT_ALLOWED = (KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST, KafkaError.POLICY_VIOLATION)
@@ -66,6 +67,17 @@ class Provisioner:
         self._check_partitions()
         return [
             f"{weakness} Topics: {', '.join(names)}." for weakness, names in by_weakness.items()
+        ]
+
+    async def list_topic(self, scenario: str, partitions: int) -> tuple[Topic, list[str]]:
+        """As `run`, for a scenario's topic. `partitions` are those of the log."""
+        plan = self._topics.list_plan(scenario, partitions)
+        weaknesses = await self._reconcile_topic(plan)
+        if plan.name in self._missing:
+            raise NoSuchTopic(plan.name)
+        self._check_list_partitions(self._found[plan.name], partitions)
+        return self._found[plan.name], [
+            f"{weakness} Topics: {plan.name}." for weakness in weaknesses
         ]
 
     async def _reconcile_topic(self, plan: TopicPlan) -> list[str]:
@@ -130,6 +142,7 @@ class Provisioner:
                 return None
             plan = plan._replace(partitions=earlier.partitions)
         await self._create(plan)
+        self._missing.discard(plan.name)
         return await self._cluster.topic(plan.name)
 
     async def _create(self, plan: TopicPlan) -> None:
@@ -145,8 +158,10 @@ class Provisioner:
                 elif code in _NOT_ALLOWED and len(config) > 1:
                     config = {CLEANUP: config[CLEANUP]}
                 elif code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                    advice = "Have an administrator create the topics that `palate topics` lists."
-                    raise Outage(f"{refusal} {advice}") from refusal
+                    what = "the topics that `palate topics` lists"
+                    if plan.name.startswith(f"{self._topics.recommendations}."):
+                        what = f"it like {self._topics.recommendations}"
+                    raise Outage(f"{refusal} Have an administrator create {what}.") from refusal
                 else:
                     raise
 
@@ -159,9 +174,12 @@ class Provisioner:
                     f"{name} has {partitions[name]} partitions and must have one. Delete it, start "
                     "a worker to create it, and send its records again."
                 )
-        if partitions[topics.recommendations] < partitions[topics.log]:
+        self._check_list_partitions(self._found[topics.recommendations], partitions[topics.log])
+
+    def _check_list_partitions(self, topic: Topic, needed: int) -> None:
+        if topic.partitions < needed:
             raise UserError(
-                f"{topics.recommendations} needs at least as many partitions as {topics.log}. Run: "
+                f"{topic.name} needs at least as many partitions as {self._topics.log}. Run: "
                 f"kafka-topics --bootstrap-server {self._cluster.connection.address} --alter "
-                f"--topic {topics.recommendations} --partitions {partitions[topics.log]}"
+                f"--topic {topic.name} --partitions {needed}"
             )

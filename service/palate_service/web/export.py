@@ -122,7 +122,7 @@ async def _labels(context: Context, user_id: str, user: User) -> list[Label]:
 
 async def _lists(context: Context, user_id: str, partition: int) -> dict[str, Any]:
     lists, key = {}, user_id.encode()
-    for topic in [context.topics.recommendations]:
+    for topic in map(context.topics.lists, context.list_topics.targets):
         async for record in read_topic(context.cluster, topic, [partition]):
             if record.key == key:
                 lists[topic] = record.value

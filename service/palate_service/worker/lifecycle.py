@@ -12,6 +12,7 @@ from typing import Any
 
 from palate.recommend.profile import Profile
 from palate.records import InvalidRecord
+from palate_service.agents.auditor import ScenarioAuditors
 from palate_service.agents.recommender.sweeper import Sweeper
 from palate_service.context import Context
 from palate_service.errors import Outage
@@ -21,12 +22,11 @@ from palate_service.store.profiles import decode_checkpoint
 from palate_service.store.workers import WorkerReport
 from palate_service.stream.aiokafka_internals import close_quietly
 from palate_service.topics.id_changes import refuse_if_copied
-from palate_service.topics.provisioning import Provisioner
+from palate_service.topics.provisioning import CHECK_SECONDS, Provisioner
 from palate_service.web.server import serving
 from palate_service.worker.retention import Retention
 
 ANNOUNCE_SECONDS = 0.25
-TOPIC_CHECK_SECONDS = 10
 STARTING = "start"
 
 Job = Callable[[], Coroutine[Any, Any, None]]
@@ -38,6 +38,7 @@ class Worker:
     def __init__(self, context: Context, sweeper: Sweeper) -> None:
         self.context, self._sweeper = context, sweeper
         self._provisioner = Provisioner(context.cluster, context.topics)
+        self._auditors = ScenarioAuditors(context)
         self._name = f"{socket.gethostname()}-{os.getpid()}"
         self._settings = shared_values(context.settings)
         self._warnings: list[str] = []
@@ -52,7 +53,7 @@ class Worker:
             url = await stack.enter_async_context(serving(self.context))
             log.info("Dashboard and API at %s", url)
             stack.push_async_callback(self._sign_off)
-            stack.push_async_callback(stop_agents)
+            stack.push_async_callback(lambda: asyncio.gather(stop_agents(), self._auditors.stop()))
             self._spawn(self._start(url, run_agents))
             try:
                 raise await self._failures.get()
@@ -82,6 +83,9 @@ class Worker:
         # The first list builds indexes, which no live event should wait for.
         context.recommender.recommend([Profile()], 1, context.settings.filters, time.time())
 
+        await context.list_topics.provision()
+        self._spawn(context.list_topics.run())
+        self._spawn(self._auditors.run(self._spawn))
         self._spawn(self._sweeper.run())
         self._spawn(run_agents())
         gc.freeze()  # or each full collection would pause to walk the libraries and the catalog
@@ -98,7 +102,7 @@ class Worker:
 
     async def _keep_topics(self) -> None:
         while True:
-            await asyncio.sleep(TOPIC_CHECK_SECONDS)
+            await asyncio.sleep(CHECK_SECONDS)
             with suppress(Outage):  # the agents report it
                 await self._provision()
 
@@ -127,7 +131,10 @@ class Worker:
             idf_current=not context.items.catalog.unfitted_share,
             models={name: model.examples for name, model in tagger.models().items()},
             settled=tagger.trained and self._sweeper.is_current,
-            warnings=self._warnings + self._scenario_warnings(),
+            warnings=self._warnings + context.list_topics.warnings + self._scenario_warnings(),
+            published=self._auditors.scenarios,
+            unpublished=context.list_topics.problems,
+            sweep_users_left=self._sweeper.users_left,
             settings=self._settings,
             blend_started_at=context.blend_replica.progress.started_at
             if context.blend_replica
@@ -147,10 +154,11 @@ class Worker:
         saving = [self.context.blend_replica.reconcile()] if self.context.blend_replica else []
         await close_quietly(asyncio.gather(self.context.workers.deregister(self._name), *saving))
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def on_done(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and (error := task.exception()):
                 self.fail(error)
 
         self._tasks.append(asyncio.create_task(work))
         self._tasks[-1].add_done_callback(on_done)
+        return self._tasks[-1]

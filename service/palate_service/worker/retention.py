@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 
 from palate.times import DAY_MS, DAY_SECONDS
-from palate_service.client import Client
+from palate_service.context import Context
 from palate_service.errors import Outage
 from palate_service.store.leases import REWRITE_REDIS_FILES
 from palate_service.stream.cluster import Refused
@@ -21,7 +21,7 @@ log = logging.getLogger("palate")
 
 
 class Retention:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Context) -> None:
         self._client, self._cluster, self._publisher = client, client.cluster, client.publisher()
         self._rolled_at: dict[tuple[str, int], int] = {}  # by topic id and partition, its end then
 
@@ -34,8 +34,9 @@ class Retention:
 
     async def _check(self) -> None:
         schedule, topics = self._client.schedule, self._client.topics
-        for name in (topics.recommendations, topics.labels):
-            await self._roll_quiet_segments(name)
+        for name in (*map(topics.lists, self._client.list_topics.targets), topics.labels):
+            with suppress(Outage):  # one topic's trouble must not keep data on the others
+                await self._roll_quiet_segments(name)
         async with schedule.if_requested(REWRITE_REDIS_FILES, DAY_SECONDS) as is_due:
             if is_due and not await self._client.redis.rewrite_files():
                 log.warning(
@@ -66,7 +67,7 @@ class Retention:
         for last in lasts.values():
             if last.timestamp < since and header(last, ROLLS_SEGMENT) is None:
                 # A duplicate list is harmless. A duplicate label could overwrite a newer one.
-                is_list = name == self._client.topics.recommendations
+                is_list = name != self._client.topics.labels
                 key, value = (last.key, last.value) if is_list else (NO_LABEL, None)
                 headers = [(name, data or b"") for name, data in last.headers if is_list]
                 fillers[last.partition] = [(key, value, [*headers, (ROLLS_SEGMENT, b"")])]

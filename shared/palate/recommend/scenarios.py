@@ -2,7 +2,8 @@
 
 import math
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import msgspec
@@ -73,6 +74,11 @@ class Scenario(ScenarioKeys, frozen=True, kw_only=True):
     @property
     def with_variants(self) -> list[ScenarioKeys]:
         return [self, *self.variants.values()]
+
+    @property
+    def reads_fields(self) -> bool:
+        """Whether its lists depend on items' fields, beyond their text and availability."""
+        return any(k.where or k.boosts or k.max_per or k.include for k in self.with_variants)
 
     def check_needs_no_request(self) -> None:
         for keys in self.with_variants:
@@ -191,6 +197,13 @@ class StoredScenario(Struct, frozen=True, omit_defaults=True):
         """With no user there is no variant: the list has the scenario's own keys."""
         variant = None if user_id is None else self._variant_of(user_id)
         return ListOrigin(self.name, self.revision, variant)
+
+    def by_origin(self, user_ids: Iterable[str]) -> dict[ListOrigin, list[str]]:
+        """The users in groups, each of which can be ranked as a batch."""
+        groups = defaultdict(list)
+        for user_id in user_ids:
+            groups[self._variant_of(user_id)].append(user_id)
+        return {ListOrigin(self.name, self.revision, name): ids for name, ids in groups.items()}
 
     def _variant_of(self, user_id: str) -> str | None:
         """Weighted rendezvous hashing, so that raising a share moves users only into it."""

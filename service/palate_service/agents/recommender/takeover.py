@@ -5,12 +5,15 @@ and the version last published. The log is read from the lower of the first two,
 published until it reaches the highest of all three.
 """
 
+import asyncio
 import logging
 from collections.abc import Collection
 
+from palate.recommend.scenarios import DEFAULT_SCENARIO
 from palate.recommend.users import Users
 from palate_service.agents.recommender.partition import Partition
 from palate_service.context import Context
+from palate_service.errors import Outage
 from palate_service.store.profiles import Checkpoint, decode_checkpoint
 from palate_service.stream.agent import Assignment
 from palate_service.stream.cluster import Topic
@@ -27,6 +30,8 @@ log = logging.getLogger("palate")
 
 async def take_over(context: Context, assignment: Assignment) -> dict[int, Partition]:
     topic = assignment.topic
+    # Or a `forget` could miss a topic that the last owner published to.
+    await context.scenario_replica.follower.catch_up()
     stored = await context.profiles.checkpoints(assignment.ranges)
     published = await _published_versions(context, assignment.ranges)
     # Asked last, because the last owner may still be at work: the log's end must cover the rest.
@@ -76,8 +81,17 @@ def _checkpoint_for(topic: Topic, stored: bytes) -> Checkpoint:
 
 async def _published_versions(context: Context, partitions: Collection[int]) -> dict[int, int]:
     versions: dict[int, int] = {}
-    lists = context.topics.recommendations
-    async for record in read_topic(context.cluster, lists, partitions, last=TAIL_RECORDS):
-        if (version := number_in_header(record, VERSION)) is not None:
-            versions[record.partition] = max(version, versions.get(record.partition, 0))
+
+    async def read(scenario: str) -> None:
+        topic = context.topics.lists(scenario)
+        try:
+            async for record in read_topic(context.cluster, topic, partitions, last=TAIL_RECORDS):
+                if (version := number_in_header(record, VERSION)) is not None:
+                    versions[record.partition] = max(version, versions.get(record.partition, 0))
+        except Outage as outage:
+            if scenario == DEFAULT_SCENARIO:
+                raise
+            context.list_topics.pause(scenario, str(outage))
+
+    await asyncio.gather(*map(read, context.list_topics.targets))
     return versions
