@@ -3,6 +3,7 @@
 `python -m palate_service.asyncapi > docs/asyncapi.json` refreshes the committed copy.
 """
 
+import re
 from inspect import getdoc
 from typing import Any, Literal, NamedTuple
 
@@ -24,20 +25,27 @@ class Channel(NamedTuple):
     key: str
     null: str | None = None  # what a null value means; only compacted topics have one
     headers: tuple[tuple[str, str], ...] = ()
+    address: str | None = None  # after the prefix, if it is not the name
 
 
+LISTS = Channel(
+    "recommendations",
+    "send",
+    Recommendations,
+    "The user's id",
+    "The user is erased",
+    headers=((VERSION, "The list's version in decimal digits, on nulls too"),),
+)
 CHANNELS = (
     Channel("items", "receive", Item, "The item's id", "Erases the item"),
     Channel("events", "receive", Event, "The user's id, which keeps their events in order"),
     Channel("labels", "receive", Label, "MODEL:MESSAGE_ID", "Unlearns the label"),
     Channel("messages", "receive", Message, "Any, or none"),
-    Channel(
-        "recommendations",
-        "send",
-        Recommendations,
-        "The user's id",
-        "The user is erased",
-        headers=((VERSION, "The list's version in decimal digits, on nulls too"),),
+    LISTS,
+    LISTS._replace(
+        name="scenario-lists",
+        null="The user is erased, or the scenario is no longer published",
+        address="recommendations.{scenario}",
     ),
     Channel("tags", "send", Tag, "The message's key"),
     Channel("review", "send", Review, "MODEL:MESSAGE_ID"),
@@ -76,7 +84,10 @@ def asyncapi_document() -> Json:
             for name, action, *_ in CHANNELS
         },
         "components": {
-            "parameters": {"prefix": {"description": "The `prefix` setting", "default": "palate"}},
+            "parameters": {
+                "prefix": {"description": "The `prefix` setting", "default": "palate"},
+                "scenario": {"description": "The name of a published scenario"},
+            },
             "schemas": schemas,
         },
     }
@@ -84,9 +95,11 @@ def asyncapi_document() -> Json:
 
 def _channel(channel: Channel) -> Json:
     cleanup = {"cleanup.policy": ["compact" if channel.null else "delete"]}
+    address = f"{{prefix}}.{channel.address or channel.name}"
+    names = re.findall(r"{(\w+)}", address)
     return {
-        "address": f"{{prefix}}.{channel.name}",
-        "parameters": {"prefix": {"$ref": "#/components/parameters/prefix"}},
+        "address": address,
+        "parameters": {name: {"$ref": f"#/components/parameters/{name}"} for name in names},
         "messages": {"record": _message(channel)},
         "bindings": {"kafka": {"topicConfiguration": cleanup}},
     }

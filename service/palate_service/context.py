@@ -11,6 +11,7 @@ from palate_service.monitoring.health import Health
 from palate_service.monitoring.metrics import Metrics
 from palate_service.replicas.blend import BlendReplica
 from palate_service.replicas.catalog import CatalogReplica
+from palate_service.replicas.list_topics import ListTopics
 from palate_service.replicas.models import ModelsReplica
 from palate_service.replicas.table import TableReplica
 from palate_service.settings.schema import Settings
@@ -41,6 +42,7 @@ class Context(Client):
         self.metrics.ready.set_function(lambda: not self.problems)
         ranking = self.blend_replica.blend if self.blend_replica else ContentRanking(catalog)
         self.recommender = Recommender(catalog, ranking, settings.betas)
+        self.list_topics = ListTopics(self, self.scenario_replica, self.check_rankings)
 
     @property
     def replicas(self) -> list[CatalogReplica | ModelsReplica | BlendReplica | TableReplica[Any]]:

@@ -66,11 +66,9 @@ def export_recommendations(
     recommender.check_names(request)
 
     def lists_of(user_ids: Sequence[str]) -> list[list[Recommendation]]:
-        variants = {user_id: stored.origin(user_id).variant for user_id in user_ids}
         found: dict[str, list[Recommendation]] = {}
-        for variant in set(variants.values()):
-            own = [user_id for user_id in user_ids if variants[user_id] == variant]
-            spec = stored.scenario.spec(settings.top_k, settings.filters, request, variant)
+        for origin, own in stored.by_origin(user_ids).items():
+            spec = stored.scenario.spec(settings.top_k, settings.filters, request, origin.variant)
             lists = recommender.lists([profiles[user_id] for user_id in own], spec, time.time())
             found |= zip(own, lists.items, strict=True)
         return [found[user_id] for user_id in user_ids]

@@ -30,6 +30,11 @@ class Metrics:
             registry=self.registry,
         )
         self.ready = Gauge("palate_ready", "1 while the worker is ready", registry=self.registry)
+        self.sweep_users_left = Gauge(
+            "palate_sweep_users_left",
+            "Users whose lists this worker has yet to check, and refresh if they are outdated",
+            registry=self.registry,
+        )
         self.latency = Histogram(
             "palate_event_to_list_seconds",
             "From Kafka's timestamp on the oldest event of a log record to its lists' delivery",

@@ -155,8 +155,8 @@ class Settings(Struct, frozen=True, kw_only=True):
         Meta(description="Erase users who have been idle this long"),
     ] = None
     refresh_rate: Annotated[
-        float, Meta(gt=0, description="Lists a second that a worker refreshes for withdrawn items")
-    ] = 500
+        float, Meta(gt=0, description="Most outdated lists that a worker refreshes in a second")
+    ] = 20_000
 
     tagging: TaggerOptions = field(default_factory=TaggerOptions)
     review: Annotated[

@@ -14,6 +14,7 @@ from xxhash import xxh3_128_digest
 
 from palate.recommend.markers import ErasureMarker
 from palate.recommend.profile import Profile
+from palate.recommend.scenarios import DEFAULT_SCENARIO
 from palate.recommend.users import User
 from palate_service.errors import Outage, UserError
 from palate_service.store.connection import Command, RedisConnection
@@ -92,8 +93,9 @@ _decode_marker = msgspec.msgpack.Decoder(ErasureMarker).decode
 def decode_user(stored: bytes) -> User:
     try:
         return _decode_latest_user(stored)
-    except msgspec.ValidationError:  # format 1, where a profile is only bytes
+    except msgspec.ValidationError:  # format 1, where a profile and a list are only bytes
         packed, *rest = msgspec.msgpack.decode(stored)
+        rest[1:2] = [None if keys is None else {DEFAULT_SCENARIO: [keys]} for keys in rest[1:2]]
         user = msgspec.convert([[], *rest], User)
         user.profile = Profile.from_format_1(packed)
         return user
@@ -180,7 +182,10 @@ class ProfileStore:
         return {user_id: _decode_marker(stored) for user_id, stored in found.items()}
 
     async def count(self, partitions: int) -> int:
-        keys = [self._key(partition) for partition in range(partitions)]
+        return await self.count_in(range(partitions))
+
+    async def count_in(self, partitions: Iterable[int]) -> int:
+        keys = [self._key(partition) for partition in partitions]
         replies = await self._redis.pipeline(
             [command for key in keys for command in (("HLEN", key), ("HGET", key, MARKER))]
         )

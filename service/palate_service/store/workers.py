@@ -23,6 +23,9 @@ class WorkerReport(Struct):
     warnings: list[str] = []  # the guarantees that the topics' settings weaken
     settings: dict[str, Any] = {}  # those that all workers should share
     blend_started_at: int | None = None  # the same on all workers once they have the same blend
+    published: list[str] = []  # the scenarios that it keeps on topics of their own
+    unpublished: list[str] = []  # why it cannot do so for others
+    sweep_users_left: int = 0  # whose lists it has yet to check, and refresh if they are outdated
 
 
 class _Heartbeat(Struct):

@@ -91,6 +91,7 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
     history: History | None = None  # on a MOVE_IN
     undoes: Position | None = None  # on a FORGET_MERGED: the merge
     forwarding: Forwarding | None = None
+    scenarios: tuple[str, ...] = ()  # on a REPUBLISH: only these scenarios' lists
 
     def position(self, source: int) -> Position:
         return Position(self.time, NO_SOURCE if self.is_resent else source, self.source_offset)

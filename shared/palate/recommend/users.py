@@ -56,12 +56,21 @@ class Like(NamedTuple):
     basket: int  # the same for likes that were taken together
 
 
+class Listed(NamedTuple):
+    """A published list, and what it was made from."""
+
+    keys: bytes  # of its items
+    stamp: int = 0  # of its scenario
+    time: float = 0  # in epoch seconds
+    items_position: int = 0  # how far the items topic had been read
+
+
 class User(Struct, array_like=True, omit_defaults=True, gc=False):
     """Redis stores these, and markers. Add fields at the end. Times are epoch milliseconds."""
 
     profile: Profile = Profile()
     seen_at: int = 0
-    listed: bytes | None = None  # the item keys of the published list; None if not known
+    listed: dict[str, Listed] | None = None  # by scenario; None if not known
     event_id: str | None = None  # of the newest event
     recent_ids: bytes = b""  # hashes of event ids, oldest first
     filters: Filters | None = None  # of the newest event

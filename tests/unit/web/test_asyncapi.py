@@ -17,11 +17,12 @@ def test_the_channels_are_the_public_topics_with_their_cleanup():
     topics = Topics(Settings(review=True))
     planned = {
         plan.name: [plan.config["cleanup.policy"]]
-        for plan in topics.plans
-        if plan.name not in (topics.log, topics.training_batches)
+        for plan in [*topics.plans, topics.list_plan("mail", 1)]
+        if plan.name
+        not in (topics.log, topics.training_batches, topics.item_patches, topics.scenarios)
     }
     described = {
-        channel["address"].format(prefix="palate"): channel["bindings"]["kafka"]
+        channel["address"].format(prefix="palate", scenario="mail"): channel["bindings"]["kafka"]
         for channel in asyncapi_document()["channels"].values()
     }
     assert planned == {n: b["topicConfiguration"]["cleanup.policy"] for n, b in described.items()}

@@ -13,11 +13,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from palate.recommend.events import WeighedEvent
-from palate.recommend.users import Delivery, User, Users
+from palate.recommend.scenarios import DEFAULT_SCENARIO
+from palate.recommend.users import Delivery, Users
 from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
 from palate_service.agents.recommender import takeover
-from palate_service.agents.recommender.lists import ListMaker, list_records
+from palate_service.agents.recommender.lists import ListMaker
 from palate_service.agents.recommender.partition import Partition
 from palate_service.agents.recommender.sweeper import Owned
 from palate_service.context import Context
@@ -51,7 +52,7 @@ class RecommenderAgent(PalateAgent):
         self.generation = 0
         self._partitions: dict[int, Partition] = {}
         self._busy = asyncio.Lock()
-        self._lists = ListMaker(context.recommender, context.settings)
+        self.lists = ListMaker(context)
         self._all_checked_at = 0.0
 
     async def take_over(self, assignment: Assignment) -> dict[int, int]:
@@ -78,12 +79,14 @@ class RecommenderAgent(PalateAgent):
                 for n in decoded
                 if (p := self._partitions[n]).is_healed
             }
-            lists = await self._rank(due)
+            lists = await self.lists.make(due, self._partitions)
             await self._save(users)
-            await self._publish(lists, self._training_records(likes))
+            default = self._publish(lists.get(DEFAULT_SCENARIO, {}), self._training_records(likes))
+            if not await self.lists.publish_beside(default, lists, due, self._partitions):
+                await self._save(users)
             for number, some in due.items():
                 self._partitions[number].note_published(some)
-                self._count_published(self._partitions[number], len(some), decoded[number])
+                self._note_latency(self._partitions[number], decoded[number])
             self._report_healing()
 
     async def owned(self) -> Owned | None:
@@ -92,13 +95,7 @@ class RecommenderAgent(PalateAgent):
             if not all(partition.is_healed for partition in self._partitions.values()):
                 return None
             lacking = [n for n, p in self._partitions.items() if p.checkpoint.may_lack_users]
-            return Owned(self.generation, list(self._partitions), lacking)
-
-    def note_swept(self, owned: Owned) -> None:
-        """The lists of users whom Redis lacks have been sent for withdrawal."""
-        if owned.generation == self.generation:
-            for number in owned.lacking_users:
-                self._partitions[number].checkpoint.may_lack_users = False
+            return Owned(self.generation, self._partitions, lacking)
 
     async def _decode(self, batch: Batch) -> dict[int, list[Decoded]]:
         decoded: dict[int, list[Decoded]] = {
@@ -175,13 +172,6 @@ class RecommenderAgent(PalateAgent):
             users.replay(user_id, deliveries)
         users.needs_replay.clear()
 
-    async def _rank(self, due: dict[int, dict[str, User | None]]) -> ByPartition:
-        known = {user_id: user for some in due.values() for user_id, user in some.items() if user}
-        lists = await self._lists.rank(known)
-        return {
-            n: list_records(some, lists, self._partitions[n].version) for n, some in due.items()
-        }
-
     async def _save(self, users: dict[int, Users]) -> None:
         changed = [n for n in users if users[n].users or self._partitions[n].is_dirty]
         await self.context.profiles.save({n: self._partitions[n].change(users[n]) for n in changed})
@@ -196,9 +186,8 @@ class RecommenderAgent(PalateAgent):
             {topics.recommendations: lists, topics.training_batches: training}
         )
 
-    def _count_published(self, partition: Partition, lists: int, records: list[Decoded]) -> None:
+    def _note_latency(self, partition: Partition, records: list[Decoded]) -> None:
         metrics, now = self.context.metrics, time.time()
-        metrics.lists.inc(lists)
         for raw, record in records:
             if record.oldest > 0 and raw.offset >= partition.checkpoint.heal_until:
                 metrics.latency.observe(max(0, now - record.oldest / 1000))
