@@ -2,19 +2,13 @@
 
 import asyncio
 
-import msgspec
-from msgspec import Struct
-
-from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
 from palate_service.errors import Outage
 from palate_service.store.leases import REWRITE_REDIS_FILES
 from palate_service.store.profiles import decode_checkpoint
 from palate_service.stream.agent import BACKGROUND, Batch
-from palate_service.stream.compacted import correct, is_correction
-from palate_service.stream.records import Incoming, header
+from palate_service.stream.records import header
 from palate_service.topics import event_log
-from palate_service.topics.dead_letters import first_written_at
 
 POLL_SECONDS = 0.05
 
@@ -60,39 +54,8 @@ class Eraser(PalateAgent):
 
     async def _erase_labels(self, forgotten_at: dict[str, int]) -> None:
         """Labels given after the `forget` stay, so that doing this twice loses nothing."""
-        erased: dict[bytes, None] = {}
-        has_label: set[bytes] = set()
-
-        def visit(record: Incoming) -> None:
-            key, user_id = record.key or b"", _label_author(record)
-            precedes_forget = (
-                user_id in forgotten_at and first_written_at(record) <= forgotten_at[user_id]
-            )
-            try:
-                _, label = self.context.decoder.keyed_label(key, record.value)
-            except InvalidRecord:
-                # A refused label stays on the topic too, unless the checker restores a good one.
-                if key and precedes_forget and key not in has_label:
-                    erased[key] = None
-                return
-            (has_label.add if label else has_label.discard)(key)
-            if precedes_forget:
-                erased[key] = None
-            # A label that the checker restored is as old as the one that it copies.
-            elif not (user_id in forgotten_at and is_correction(record)):
-                erased.pop(key, None)
-
-        context = self.context
-        await correct(context.cluster, self.publisher, context.topics.labels, visit, lambda: erased)
-
-
-class _Authored(Struct):
-    user_id: str | int = ""
-
-
-def _label_author(record: Incoming) -> str:
-    """The user who gave a label, whether or not it is valid."""
-    try:
-        return str(msgspec.json.decode(record.value or b"{}", type=_Authored).user_id)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError):
-        return ""
+        replica = self.context.label_history
+        history = await replica.current()
+        if given := history.given_by(forgotten_at):
+            await replica.undo(self.publisher, given)
+            await replica.current()  # the `forget` is acknowledged only once the history is erased

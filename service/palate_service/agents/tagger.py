@@ -1,11 +1,11 @@
 """Messages in, tags out."""
 
 from collections import defaultdict
-from zlib import crc32
 
 import msgspec
 
-from palate.records import InvalidRecord, Message, Review, Tag
+from palate.moderation.queue import for_review
+from palate.records import InvalidRecord, Message, Tag
 from palate_service.agents.base import InputAgent
 from palate_service.stream.agent import Assignment, Batch, FetchOptions
 from palate_service.stream.records import Incoming, Outgoing, partition_of
@@ -37,6 +37,7 @@ class TaggerAgent(InputAgent):
             await self._send_for_review(messages, tags)
         await self.dead_letters.send(refusals)
         self.context.metrics.tags.inc(len(tags))
+        self.context.quality.count(tags)
 
     def _keyed_message(self, record: Incoming) -> tuple[bytes | None, Message] | None:
         if record.key and len(record.key) > MAX_KEY_BYTES:
@@ -45,20 +46,7 @@ class TaggerAgent(InputAgent):
         return None if value is None else (record.key, self.context.decoder.message(value))
 
     async def _send_for_review(self, messages: list[Message], tags: list[Tag]) -> None:
-        # Sampled by id, so that a replay picks the same messages.
-        threshold = self.context.settings.review_sample * 2**32
-        reviews = [
-            self._review(message, tag)
-            for message, tag in zip(messages, tags, strict=True)
-            if not tag.sure or crc32(message.message_id.encode()) < threshold
-        ]
-        await self.publisher.publish(self.context.topics.review, {0: reviews})
-
-    def _review(self, message: Message, tag: Tag) -> Outgoing:
-        review = Review(message.message_id, message.model, message.text, tag, message.fields)
-        while len(value := _encode(review)) > self.publisher.batch_bytes and (
-            review.text or review.fields
-        ):
-            review.text = review.text[: len(review.text) // 2]
-            review.fields = review.fields if review.text else None
-        return f"{message.model}:{message.message_id}".encode(), value, []
+        sample, max_bytes = self.context.settings.review_sample, self.publisher.batch_bytes
+        reviews = for_review(messages, tags, sample, max_bytes)
+        records: list[Outgoing] = [(r.key.encode(), _encode(r), []) for r in reviews]
+        await self.publisher.publish(self.context.topics.review, {0: records})

@@ -1,53 +1,78 @@
-"""The tagging models, kept in step with the labels topic."""
+"""The tagging models, kept in step with the topics of their labels and their settings."""
 
 import asyncio
 import time
 from contextlib import suppress
+from typing import TypeVar
 
+from palate.classify.settings import ModelSettings
 from palate.classify.tagger import Change, Tagger
 from palate.decoding import RecordDecoder, ignore_quietly
-from palate.records import InvalidRecord
+from palate.moderation.strata import Stratum, stratum_of
+from palate.records import InvalidRecord, Label, Message
 from palate_service.monitoring.health import Health
+from palate_service.replicas.table import TableReplica
 from palate_service.settings.schema import Settings
 from palate_service.stream.cluster import Cluster, Topic
+from palate_service.stream.compacted import is_correction
 from palate_service.stream.follower import Follower
 from palate_service.stream.reader import read_topic
 from palate_service.stream.records import Incoming
+from palate_service.topics import Topics
+from palate_service.topics.dead_letters import first_written_at
 
 QUIET_SECONDS = 0.2
 OVERDUE_SECONDS = 5.0
-MAX_REFUSALS = 100_000
+MAX_NOTED = 100_000  # refusals, and scores, that the historian has yet to read
+
+T = TypeVar("T")
 
 
 class ModelsReplica:
-    def __init__(self, settings: Settings, cluster: Cluster, health: Health, topic: str) -> None:
+    def __init__(
+        self, settings: Settings, cluster: Cluster, health: Health, topics: Topics
+    ) -> None:
         self.tagger = Tagger(settings.tagging)
         self.refusals: dict[int, str] = {}
         """Why the latest labels past a limit were refused, by offset."""
-        self.follower = Follower(cluster, health, topic, self)
+        self.scores: dict[int, Stratum] = {}
+        """How the latest labels' messages were tagged just before they were learned, by offset."""
+        self.is_scoring = False
+        """Only the worker that writes the history needs the scores."""
+        self.follower = Follower(cluster, health, topics.labels, self)
+        self.settings = TableReplica(cluster, health, topics.models, ModelSettings, self._configure)
         self._options, self._cluster = settings.tagging, cluster
-        self._decoder = RecordDecoder(settings.limits, ignore_quietly)
+        self.decoder = RecordDecoder(settings.limits, ignore_quietly)
         self._superseded: set[int] = set()
         self._changed_at = self._settled_at = 0.0
 
     async def start_over(self, topic: Topic) -> int:
         if self.tagger.needs_reload:
             self._superseded = await self._find_superseded(topic)
+        await self.settings.follower.ready.wait()
         self.tagger = Tagger(self._options)
-        self.refusals = {}
+        for name, settings in self.settings.values.items():
+            self.tagger.configure(name, settings)
+        self.tagger.expire(time.time())
+        self.refusals, self.scores = {}, {}
         return 0
 
     def apply(self, records: list[Incoming]) -> None:
         changes: list[Change] = []
+        to_score: dict[int, Label] = {}
+        is_scoring = self.is_scoring and self.follower.ready.is_set()
         for record in records:
             if record.offset not in self._superseded:
-                with suppress(InvalidRecord):  # the checker agent reports it
-                    changes.append(
-                        (record.offset, *self._decoder.keyed_label(record.key, record.value))
-                    )
-        self.refusals |= self.tagger.apply(changes)
-        if len(self.refusals) > 2 * MAX_REFUSALS:
-            self.refusals = dict(list(self.refusals.items())[-MAX_REFUSALS:])
+                with suppress(InvalidRecord):  # the historian reports it
+                    key, label = self.decoder.keyed_label(record.key, record.value)
+                    changes.append((record.offset, key, label))
+                    if label and label.timestamp is None:
+                        label.timestamp = first_written_at(record) / 1000
+                    # An import is not live traffic, and a correction is not a new label.
+                    if is_scoring and label and not (label.import_id or is_correction(record)):
+                        to_score[record.offset] = label
+        self.scores = _latest(self.scores, self._score(to_score))
+        self.refusals = _latest(self.refusals, self.tagger.apply(changes))
         self._changed_at = time.monotonic()
 
     async def caught_up(self) -> None:
@@ -64,7 +89,23 @@ class ModelsReplica:
             now = time.monotonic()
             is_due = now > min(self._changed_at + QUIET_SECONDS, self._settled_at + OVERDUE_SECONDS)
             if is_due and self.follower.ready.is_set():
+                self.tagger.expire(time.time())
                 await self.caught_up()
+
+    def _configure(self, name: str, settings: ModelSettings | None) -> None:
+        earlier = self.tagger.settings().get(name, ModelSettings())
+        self.tagger.configure(name, settings)
+        # A label of several names may have been read before the setting that allows it.
+        allows_more = settings and settings.multi_label and not earlier.multi_label
+        if self.tagger.needs_reload or (allows_more and self.refusals):
+            self.follower.reload()
+
+    def _score(self, labels: dict[int, Label]) -> dict[int, Stratum]:
+        messages = [
+            Message(x.message_id, x.text, x.fields, x.model, x.format) for x in labels.values()
+        ]
+        strata = map(stratum_of, self.tagger.tag(messages) if messages else [])
+        return {offset: stratum for offset, stratum in zip(labels, strata, strict=True) if stratum}
 
     async def _settle(self) -> None:
         changed_at = self._changed_at
@@ -84,8 +125,13 @@ class ModelsReplica:
         superseded = set()
         async for record in read_topic(self._cluster, topic.name):
             with suppress(InvalidRecord):
-                key, _ = self._decoder.keyed_label(record.key, record.value)
+                key, _ = self.decoder.keyed_label(record.key, record.value)
                 if key in last:
                     superseded.add(last[key])
                 last[key] = record.offset
         return superseded
+
+
+def _latest(noted: dict[int, T], more: dict[int, T]) -> dict[int, T]:
+    noted |= more
+    return noted if len(noted) <= 2 * MAX_NOTED else dict(list(noted.items())[-MAX_NOTED:])

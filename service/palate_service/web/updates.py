@@ -10,9 +10,10 @@ from msgspec import Meta
 from palate.recommend.betas import FORGET
 from palate.records import Event, InvalidRecord, Item, Label
 from palate_service.client.inputs import Keyed, keyed
-from palate_service.web import schemas
+from palate_service.web import schemas, teaching
 from palate_service.web.backend import Backend
 from palate_service.web.schemas import Accepted
+from palate_service.web.teaching import GivenLabel
 
 MAX_RECORDS = 10_000
 YIELD_EVERY = 500  # records checked before other work may use the event loop
@@ -20,7 +21,7 @@ YIELD_EVERY = 500  # records checked before other work may use the event loop
 R = TypeVar("R", Event, Item, Label)
 Events = Event | Annotated[list[Event], Meta(max_length=MAX_RECORDS)]
 Items = Item | Annotated[list[Item], Meta(max_length=MAX_RECORDS)]
-Labels = Label | Annotated[list[Label], Meta(max_length=MAX_RECORDS)]
+Labels = GivenLabel | Annotated[list[GivenLabel], Meta(max_length=MAX_RECORDS)]
 
 
 async def post_events(backend: Backend, events: Events) -> Accepted:
@@ -40,8 +41,11 @@ async def post_items(backend: Backend, items: Items) -> Accepted:
 
 
 async def post_labels(backend: Backend, labels: Labels) -> Accepted:
-    """Teach one label or an array of them. If any is invalid, none is sent."""
-    records = await _checked(labels, backend.decoder.label)
+    """Teach one label or an array of them. If any is invalid or does not fit, none is sent."""
+    given = labels if isinstance(labels, list) else [labels]
+    whole = await teaching.completed(backend, given)
+    records = await _checked(whole if given is labels else whole[0], backend.decoder.label)
+    await teaching.check_fit(backend, whole, any(label.allow_similar for label in given))
     return await _send(backend, backend.context.topics.labels, records)
 
 
@@ -56,7 +60,7 @@ async def erase_item(backend: Backend, item: schemas.OneItem) -> Accepted:
 
 
 async def unlearn_label(backend: Backend, label: schemas.OneLabel) -> Accepted:
-    """Unlearn a message's label."""
+    """Unlearn a message, and erase the labels that its label replaced."""
     key = f"{label.model}:{label.message_id}"
     return await _send(backend, backend.context.topics.labels, [(key, None)])
 

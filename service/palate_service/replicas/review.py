@@ -1,0 +1,66 @@
+"""The review queue, kept in step with the end of the review topic. The text stays in Kafka."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from palate.moderation.queue import Queued, ReviewQueue
+from palate.records import Review, Tag
+from palate_service.errors import Outage
+from palate_service.monitoring.health import Health
+from palate_service.stream.cluster import Cluster, Topic
+from palate_service.stream.follower import Follower
+from palate_service.stream.reader import read_offsets
+from palate_service.stream.records import Incoming
+
+MAX_QUEUED = 200_000  # of the topic's last records. It bounds memory, and the time to start
+EXPIRY_SECONDS = 10
+LINGER_SECONDS = 0.04
+
+
+class _Tagged(Struct):
+    tag: Tag
+
+
+_decode_tagged = msgspec.json.Decoder(_Tagged).decode
+_NOT_A_REVIEW = (msgspec.MsgspecError, UnicodeError, RecursionError)
+
+
+class ReviewReplica:
+    def __init__(self, cluster: Cluster, health: Health, topic: str, sample: float) -> None:
+        self.queue = ReviewQueue(sample)
+        self.follower = Follower(cluster, health, topic, self, LINGER_SECONDS)
+        self._cluster, self._sample = cluster, sample
+
+    async def start_over(self, topic: Topic) -> int:
+        self.queue = ReviewQueue(self._sample)
+        return (await self._cluster.ends(topic))[0] - MAX_QUEUED
+
+    def apply(self, records: list[Incoming]) -> None:
+        for record in records:
+            with suppress(*_NOT_A_REVIEW):
+                self.queue.put(_decode_tagged(record.value or b"").tag, record.offset)
+        self.queue.drop_before(records[-1].offset + 1 - MAX_QUEUED)
+
+    async def caught_up(self) -> None:
+        """Nothing is derived from the queue."""
+
+    async def maintain(self) -> None:
+        while True:
+            await asyncio.sleep(EXPIRY_SECONDS)
+            with suppress(Outage):  # the follower reports it
+                topic = await self._cluster.topic(self.follower.name)
+                self.queue.drop_before((await self._cluster.offset_ranges(topic))[0].earliest)
+
+    async def reviews(self, queued: Iterable[Queued]) -> AsyncIterator[Review]:
+        """These messages, oldest first, less any that have just expired."""
+        offsets = {message.offset for message in queued}
+        async for record in read_offsets(self._cluster, self.follower.name, offsets):
+            try:
+                review = msgspec.json.decode(record.value or b"", type=Review)
+            except _NOT_A_REVIEW:
+                continue
+            yield review

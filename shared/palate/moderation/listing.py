@@ -1,0 +1,65 @@
+"""Looking through labels: by who gave them, and by their words."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from heapq import nsmallest
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from palate.classify.features.formats import readable
+from palate.moderation.history import ModelHistory
+from palate.records import Label
+
+
+class SourceCount(Struct):
+    id: str
+    total: int
+    labels: dict[str, int]
+
+
+class Sources(Struct):
+    """A label with both a `user_id` and an `import_id` counts for each."""
+
+    total: int
+    moderators: Annotated[int, Meta(description="Labels with neither id")]
+    users: list[SourceCount]
+    imports: list[SourceCount]
+
+
+def sources(history: ModelHistory, k: int) -> Sources:
+    """The `k` users and the `k` imports that gave the most labels."""
+    users: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+    imports: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+    moderators = 0
+    for (user_id, import_id, labels), count in history.sources.items():
+        if user_id is not None:
+            users[user_id][labels] += count
+        if import_id is not None:
+            imports[import_id][labels] += count
+        if user_id is None and import_id is None:
+            moderators += count
+    return Sources(len(history.entries), moderators, _largest(users, k), _largest(imports, k))
+
+
+def holds_words(label: Label, query: str) -> bool:
+    """Whether each word is a part of the message's visible text or field values, in any case.
+
+    >>> holds_words(Label("1", "spam", "Free prizes", {"from": "x@shop.example"}), "PRIZE shop")
+    True
+    """
+    if not (words := query.casefold().split()):
+        return True
+    text, fields = readable(label.text, label.fields, label.format)
+    everything = " ".join([text, *map(str, (fields or {}).values())]).casefold()
+    return all(word in everything for word in words)
+
+
+def _largest(counts: Mapping[str, Counter[tuple[str, ...]]], k: int) -> list[SourceCount]:
+    largest = []
+    for source in nsmallest(k, counts, key=lambda source: (-counts[source].total(), source)):
+        by_name: Counter[str] = Counter()
+        for labels, count in counts[source].items():
+            by_name.update(dict.fromkeys(labels, count))
+        largest.append(SourceCount(source, counts[source].total(), dict(by_name.most_common())))
+    return largest
