@@ -8,9 +8,10 @@ import logging
 from functools import cache
 
 from palate_service.agents.auditor import Auditor
-from palate_service.agents.checker import ItemChecker, LabelChecker
+from palate_service.agents.checker import ItemChecker
 from palate_service.agents.eraser import Eraser
 from palate_service.agents.forwarder import Forwarder
+from palate_service.agents.historian import Historian
 from palate_service.agents.intake import Intake
 from palate_service.agents.patcher import Patcher
 from palate_service.agents.recommender.agent import RecommenderAgent
@@ -76,11 +77,9 @@ def create_app(settings: Settings, cluster: Cluster | None = None) -> PalateApp:
         """Dead-letter bad items, and restore what they displaced."""
         await app.process(batches)
 
-    @app.agent(
-        app.feed(LabelChecker(context, topics.label_checker)), name=topics.label_checker.group
-    )
-    async def label_checker(batches: Batches) -> None:
-        """Dead-letter bad labels, and restore what they displaced."""
+    @app.agent(app.feed(Historian(context, topics.historian)), name=topics.historian.group)
+    async def historian(batches: Batches) -> None:
+        """Keep the history of labels, put the right one in force, and dead-letter bad ones."""
         await app.process(batches)
 
     return app

@@ -7,15 +7,28 @@ from palate.recommend.content import ContentRanking
 from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import Scenario, Scenarios, StoredScenario
 from palate_service.client import Client
+from palate_service.live_quality import LiveQuality
 from palate_service.monitoring.health import Health
 from palate_service.monitoring.metrics import Metrics
 from palate_service.replicas.blend import BlendReplica
 from palate_service.replicas.catalog import CatalogReplica
+from palate_service.replicas.history import HistoryReplica
 from palate_service.replicas.list_topics import ListTopics
 from palate_service.replicas.models import ModelsReplica
+from palate_service.replicas.review import ReviewReplica
 from palate_service.replicas.table import TableReplica
 from palate_service.settings.schema import Settings
+from palate_service.store.tag_counts import TagCountStore
 from palate_service.stream.cluster import Cluster
+
+AnyReplica = (
+    CatalogReplica
+    | ModelsReplica
+    | HistoryReplica
+    | ReviewReplica
+    | BlendReplica
+    | TableReplica[Any]
+)
 
 
 class Context(Client):
@@ -29,7 +42,13 @@ class Context(Client):
         self.decoder = RecordDecoder(settings.limits, lambda field: ignored.labels(field).inc())
 
         self.items = CatalogReplica(settings, self.cluster, self.health, self.topics.items)
-        self.models = ModelsReplica(settings, self.cluster, self.health, self.topics.labels)
+        self.models = ModelsReplica(settings, self.cluster, self.health, self.topics)
+        self.label_history = HistoryReplica(self.cluster, self.health, self.topics)
+        self.review = ReviewReplica(
+            self.cluster, self.health, self.topics.review, settings.review_sample
+        )
+        tag_counts = TagCountStore(self.redis, settings.prefix)
+        self.quality = LiveQuality(tag_counts, self.label_history, self.metrics)
         self.scenario_replica = TableReplica(
             self.cluster, self.health, self.topics.scenarios, StoredScenario
         )
@@ -45,9 +64,15 @@ class Context(Client):
         self.list_topics = ListTopics(self, self.scenario_replica, self.check_rankings)
 
     @property
-    def replicas(self) -> list[CatalogReplica | ModelsReplica | BlendReplica | TableReplica[Any]]:
+    def replicas(self) -> list[AnyReplica]:
         blend = [self.blend_replica] if self.blend_replica else []
-        return [self.items, self.models, self.scenario_replica, *blend]
+        tagging: list[AnyReplica] = [
+            self.models.settings,
+            self.models,
+            self.label_history,
+            self.review,
+        ]
+        return [self.items, *tagging, self.scenario_replica, *blend]
 
     @property
     def problems(self) -> list[str]:

@@ -251,5 +251,9 @@ class Review(Record):
     fields: Fields | None = None
     format: Format = "text"
 
+    @property
+    def key(self) -> str:
+        return f"{self.model}:{self.message_id}"
+
 
 InputRecord = Item | Event | Label | Message

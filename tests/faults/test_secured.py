@@ -158,7 +158,8 @@ def test_a_worker_with_wrong_passwords_says_so_once_and_waits(trial):
 
 
 def test_a_topic_that_it_may_not_create_is_waited_for(trial):
-    worker = trial.start_worker(wait=False, review=True)
+    trial.delete_topic(trial.topic("review"))
+    worker = trial.start_worker(wait=False)
     assert "administrator" in complaint(worker, f"would not create {trial.topic('review')}")
     trial.create_topic(trial.topic("review"), 1)
     eventually(worker.is_ready, 60)

@@ -13,6 +13,7 @@ from palate.records import InvalidRecord
 from palate_service.cli import (
     export,
     imports,
+    labels,
     offline,
     queries,
     records,
@@ -31,7 +32,7 @@ app = typer.Typer(
     # Its tracebacks could show settings and users' text.
     pretty_exceptions_enable=False,
 )
-for module in (servers, imports, queries, scenarios, records, status, offline, export):
+for module in (servers, imports, queries, scenarios, labels, records, status, offline, export):
     app.add_typer(module.commands)
 
 

@@ -47,7 +47,7 @@ def recommend(
 @takes_list_flags
 def similar(context: typer.Context, keys: Keys, item_id: ItemId, as_json: AsJson = False) -> None:
     """Show the items that are most like one, or with --source related, that go with it."""
-    item = _call(context, ["items", item_id, "similar"], {"k": 1})  # its title, if it exists
+    item = ask_worker(context, ["items", item_id, "similar"], {"k": 1})  # its title, if it exists
     source = {} if "scenario" in keys else {"source": "similar"}
     response = item | _list(context, source | keys | {"item_ids": [item_id]})
     if as_json:
@@ -62,7 +62,7 @@ def similar(context: typer.Context, keys: Keys, item_id: ItemId, as_json: AsJson
 @commands.command()
 def profile(context: typer.Context, user_id: UserId, as_json: AsJson = False) -> None:
     """Show the terms and items that weigh most in a user's profile."""
-    response = _call(context, ["users", user_id, "profile"])
+    response = ask_worker(context, ["users", user_id, "profile"])
     if as_json:
         print_json(response)
         return
@@ -84,7 +84,7 @@ def classify(
     """Tag a message."""
     text = typer.get_text_stream("stdin").read() if text == "-" else text
     fields = dict(map(_field, field or ()))
-    tag = _call(context, ["classify"], body={"text": text, "model": model, "fields": fields})
+    tag = ask_worker(context, ["classify"], body={"text": text, "model": model, "fields": fields})
     if as_json:
         print_json(tag)
     elif tag["label"] is None:
@@ -133,18 +133,19 @@ def _field(pair: str) -> tuple[str, str | float]:
 
 def _list(context: typer.Context, keys: Keys) -> Any:
     filters = {"filters": msgspec.to_builtins(settings_of(context).filters)}
-    return _call(context, ["recommendations"], body=keys | filters | setting_keys(context))
+    return ask_worker(context, ["recommendations"], body=keys | filters | setting_keys(context))
 
 
-def _call(
+def ask_worker(
     context: typer.Context,
     path: list[str],
     query: dict[str, Any] | None = None,
     body: object = None,
+    method: str | None = None,
 ) -> Any:
     from palate_service.cli.api import call_worker
 
     for setting in map(SETTINGS.__getitem__, context.obj):
         if setting.group not in ("servers", "filters") and setting.name not in _CALLERS_SETTINGS:
             raise UserError(f"The worker answers this, so give it {setting.flag} when it starts.")
-    return call_worker(server_settings(context), path, query or {}, body)
+    return call_worker(server_settings(context), path, query or {}, body, method)

@@ -87,7 +87,7 @@ def tail(
 
     async def show(client: "Client") -> None:
         own = f"{client.settings.prefix}.{topic}"
-        known = (*(p.name for p in client.topics.plans), client.topics.review)
+        known = [plan.name for plan in client.topics.plans]
         name = own if own in known or topic.startswith("recommendations.") else topic
         async for record in last_records(client.cluster, name, lines, follow):
             (_print_as_json if as_json else _print_as_text)(record)

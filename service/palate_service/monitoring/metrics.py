@@ -29,6 +29,16 @@ class Metrics:
             ["group"],
             registry=self.registry,
         )
+        self.tagged = self._counter("tagged", "Tags by their label", "model", "label", "sure")
+        self.quality = {
+            measure: Gauge(
+                f"palate_tag_{measure}",
+                f"A label's {measure.replace('_', ' ')} over the last week, on all workers",
+                ["model", "label", "sample", "bound"],
+                registry=self.registry,
+            )
+            for measure in ("precision", "sure_precision", "recall")
+        }
         self.ready = Gauge("palate_ready", "1 while the worker is ready", registry=self.registry)
         self.sweep_users_left = Gauge(
             "palate_sweep_users_left",

@@ -22,6 +22,7 @@ class WorkerReport(Struct):
     settled: bool  # no calibration or refreshing of lists is pending
     warnings: list[str] = []  # the guarantees that the topics' settings weaken
     settings: dict[str, Any] = {}  # those that all workers should share
+    multi_label: list[str] = []  # the models that take several labels on a message
     blend_started_at: int | None = None  # the same on all workers once they have the same blend
     published: list[str] = []  # the scenarios that it keeps on topics of their own
     unpublished: list[str] = []  # why it cannot do so for others

@@ -20,6 +20,7 @@ MAX_RECORDS = 4000
 # A small compressed fetch can expand to gigabytes, so records are expanded a few at a time.
 MAX_BYTES = 16 << 20
 RECORDS_PER_STEP = 32
+LOOKUP_BYTES = 64 << 10  # of one fetch, when only a few of its records may be wanted
 
 ByPartition = dict[int, list[Incoming]]
 
@@ -198,6 +199,16 @@ async def read_range(
             cluster, topic, {n: start for n, (start, _) in ranges.items()}
         ) as reader:
             async for record in reader.until({n: end for n, (_, end) in ranges.items()}):
+                yield record
+
+
+async def read_offsets(
+    cluster: Cluster, topic: str, offsets: Collection[int]
+) -> AsyncGenerator[Incoming]:
+    """The records at these offsets of a one-partition topic, less any that it no longer has."""
+    if offsets:
+        async with reading(cluster, topic, {0: min(offsets)}, LOOKUP_BYTES) as reader:
+            async for record in reader.at(0, offsets):
                 yield record
 
 

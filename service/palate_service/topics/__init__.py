@@ -35,6 +35,8 @@ class Topics:
         self.recommendations = self._named("recommendations")
         self.scenarios = self._named("scenarios")
         self.labels = self._named("labels")
+        self.label_history = self._named("label-history")
+        self.models = self._named("models")
         self.messages = self._named("messages")
         self.tags = self._named("tags")
         self.review = self._named("review")
@@ -42,8 +44,15 @@ class Topics:
         self.log = self._named("event-log")
         self.training_batches = self._named("lessons")
 
-        self.replicated = [self.items, self.labels, self.scenarios]
-        """The inputs that every worker reads whole."""
+        self.replicated = [
+            self.items,
+            self.scenarios,
+            self.labels,
+            self.label_history,
+            self.models,
+            self.review,
+        ]
+        """The topics that every worker follows, besides the training batches."""
         self.single = [*self.replicated, self.item_patches]
         """Those that must have one partition."""
 
@@ -55,7 +64,7 @@ class Topics:
         self.eraser = Subscription(self._named("eraser"), self.log)
         self.patcher = Subscription(self._named("patcher"), self.item_patches)
         self.item_checker = Subscription(self._named("item-checker"), self.items)
-        self.label_checker = Subscription(self._named("label-checker"), self.labels)
+        self.historian = Subscription(self._named("label-checker"), self.labels)
         if own := {plan.name for plan in self.plans} & {s.topic for s in settings.sources}:
             raise UserError(f"{min(own)} is one of Palate's own topics, and cannot be a source.")
 
@@ -70,7 +79,7 @@ class Topics:
             self.eraser,
             self.patcher,
             self.item_checker,
-            self.label_checker,
+            self.historian,
             *self.taggers,
         ]
 
@@ -92,16 +101,17 @@ class Topics:
             TopicPlan(self.item_patches, 1, _kept(7)),
             TopicPlan(self.scenarios, 1, compacted),
             TopicPlan(self.labels, 1, compacted | broker_clock),
+            TopicPlan(self.label_history, 1, compacted),
+            TopicPlan(self.models, 1, compacted),
             TopicPlan(self.recommendations, partitions, compacted),
             TopicPlan(self.events, partitions, _kept(7) | broker_clock),
             TopicPlan(self.messages, partitions, _kept(7)),
             TopicPlan(self.tags, partitions, _kept(7)),
+            TopicPlan(self.review, 1, _kept(14)),
             TopicPlan(self.dead_letters, 1, _kept(14)),
             TopicPlan(self.log, partitions, _kept(self._settings.log_retention_days)),
             TopicPlan(self.training_batches, 1, _kept(7)),
         ]
-        if self._settings.review:
-            plans.append(TopicPlan(self.review, 1, _kept(14)))
         given = {key: str(value) for key, value in self._settings.topic_config.items()}
         return [plan._replace(config=plan.config | given) for plan in plans]
 

@@ -169,7 +169,7 @@ class Provisioner:
         topics = self._topics
         partitions = {name: topic.partitions for name, topic in self._found.items()}
         for name in topics.single:
-            if partitions[name] != 1:
+            if partitions[name] != 1 and name != topics.review:  # which only Palate writes to
                 raise UserError(
                     f"{name} has {partitions[name]} partitions and must have one. Delete it, start "
                     "a worker to create it, and send its records again."

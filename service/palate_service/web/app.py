@@ -48,6 +48,7 @@ def application(context: Context) -> web.Application:
         return _json(Caller(guard.role_of(request.headers)))
 
     async def metrics(_: web.Request) -> web.Response:
+        await context.quality.update_gauges()
         body = generate_latest(context.metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
@@ -143,7 +144,7 @@ def error_response(error: Exception) -> web.Response:
         case HttpError(status=503) | UserError():
             return _json(Error(str(error)), 503, {"Retry-After": "1"})
         case HttpError():
-            return _json(Error(str(error)), error.status)
+            return _json(Error(str(error), error.similar), error.status)
         case InvalidRecord():
             return _json(Error(f"The request is invalid: {error}."), 400)
         case web.HTTPMethodNotAllowed():

@@ -11,6 +11,8 @@ import msgspec
 
 from palate.classify.tagger import Tagger
 from palate.decoding import RecordDecoder
+from palate.moderation.history import History
+from palate.moderation.queue import ReviewQueue
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import Scenarios, StoredScenario
@@ -38,6 +40,7 @@ class Backend:
         self.batcher = SendBatcher(context.inputs.send)
         self.user: Batcher[str, User | None] = Batcher(self._users)
         self.ranked = Batcher(self._rank)
+        self.undo_publisher = context.publisher()
         self.titles = TitleSearch(context.items.catalog)
         self.redis_semaphore = asyncio.Semaphore(MAX_REDIS_CALLS)
         self.export_lock, self.scenario_lock = asyncio.Lock(), asyncio.Lock()
@@ -87,6 +90,19 @@ class Backend:
                 await asyncio.sleep(0)  # so that many unlike requests do not hold up the agents
                 recommender = await self.recommender()
         return [lists[position] for position in range(len(asked))]
+
+    def review_queue(self) -> ReviewQueue:
+        self._require(self.context.review.follower)
+        return self.context.review.queue
+
+    def label_history(self) -> History:
+        self._require(self.context.label_history.follower)
+        return self.context.label_history.history
+
+    async def current_label_history(self) -> History:
+        """With every label that Kafka has acknowledged so far."""
+        self._require(self.context.label_history.follower)
+        return await self.context.label_history.current()
 
     def _require(self, follower: Follower) -> None:
         if not follower.ready.is_set():

@@ -21,7 +21,6 @@ from palate_service.context import Context
 from palate_service.stream.reader import read_topic
 from palate_service.stream.records import partition_of
 from palate_service.topics import event_log
-from palate_service.topics.dead_letters import first_written_at
 from palate_service.web import schemas
 from palate_service.web.backend import Backend
 from palate_service.web.schemas import HttpError
@@ -108,16 +107,14 @@ async def _events(
 
 
 async def _labels(context: Context, user_id: str, user: User) -> list[Label]:
-    """Those that a `forget` would erase."""
+    """Those that a `forget` would erase, replaced ones included."""
     until = {merge.user_id: float(merge.follows_until) for merge in user.merged} | {user_id: np.inf}
-    labels: dict[str, Label] = {}
-    async for record in read_topic(context.cluster, context.topics.labels):
+    replica = context.label_history
+    labels = []
+    async for _, value in replica.values((await replica.current()).given_by(until)):
         with suppress(InvalidRecord):
-            key, label = context.items.decoder.keyed_label(record.key, record.value)
-            labels.pop(key, None)
-            if label and first_written_at(record) <= until.get(label.user_id or "", -1):
-                labels[key] = label
-    return list(labels.values())
+            labels.append(context.models.decoder.label(value))
+    return labels
 
 
 async def _lists(context: Context, user_id: str, partition: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from palate.recommend.ranking import NO_ROW
 from palate.records import Message, Tag
 from palate_service.web import schemas
 from palate_service.web.backend import Backend
+from palate_service.web.review import offer_for_review
 from palate_service.web.schemas import HttpError, MetItem, Term
 
 
@@ -69,10 +70,13 @@ def check_known(catalog: Catalog, item_id: str) -> None:
 
 
 async def classify(backend: Backend, request: schemas.ToClassify) -> Tag:
-    """A message's tag. Nothing is stored or published."""
+    """A message's tag. Nothing is stored unless `review` is set."""
     message_id = request.message_id
     if message_id is None:
         # The same message gets the same id, so a second correction replaces the first.
         message_id = content_id({"text": request.text, "fields": request.fields})
-    message = Message(message_id, request.text, request.fields, request.model)
-    return backend.tagger().tag([backend.decoder.message(msgspec.json.encode(message))])[0]
+    message = Message(message_id, request.text, request.fields, request.model, request.format)
+    [tag] = backend.tagger().tag([backend.decoder.message(msgspec.json.encode(message))])
+    if request.review:
+        await offer_for_review(backend, message, tag)
+    return tag

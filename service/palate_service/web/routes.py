@@ -9,7 +9,19 @@ import msgspec
 from aiohttp import web
 
 from palate.records import InvalidRecord
-from palate_service.web import dashboard, events, export, items, lists, queries, scenarios, updates
+from palate_service.web import (
+    dashboard,
+    events,
+    export,
+    items,
+    labels,
+    lists,
+    models,
+    queries,
+    review,
+    scenarios,
+    updates,
+)
 from palate_service.web.connections import Connection
 from palate_service.web.guard import APP, MODERATOR
 from palate_service.web.schemas import HttpError, Role
@@ -129,6 +141,16 @@ ROUTES = (
     Route("GET", "/v1/scenarios/{name}", scenarios.get_scenario),
     Route("PUT", "/v1/scenarios/{name}", scenarios.put_scenario),
     Route("DELETE", "/v1/scenarios/{name}", scenarios.delete_scenario, 202),
+    Route("GET", "/v1/review", review.review_queue, roles=MODERATOR),
+    Route("GET", "/v1/labels", labels.list_labels, roles=MODERATOR),
+    Route("GET", "/v1/labels/sources", labels.label_sources, roles=MODERATOR),
+    Route("POST", "/v1/labels/undo", labels.undo_labels, 202, MODERATOR),
+    Route("GET", "/v1/models", models.list_models, roles=MODERATOR),
+    Route("GET", "/v1/models/{name}", models.get_model, roles=MODERATOR),
+    Route("PUT", "/v1/models/{name}", models.put_model, roles=MODERATOR),
+    Route("DELETE", "/v1/models/{name}", models.reset_model, 202, MODERATOR),
+    Route("DELETE", "/v1/models/{name}/labels", labels.empty_model, 202, MODERATOR),
+    Route("GET", "/v1/models/{name}/quality", models.model_quality, roles=MODERATOR),
     Route("GET", "/v1/users", dashboard.some_users),
     Route("GET", "/v1/items", dashboard.find_items),
     Route("GET", "/v1/stats", dashboard.stats, roles=MODERATOR),

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from palate.records import DEFAULT_MODEL, Fields, Id, ModelName, Record
+from palate.records import DEFAULT_MODEL, Fields, Format, Id, ModelName, Record
 
 # A request runs on the loop that also makes every list, so its work is bounded.
 MAX_K = 1000
@@ -56,6 +56,8 @@ class ToClassify(Request, frozen=True):
     fields: Fields | None = None
     model: ModelName = DEFAULT_MODEL
     message_id: Id | None = None
+    format: Format = "text"
+    review: Annotated[bool, Meta(description="Let it join the review queue")] = False
 
 
 # Responses. A `title` is null if the item has none.
@@ -157,11 +159,14 @@ class Ready(Record):
 
 class Error(Record):
     error: str
+    similar: Annotated[str | None, Meta(description="The known label that a new one is like")] = (
+        None
+    )
 
 
 class HttpError(Exception):
     """Sent as an `Error`, so its message says what is wrong and what to do."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, similar: str | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.similar = status, similar

@@ -87,6 +87,7 @@ class Worker:
         self._spawn(context.list_topics.run())
         self._spawn(self._auditors.run(self._spawn))
         self._spawn(self._sweeper.run())
+        self._spawn(context.quality.run())
         self._spawn(run_agents())
         gc.freeze()  # or each full collection would pause to walk the libraries and the catalog
         health.clear(STARTING)
@@ -136,6 +137,7 @@ class Worker:
             unpublished=context.list_topics.problems,
             sweep_users_left=self._sweeper.users_left,
             settings=self._settings,
+            multi_label=[name for name, own in tagger.settings().items() if own.multi_label],
             blend_started_at=context.blend_replica.progress.started_at
             if context.blend_replica
             else None,
@@ -152,6 +154,7 @@ class Worker:
 
     async def _sign_off(self) -> None:
         saving = [self.context.blend_replica.reconcile()] if self.context.blend_replica else []
+        saving.append(self.context.quality.save())
         await close_quietly(asyncio.gather(self.context.workers.deregister(self._name), *saving))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

@@ -34,7 +34,8 @@ class Retention:
 
     async def _check(self) -> None:
         schedule, topics = self._client.schedule, self._client.topics
-        for name in (*map(topics.lists, self._client.list_topics.targets), topics.labels):
+        lists = map(topics.lists, self._client.list_topics.targets)
+        for name in (*lists, topics.labels, topics.label_history):
             with suppress(Outage):  # one topic's trouble must not keep data on the others
                 await self._roll_quiet_segments(name)
         async with schedule.if_requested(REWRITE_REDIS_FILES, DAY_SECONDS) as is_due:

@@ -19,7 +19,14 @@ def test_the_channels_are_the_public_topics_with_their_cleanup():
         plan.name: [plan.config["cleanup.policy"]]
         for plan in [*topics.plans, topics.list_plan("mail", 1)]
         if plan.name
-        not in (topics.log, topics.training_batches, topics.item_patches, topics.scenarios)
+        not in (
+            topics.log,
+            topics.training_batches,
+            topics.label_history,
+            topics.models,
+            topics.item_patches,
+            topics.scenarios,
+        )
     }
     described = {
         channel["address"].format(prefix="palate", scenario="mail"): channel["bindings"]["kafka"]

@@ -22,6 +22,8 @@ PROBLEM = "Cannot reach Kafka at its address."
 BODIES = {
     "/v1/scenarios/{name}": {},
     "/v1/items/{item_id}": {},
+    "/v1/models/{name}": {},
+    "/v1/labels/undo": {"user_id": "a"},
     "/v1/recommendations": {"item_ids": ["a"]},
     "/v1/classify": {"text": "a"},
     "/v1/events": {"user_id": "a", "type": "refresh"},
