@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 from msgspec import Struct
@@ -26,8 +26,8 @@ Titles = Mapping[str, str | None]
 Encode = Callable[[str, Sequence[Recommendation]], bytes]  # one user's or item's list
 
 _HEADERS = {
-    "recommendations": b"user_id,rank,item_id,title,score,because,because_item_id,because_title",
-    "similar": b"item_id,title,rank,similar_item_id,similar_title,score",
+    "recommendations": "user_id,rank,item_id,title,score,because,because_item_id,because_title",
+    "similar": "item_id,title,rank,similar_item_id,similar_title,score",
 }
 _SUFFIXES: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
@@ -36,20 +36,29 @@ _FORMULA_START = re.compile(r"^(?=[\s\0]*[-=+@－＝＋＠])|(?<=[;\t\r\n])(?=\"
 
 
 def write_lists(
-    path: str | Path, kind: ListKind, lists: Lists, titles: Titles, format: Format | None = None
+    path: str | Path,
+    kind: ListKind,
+    lists: Lists,
+    titles: Titles,
+    format: Format | None = None,
+    include: Sequence[str] = (),
 ) -> int:
     """Write each user's or item's list to a path, or `-` for standard output, and count them.
 
     The format follows the path's suffix unless it is given. A file appears only once it is whole.
+    `include` names the places' `fields` that get a column in CSV.
     """
     suffix = Path(path).suffix.lower()
     if not (format := format or (_SUFFIXES.get(suffix) if suffix else "csv")):
         raise UserError(f"{path}: lists are written as CSV or JSON Lines: use .csv or .jsonl")
-    encode = _csv_encoder(kind, titles) if format == "csv" else _json_encoder(kind, titles)
+    header = _HEADERS[kind].split(",")
+    extra = [name for name in dict.fromkeys(include) if name != "title"]
+    header += [f"fields.{name}" if name in header else name for name in extra]
+    encode = _csv_encoder(kind, titles, extra) if format == "csv" else _json_encoder(kind, titles)
 
     def write(file: BinaryIO) -> int:
         if format == "csv":
-            file.write(_HEADERS[kind] + b"\r\n")
+            file.write(f"{_cells(*header)}\r\n".encode())
         count = 0
         for owner, items in lists:
             file.write(encode(owner, items))
@@ -69,21 +78,23 @@ def write_lists(
         raise UserError(f"{path} cannot be written: {error.strerror}") from None
 
 
-def _csv_encoder(kind: ListKind, titles: Titles) -> Encode:
+def _csv_encoder(kind: ListKind, titles: Titles, extra: list[str]) -> Encode:
     # An item is in many lists, and its cells are made once.
     @cache
     def titled(item_id: str | None) -> str:
         return _cells(item_id or "", titles.get(item_id or "") or "")
 
-    def reason(because: Because | None) -> str:
-        if kind == "similar":
-            return ""
-        return f",{because.kind},{titled(because.item_id)}" if because else ",,,"
+    def rest(item: Recommendation) -> str:
+        cells = "" if kind == "similar" else ",,,"
+        if cells and item.because:
+            cells = f",{item.because.kind},{titled(item.because.item_id)}"
+        values = [_cell((item.fields or {}).get(name)) for name in extra]
+        return cells + _cells("", *values) if extra else cells
 
     def encode(owner: str, items: Sequence[Recommendation]) -> bytes:
         start = titled(owner) if kind == "similar" else _cells(owner)
         return "".join(
-            f"{start},{rank},{titled(item.item_id)},{item.score:.6g}{reason(item.because)}\r\n"
+            f"{start},{rank},{titled(item.item_id)},{item.score:.6g}{rest(item)}\r\n"
             for rank, item in enumerate(items, 1)
         ).encode()
 
@@ -95,11 +106,15 @@ class _TitledItem(Struct, omit_defaults=True, gc=False):
     title: str | None
     score: float
     because: Because | None = None
+    fields: dict[str, Any] | None = None
 
 
 def _json_encoder(kind: ListKind, titles: Titles) -> Encode:
     def encode(owner: str, items: Sequence[Recommendation]) -> bytes:
-        titled = [_TitledItem(x.item_id, titles.get(x.item_id), x.score, x.because) for x in items]
+        titled = [
+            _TitledItem(x.item_id, titles.get(x.item_id), x.score, x.because, x.fields)
+            for x in items
+        ]
         if kind == "similar":
             line = {"item_id": owner, "title": titles.get(owner), "items": titled}
         else:
@@ -107,6 +122,13 @@ def _json_encoder(kind: ListKind, titles: Titles) -> Encode:
         return msgspec.json.encode(line) + b"\n"
 
     return encode
+
+
+def _cell(value: Any) -> str:
+    """As `import` reads it."""
+    if isinstance(value, list):
+        return "|".join(map(_cell, value))
+    return value or "" if isinstance(value, str | None) else msgspec.json.encode(value).decode()
 
 
 def _cells(*texts: str) -> str:

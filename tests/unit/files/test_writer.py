@@ -86,3 +86,16 @@ def test_a_replaced_file_keeps_its_permissions_and_its_links(tmp_path):
 def test_a_path_that_cannot_serve_is_refused(tmp_path, name, message):
     with pytest.raises(UserError, match=message):
         write_lists(tmp_path / name, "similar", [], {})
+
+
+def test_included_fields_get_columns_that_are_safe_too(tmp_path):
+    fields = {"price": -2.5, "tags": ["a", "b"], "score": "=1+1", "new": False}
+    lists = [("emma", [Recommendation("a", 1, fields=fields), Recommendation("b", 0)])]
+    for name in ("out.csv", "out.jsonl"):
+        write_lists(tmp_path / name, "similar", lists, {}, include=["title", *fields, "price"])
+    assert [row[6:] for row in rows(tmp_path / "out.csv")] == [
+        ["price", "tags", "fields.score", "new"],
+        ["-2.5", "a|b", "'=1+1", "false"],
+        ["", "", "", ""],
+    ]
+    assert json.loads((tmp_path / "out.jsonl").read_bytes())["items"][0]["fields"] == fields
