@@ -1,6 +1,5 @@
 """The flags that say how to read a file, derived from `ReadOptions` for each command that reads."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, get_args, get_origin
@@ -9,10 +8,10 @@ import msgspec
 import typer
 
 from palate.mapping import CONTRACT, is_field
+from palate_service.cli.common import Command, flag_group
 from palate_service.errors import UserError
 from palate_service.files.options import Kind, ReadOptions
 
-Command = Callable[..., None]
 _FIELDS = msgspec.structs.fields(ReadOptions)
 _NOT_FOR_ITEMS = ("type", "types")
 
@@ -57,20 +56,13 @@ class FileFlags:
 
 def reads_files(*kinds: Kind) -> Callable[[Command], Command]:
     """Replace a command's `flags` parameter with the reading flags, and a set for each kind."""
+
+    def build(**given: Any) -> FileFlags:
+        return FileFlags({name: value for name, value in given.items() if value}, kinds)
+
     added = [_parameter(field, kind) for kind in (None, *kinds) for field in _FIELDS]
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_flags(**arguments: Any) -> None:
-            given = {p.name: value for p in added if (value := arguments.pop(p.name))}
-            command(flags=FileFlags(given, kinds), **arguments)
-
-        kept = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
-        with_flags.__signature__ = inspect.Signature([*kept, *added])  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {p.name: p.annotation for p in (*kept, *added)}
-        return with_flags
-
-    return decorate
+    build.__signature__ = inspect.Signature(added)  # type: ignore[attr-defined]
+    return flag_group("flags", build)
 
 
 def _parameter(field: msgspec.structs.FieldInfo, kind: str | None) -> inspect.Parameter:
