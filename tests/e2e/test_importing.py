@@ -187,3 +187,18 @@ def test_only_items_that_the_model_has_not_seen_are_embedded(deployment):
     embed = "--embed", "Xenova/all-MiniLM-L6-v2"
     assert [sent("1,Tea\n"), sent("1,Tea\n", *embed), sent("1,Tea\n2,Cake\n", *embed)] == [1, 1, 1]
     assert [len(item.get("embedding", ())) for item in values(deployment, "items")] == [0, 384, 384]
+
+
+def test_labels_are_stamped_and_checked_against_the_running_models(deployment):
+    def imported(*flags, text):
+        return deployment.run("import", "labels", "-", *flags, stdin=text, check=False)
+
+    deployment.start_worker(ranking="content", max_labels=3)
+    mbox = "From a@example.com Mon Jan 1 00:00:00 2024\nSubject: Prize\n\nClaim it\n"
+    import_id = imported("--label", "spam", text=mbox).stdout.split("--import ")[1].strip()
+    deployment.settle()
+    assert "'Spam' and 'spam'" in imported(text="label,text\nSpam,Win\n").stderr
+    assert "over 3 labels" in imported(text="label,text\na,x\nb,y\nc,z\n").stderr
+    assert imported("--allow-similar", text="label,text\nSpam,Win\n").returncode == 0
+    first, second = values(deployment, "labels")
+    assert first["import_id"] == import_id != second["import_id"]

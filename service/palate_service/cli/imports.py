@@ -1,6 +1,7 @@
 """`palate import`."""
 
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -13,6 +14,7 @@ from palate_service.cli.common import (
     print_json,
     print_utf8,
     say,
+    settings_of,
     with_client,
 )
 from palate_service.cli.file_flags import FileFlags, reads_files
@@ -42,6 +44,9 @@ def import_file(
     embed: Annotated[
         str | None, typer.Option(help="Compute embeddings with this model: a hub's, or a folder.")
     ] = None,
+    allow_similar: Annotated[
+        bool, typer.Option("--allow-similar", help="Accept a new label like Spam beside spam.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Publish a file's rows. An interrupted import resumes where it stopped."""
@@ -52,6 +57,8 @@ def import_file(
         raise UserError("--sync and --embed are for items.")
     with opened(file, kind, flags.options(kind), adopt_workers_rules(context)) as source:
         bad, changes = BadRows(source), CatalogChanges(source, embed, sync=sync, force=force)
+        if kind == "labels":
+            _check_labels(context, source, may_go_on=dry_run or allow_similar)
         if dry_run:
             result, lines = _preview(context, source, bad, changes)
         else:
@@ -94,7 +101,25 @@ def _send(
         line += f" The other {imported.sent_earlier:,} were sent earlier."
     if imported.hidden:
         line += f" Hid {imported.hidden:,} that the file does not have."
+    if imported.import_id and not imported.already_finished:
+        line += f" Undo with: palate labels undo --import {imported.import_id}"
     return msgspec.structs.asdict(imported), [line]
+
+
+def _check_labels(context: typer.Context, file: "RecordFile", may_go_on: bool) -> None:
+    from palate_service.files.rows import Row
+    from palate_service.importing.labels import doubts_about
+
+    workers = []
+    with suppress(Outage):  # a dry run needs no servers
+        workers = with_client(context, lambda client: client.workers.running())
+    labels = (row.record for row in file if isinstance(row, Row))
+    for doubt in (doubts := doubts_about(labels, workers, settings_of(context).tagging)):
+        say(doubt)
+    if doubts and not may_go_on:
+        if not sys.stdin.isatty():
+            raise UserError("Nothing was sent. Correct the labels, or add --allow-similar.")
+        typer.confirm("Teach them as separate labels?", abort=True, err=True)
 
 
 def _warn_if_no_items(context: typer.Context) -> None:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from html import unescape
 from math import prod
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
 import msgspec
 
+from palate.classify.features.markup import read_html
 from palate.mapping import encode_json, json_object
 from palate.records import InvalidRecord
 from palate.times import MILLISECONDS_FROM
@@ -42,11 +42,6 @@ _DAMAGED = re.compile(
 )
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _CODE = re.compile(r"\+|0\d|\d{16}")
-
-# No pattern scans past the next `<` and then fails, so that broken HTML still takes linear time.
-_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)", re.I | re.S)
-_TAG = re.compile(r"""<[/!?]?([a-z][\w:-]*+)(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>""", re.I)
-_INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "mark", "small", "span", "strong", "u"}
 
 
 class Cells:
@@ -257,12 +252,4 @@ def _separator(text: str) -> str | None:
 
 
 def strip_html(html: str) -> str:
-    """Drop tags, scripts and styles, and decode entities.
-
-    >>> strip_html("<p>Fish &amp; <b>ch</b>ips</p><p>2 < 3</p><script>go()</script>")
-    'Fish & chips 2 < 3'
-    """
-    text = _TAG.sub(lambda tag: "" if tag[1].lower() in _INLINE else " ", _HIDDEN.sub(" ", html))
-    with suppress(ValueError):  # An entity with thousands of digits is more than `int` takes.
-        text = unescape(text)
-    return " ".join(text.split())
+    return " ".join(read_html(html)[0].split())

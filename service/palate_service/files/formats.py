@@ -1,7 +1,7 @@
 """Any supported file, turned into plain text by the library for its format.
 
-A workbook or a Parquet file becomes a JSON array of cells on each line. A JSON array or an XML feed
-becomes a JSON object on each line. Either way, a line's number is that of its record.
+A workbook or a Parquet file becomes a JSON array of cells on each line. A JSON array, an XML feed
+or mail becomes a JSON object on each line. Either way, a line's number is that of its record.
 """
 
 import bz2
@@ -23,6 +23,7 @@ import msgspec
 
 from palate.mapping import encode_json
 from palate_service.errors import UserError
+from palate_service.files import mail
 from palate_service.files.options import ReadOptions
 from palate_service.files.text_file import CHUNK, TextFile, encoding_of
 
@@ -62,6 +63,9 @@ def open_text(name: str | Path, options: ReadOptions) -> Iterator[TextFile]:
             return file
 
         path, is_piped = Path(name), str(name) == "-"
+        if not is_piped and (path.is_dir() or path.suffix.lower() == ".eml"):
+            yield TextFile(spooled("mail", mail.mail_files(path)), options, "mail")
+            return
         raw = sys.stdin.buffer if is_piped else stack.enter_context(path.open("rb"))
         file = spooled("a pipe", _chunks(raw)) if is_piped or not raw.seekable() else raw
         limit = max(SMALL_BYTES, MAX_EXPANSION * file.seek(0, 2))
@@ -83,6 +87,8 @@ def _conversion(
         return "Parquet", _parquet(file)
     if options.format in ("csv", "tsv") or options.delimiter:
         return None
+    if re.match(rb"From \S* .*\n[!-9;-~]+:", start):
+        return "mail", mail.mbox(file)
     encoding = encoding_of(start, options)
     text = start.decode(encoding, "ignore")
     if re.match(r"\s*\[\s*(\{|\]\s*\Z)", text):

@@ -1,5 +1,6 @@
 """The one reader behind `import`, `evaluate` and `export`."""
 
+import re
 from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +15,7 @@ from xxhash import xxh3_128_hexdigest
 
 from palate.decoding import RecordDecoder
 from palate.recommend.betas import Betas
-from palate.records import InvalidRecord
+from palate.records import InvalidRecord, Label
 from palate_service.errors import UserError
 from palate_service.files.formats import open_text
 from palate_service.files.options import Kind, ReadOptions
@@ -22,6 +23,8 @@ from palate_service.files.ordering import TimeSorter, with_ids
 from palate_service.files.parser import Parser
 from palate_service.files.rows import FROM_CONTENT, BadRow, Row, printable
 from palate_service.files.text_file import Progress
+
+_SEVERAL_LABELS = re.compile(r"\||^\[['\"]")
 
 
 class RecordFile(ExitStack):
@@ -100,18 +103,24 @@ class RecordFile(ExitStack):
                 yield BadRow(line, f"{error}{hint if error.kind == 'unknown_type' else ''}")
 
     def _compared_with_earlier_rows(self) -> Iterator[Row | BadRow]:
-        keys, size, is_items, labels = array("q"), 0, self.kind == "items", set()
+        keys, size, labels = array("q"), 0, set()
         for row in self._parser.rows(self._report):
-            if is_items and isinstance(row, Row) and (own := len(row.record.embedding or ())):
-                size = size or own
-                if own != size:
-                    row = BadRow(
-                        row.line, f"`embedding` has {own} numbers, and the first had {size}"
+            if isinstance(row, BadRow):
+                yield row
+                continue
+            record, problem = row.record, None
+            if isinstance(record, Label):
+                labels.add(record.label)
+                if _SEVERAL_LABELS.search(record.label) and not self._options.exact_ids:
+                    problem = (
+                        f"{record.label!r:.60} is several labels: pass --map labels=COLUMN, or "
+                        "--exact-ids if it is one label's name"
                     )
-            if isinstance(row, Row):
-                keys.append(hash(row.record.item_id if is_items else row.record.key))
-                labels.add("" if is_items else row.record.label)
-            yield row
+            elif record.embedding and (own := len(record.embedding)) != (size := size or own):
+                problem = f"`embedding` has {own} numbers, and the first had {size}"
+            if not problem:
+                keys.append(hash(record.key if labels else record.item_id))
+            yield BadRow(row.line, problem) if problem else row
         for _, alike in groupby(sorted(labels, key=str.casefold), str.casefold):
             if len(names := sorted(map(repr, alike))) > 1:
                 self.mapping.note(f"{' and '.join(names)} are separate labels")

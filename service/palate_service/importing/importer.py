@@ -41,6 +41,7 @@ class Imported(Struct):
     sent_earlier: int = 0
     already_finished: bool = False
     hidden: int = 0
+    import_id: str | None = None  # on its labels
 
 
 class Importer:
@@ -76,6 +77,7 @@ class Importer:
             )
         else:
             checkpoint = last
+        self._outcome.import_id = checkpoint.run if self._file.kind == "labels" else None
         if not checkpoint.finished:
             await self._store.save(checkpoint)
             await self._send(topic._replace(partitions=len(checkpoint.ends)), checkpoint)
@@ -96,6 +98,8 @@ class Importer:
         # On a thread, because sorting a large file would otherwise let the lease lapse.
         while (records := await in_background(rows.next_batch)) is not None:
             new = await self._changes.new(revision.new(records))
+            for label in new if self._outcome.import_id else ():
+                label.import_id = label.import_id or self._outcome.import_id
             outgoing = Inputs.partitioned(topic, map(keyed, new), headers)
             for partition, part in outgoing.items():
                 skipped = min(ahead[partition], len(part))
