@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from math import prod
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 Convert = Callable[[Any], Any]
 
+_CACHED_CELLS = 1 << 15
+_SELDOM_REPEATED = ("title", "text", "embedding", "message_id", "event_id")
 _NULLS = {"", "NULL", "null", "\\N", "NaN", "#N/A"}
 _NO_VALUE = _NULLS | {"nan", "NaT", "None", "NA", "N/A", "n/a"}
 _NO_TAG = _NULLS | {"(no genres listed)"}
@@ -33,6 +36,10 @@ _IN_STOCK = re.compile(
     "instock|(on)?backorder|preorder|available(fororder)?|limited.*|buildtoorder"
 )
 _OUT_OF_STOCK = ("outofstock", "soldout", "discontinued", "unavailable")
+_STATUSES = {
+    **dict.fromkeys(("active", "visible", "catalog"), True),
+    **dict.fromkeys(("draft", "archived", "unlisted", "private", "hidden", "search"), False),
+}
 _CURRENCY = re.compile(r"^([A-Z]{0,3}[$€£¥₹]|[A-Z]{3})\s?|\s?([A-Za-z]{3}|[$€£¥₹])$")
 _WHOLE = re.compile(r"(-?\d{1,15})[.,]0+")
 _DAMAGED = re.compile(
@@ -49,7 +56,7 @@ class Cells:
 
     def __init__(self, columns: "Columns", is_json: bool, is_converted: bool) -> None:
         self._kind, self._options, self._note = columns.kind, columns.options, columns.mapping.note
-        self._verbatim = is_json and not is_converted
+        self._is_json, self._verbatim = is_json, is_json and not is_converted
         # The numbers of a workbook or a Parquet file were written out with a point.
         typed = "point" if is_converted and not is_json else None
         self._numbers = Numbers(self._options.decimal_mark or typed)
@@ -60,7 +67,9 @@ class Cells:
         rules = [self._rule(field, list(map(get, rows))) for get in getters]
         (convert, join), is_time = rules[0], rules[0][0] == self.time
         if len(getters) == 1:
-            return getters[0], convert
+            # Most columns repeat their values. Those of JSON may not be hashable.
+            is_cached = not (self._is_json or is_time or field in _SELDOM_REPEATED)
+            return getters[0], lru_cache(_CACHED_CELLS)(convert) if is_cached else convert
         if join is None:
             raise UserError(f"`{field}` takes one column, but --map gives it {len(getters)}")
         converters = [self.string if is_time else each for each, _ in rules]
@@ -89,6 +98,7 @@ class Cells:
             ("fields|filters|attributes", self.object, None),
             ("title|text", self.label_text if self._kind == "labels" else self.text, " ".join),
             ("available(:stock)?", self.stock, all),
+            ("available:(published|status)", self.is_listed, None),
             ("sandbox", self.boolean, None),
             ("embedding", self.embedding, None),
             ("format", self.word, None),
@@ -168,6 +178,12 @@ class Cells:
         if _IN_STOCK.fullmatch(word := normalized(text)):
             return True
         return False if word in _OUT_OF_STOCK else self.boolean(value)
+
+    def is_listed(self, value: Any) -> bool | None:
+        """Whether a shop shows a product. WooCommerce numbers its other states -1, 0 and 2."""
+        if states := readings((text := self.string(value)).lstrip("'")):
+            return 1 in states.values()
+        return _STATUSES[word] if (word := normalized(text)) in _STATUSES else self.boolean(value)
 
     def word(self, value: Any) -> str | None:
         return None if (text := self.string(value)) in _NULLS else text

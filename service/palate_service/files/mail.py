@@ -32,7 +32,7 @@ def _lines(mails: Iterable[bytes]) -> Iterator[bytes]:
         name, seconds = mail_identity(raw)
         mail = {  # A sender's ill-formed id or date must not keep a mail from being learned.
             "message_id": name if name and "@" in name and len(name.encode()) < 250 else None,
-            "text": slimmed_mail(raw, MAX_MAIL_BYTES),
+            "text": slimmed_mail(raw.replace(b"\r\n", b"\n").rstrip(), MAX_MAIL_BYTES),
             "format": "email",
             "timestamp": seconds if seconds and 0 < seconds < 1e10 else None,
         }

@@ -11,9 +11,9 @@ from palate.times import DAY_SECONDS, MILLISECONDS_FROM, epoch_seconds
 from palate_service.errors import UserError
 from palate_service.files.options import ReadOptions
 
-_NUMBER = (
-    r"([-+]?)([1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+|\d+|(?=.\d))"  # sign and whole part
-    r"(?:[%s](\d*))?([eE][-+]?\d+)?"  # fraction and exponent
+_NUMBER = (  # sign, whole part, fraction and exponent
+    r"([-+]?)([1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+(?![eE])|\d+|(?=.\d))"
+    r"(?:[%s](\d*))?([eE][-+]?\d+)?"
 )
 _BY_DECIMAL_MARK = {
     "point": re.compile(_NUMBER % (",", ".")),

@@ -19,7 +19,6 @@ Rows = Iterable[Row | BadRow]
 Items = Iterator[tuple[int, Fields] | BadRow]
 
 _PRICE = "attributes.price"
-_LISTED = {"", "1", "true", "active", "visible", "catalog"}
 
 
 class Shop(NamedTuple):
@@ -92,10 +91,9 @@ def _good(rows: Rows) -> Generator[BadRow, None, list[tuple[int, Fields]]]:
 
 def _tidied(row: Fields) -> Fields:
     """Work out the fields that several columns decide."""
-    signs = (row.get(f"available:{sign}", "") for sign in ("published", "status"))
-    row["listed"] = all(sign.lower() in _LISTED for sign in signs)
+    row["listed"] = row.get("available:published", True) and row.get("available:status", True)
     row.setdefault("available", row["listed"] and row.get("available:stock", True))
-    row["title"], row["text"] = unescape(row.get("title", "")), strip_html(row.get("text", ""))
+    row["title"], row["text"] = strip_html(row.get("title", "")), strip_html(row.get("text", ""))
     paths = [row.get("tags:type", ""), row.get("tags:category", "")]
     paths += _listed(row, "tags:categories") + _listed(row, "tags:list")
     levels = (unescape(level).strip() for path in paths for level in path.split(">"))
@@ -145,23 +143,15 @@ _WOOCOMMERCE = {
     "text": "short_description description brands brand",
     **{"tags:categories": "categories", "tags:list": "tags", "group_id:parent": "parent"},
     **{"links:upsells": "upsells", "links:cross_sells": "cross_sells"},
-    "available:published": "published",
+    **{"available:published": "published", "available:stock": "in_stock"},
     "available:status": "visibility_in_catalog visibility_in_catalogue",
-    "available:stock": "in_stock",
-    **{_PRICE: "regular_price", "sale:price": "sale_price"},
-    "sale:from": "date_sale_price_starts",
-    "sale:until": "date_sale_price_ends",
-    "attributes.brand": "brands brand",
+    **{_PRICE: "regular_price", "sale:price": "sale_price", "attributes.brand": "brands brand"},
+    **{"sale:from": "date_sale_price_starts", "sale:until": "date_sale_price_ends"},
 }
 _GOOGLE = {
-    **{
-        "item_id": "id",
-        "title": "name",
-        "group_id": "item_group_id",
-        "text": "description summary brand",
-    },
+    **{"item_id": "id", "title": "name", "group_id": "item_group_id", "tags:list": "tags"},
+    "text": "description summary brand",
     **{"tags:categories": "product_type", "tags:category": "google_product_category"},
-    "tags:list": "tags",
     **{"available:stock": "availability", "expires_at": "expiration_date"},
     **{_PRICE: "price", "sale:price": "sale_price", "attributes.brand": "brand"},
     "sale:period": "sale_price_effective_date",

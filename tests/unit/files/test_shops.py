@@ -211,3 +211,12 @@ def test_a_log_that_an_earlier_release_imported_is_known_again(read):
     result = read("events", "user,item,type,time,price\nann,1,read,2024-03-01,5\n")
     assert result.file.fingerprint == "6b5e3a2fe27a9cf81a4c147c8541f7a1"
     assert result.records[0].event_id == "3c6df536fe5b49e8-1"
+
+
+def test_a_products_state_is_understood_or_refused_and_never_guessed(read):
+    states = ["1.0,Visible", "1E+00,visible", "2,visible", "1,search", "1,sichtbar"]
+    rows = "".join(f"{n},simple,<b>Mug</b>,{state},5.495E+01\n" for n, state in enumerate(states))
+    result = read("items", "ID,Type,Name,Published,Visibility in catalog,Regular price\n" + rows)
+    assert [item.available for item in result.records] == [True, True, False, False]
+    assert {(item.title, item.attributes["price"]) for item in result.records} == {("Mug", 54.95)}
+    assert "sichtbar" in result.bad[6]
