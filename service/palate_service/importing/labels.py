@@ -22,6 +22,11 @@ def doubts_about(
     for model, names in dict.fromkeys((label.model, names_of(label)) for label in labels):
         if model not in known and len(known) >= most_models:
             raise UserError(f"There is no room for the model {model}: max_models is {most_models}.")
+        if len(names) != 1 and workers and model not in workers[0].multi_label:
+            raise UserError(
+                f"A row has {len(names)} labels, so nothing was sent. "
+                f"To allow that, first set `multi_label` on the model {model}."
+            )
         own = known.setdefault(model, set())
         new += [(model, name) for name in names if name not in own]
         own.update(names)

@@ -26,8 +26,8 @@ def test_a_cell_of_several_labels_is_never_silently_one(read, text):
 
 def doubts(*names, model="default", **limits):
     known = {"default": {"spam": 9, "Spam": 1, "not spam": 9}}
-    worker = SimpleNamespace(models=known, settings=limits)
-    labels = [Label("1", name, "x", model=model) for name in names]
+    worker = SimpleNamespace(models=known, settings=limits, multi_label=["genres"])
+    labels = [Label("1", "", "x", model=model, labels=name.split("|")) for name in names]
     return doubts_about(labels, [worker], TaggerOptions())
 
 
@@ -45,3 +45,9 @@ def test_the_workers_limits_stop_a_file():
         doubts("ham", "eggs", max_labels=4)
     with pytest.raises(UserError, match="max_models is 1"):
         doubts("ham", model="other", max_models=1)
+
+
+def test_several_labels_need_a_model_that_takes_them():
+    assert doubts("comedy|drama", model="genres") == []
+    with pytest.raises(UserError, match="set `multi_label` on the model default"):
+        doubts("threat|spam")
