@@ -55,8 +55,8 @@ def test_existing_topics_are_mapped_and_never_written(deployment):
 
 def test_dead_letters_are_sent_again_once_and_only_when_they_would_pass(deployment):
     worker = deployment.start_worker(ranking="content")
-    purchase = {"user_id": "ann", "type": "purchase", "item_id": "emma"}
-    deployment.send_raw(deployment.topic("events"), [("ann", purchase), ("ann", b"\x1b[2J{")])
+    share = {"user_id": "ann", "type": "share", "item_id": "emma"}
+    deployment.send_raw(deployment.topic("events"), [("ann", share), ("ann", b"\x1b[2J{")])
     assert deployment.settle()["dead_letters"] == 2
     listed = deployment.run("dead-letters", "list", "--topic", "events").stdout
     assert "unknown `type`" in listed
@@ -67,7 +67,7 @@ def test_dead_letters_are_sent_again_once_and_only_when_they_would_pass(deployme
 
     assert resend() == 0
     worker.stop()
-    deployment.settings["event_types"] = "purchase=2"
+    deployment.settings["event_types"] = "share=2"
     deployment.start_worker(ranking="content")
     assert (resend(), resend()) == (1, 0)
     assert deployment.settle()["users"] == 1
