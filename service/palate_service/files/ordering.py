@@ -2,10 +2,10 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
-from copy import copy
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from palate.mapping import encode_json
@@ -63,15 +63,15 @@ def with_ids(events: Iterable[Timed], prefix: str) -> Iterator[tuple[int, Event]
     latest = None
     for _, line, event in events:
         if event.event_id is None:
-            content, event = event, copy(event)
+            content = event
             counts = untimed if event.timestamp is None else timed
             if counts is timed and event.timestamp != latest:
                 latest = event.timestamp
                 timed.clear()
             if counts is timed and (event.value is not None or event.basket_id is not None):
                 # Its time tells it apart, so a log is known again when it gains such a column.
-                content = msgspec.structs.replace(event, value=None, basket_id=None)
+                content = replace(event, value=None, basket_id=None)
             digest = xxh3_64_intdigest(encode_json(content))
             counts[digest % _COUNTERS] = occurrence = counts.get(digest % _COUNTERS, 0) + 1
-            event.event_id = f"{prefix}{digest:016x}-{occurrence}"
+            event = replace(event, event_id=f"{prefix}{digest:016x}-{occurrence}")
         yield line, event

@@ -128,10 +128,13 @@ class Parser:
                 record["item_id"] = content_id(record if named else {"fields": record})
         elif self._kind != "events":
             self._complete_message(record)
-        for field in REQUIRED[self._kind]:
-            if record.get(field) is None and not (field == "label" and "labels" in record):
-                raise InvalidRecord(f"the row has no `{field}`")
-        return self._decode(encode_json(record))
+        try:
+            return self._decode(encode_json(record))
+        except InvalidRecord:
+            for field in REQUIRED[self._kind]:
+                if record.get(field) is None and not (field == "label" and "labels" in record):
+                    raise InvalidRecord(f"the row has no `{field}`") from None
+            raise
 
     def _complete_message(self, message: dict[str, Any]) -> None:
         if message.get("fields"):

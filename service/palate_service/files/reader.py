@@ -57,7 +57,8 @@ class RecordFile(ExitStack):
             text = stack.enter_context(open_text(self._path, self._options))
             self._parser = Parser(text, self.kind, self._options, self._decoder, self._betas)
             self.push(stack.pop_all())
-        self.mapping = self._parser.mapping
+        self.mapping, self._rows = self._parser.mapping, list[Row | BadRow]()
+        self._keeps_rows = self.kind == "labels" and text.size < 32 << 20  # they are read twice
         # Checkpoints are stored under the fingerprint, so later flags count only where given.
         flags = msgspec.structs.asdict(self._options)
         flags = {name: x for name, x in flags.items() if x or name not in ("sheet", "label")}
@@ -71,6 +72,9 @@ class RecordFile(ExitStack):
                 yield from self._in_time_order()
             elif self.kind == "messages":
                 yield from self._parser.rows(self._report)
+            elif self._keeps_rows:
+                self._rows = self._rows or list(self._compared_with_earlier_rows())
+                yield from self._rows
             else:
                 yield from self._compared_with_earlier_rows()
         self._report(1.0)

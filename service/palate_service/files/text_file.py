@@ -24,7 +24,7 @@ class TextFile:
     def __init__(self, raw: IO[bytes], options: ReadOptions, converted_from: str | None) -> None:
         self.converted_from, self.first_line = converted_from, options.skip_lines + 1
         self.has_quotes = False
-        self._raw, self._size = raw, raw.seek(0, 2)
+        self._raw, self.size = raw, raw.seek(0, 2)
         raw.seek(0)
         self._encoding = "utf-8" if converted_from else encoding_of(raw.read(4), options)
         self.digest = self._check_and_hash()
@@ -47,7 +47,7 @@ class TextFile:
             text.seek(0)
             while batch := text.readlines(CHUNK):
                 yield batch
-                on_progress(os.lseek(text.fileno(), 0, os.SEEK_CUR) / self._size)
+                on_progress(os.lseek(text.fileno(), 0, os.SEEK_CUR) / self.size)
 
     def _check_and_hash(self) -> str:
         digest, decoder = xxh3_128(), codecs.getincrementaldecoder(self._encoding)()

@@ -10,7 +10,7 @@ import secrets
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice, repeat
 
 from msgspec import Struct
@@ -19,7 +19,7 @@ from palate.records import InputRecord
 from palate_service.client import Client
 from palate_service.client.inputs import Inputs, keyed
 from palate_service.files.reader import RecordFile
-from palate_service.files.rows import BadRow
+from palate_service.files.rows import BadRow, Row
 from palate_service.importing.catalog import CatalogChanges
 from palate_service.importing.revisions import Revision
 from palate_service.process import in_background, until_first_ends
@@ -146,22 +146,16 @@ class UnsentRows:
 
     def next_batch(self) -> list[InputRecord] | None:
         """The records to send among the next rows, or None at the end of the file."""
-        rows, records = list(islice(self._rows, BATCH_ROWS)), []
-        everything = not self._retrying
-        for position, row in enumerate(rows, self.done):
-            is_unsent = position >= self._done_earlier and (
-                everything or row.line in self._retrying
-            )
-            if isinstance(row, BadRow):
-                self._on_bad(row)
-                if is_unsent:
-                    self.left_out.add(row.line)
-            else:
-                self.good += 1
-                if is_unsent:
-                    records.append(row.record)
+        rows = list(islice(self._rows, BATCH_ROWS))
+        unsent = rows[max(0, self._done_earlier - self.done) :]
+        unsent = [row for row in unsent if row.line in self._retrying] if self._retrying else unsent
         self.done += len(rows)
-        return records if rows else None
+        self.good += len(rows)
+        for bad in [row for row in rows if isinstance(row, BadRow)]:
+            self.good -= 1
+            self._on_bad(bad)
+        self.left_out.update(row.line for row in unsent if isinstance(row, BadRow))
+        return [row.record for row in unsent if isinstance(row, Row)] if rows else None
 
 
 class LineSet:
@@ -177,10 +171,10 @@ class LineSet:
         byte, bit = divmod(line, 8)
         return byte < len(self._bits) and bool(self._bits[byte] >> bit & 1)
 
-    def add(self, line: int) -> None:
-        byte, bit = divmod(line, 8)
-        self._bits += bytes(max(0, byte + 1 - len(self._bits)))
-        self._bits[byte] |= 1 << bit
+    def update(self, lines: Iterable[int]) -> None:
+        for byte, bit in (divmod(line, 8) for line in lines):
+            self._bits += bytes(max(0, byte + 1 - len(self._bits)))
+            self._bits[byte] |= 1 << bit
 
     def packed(self) -> bytes:
         """Empty if there are no lines."""
