@@ -86,6 +86,8 @@ class RecordDecoder:
 
     def _valid(self, kind: type[R], value: bytes) -> R:
         record: R = _decode(_DECODERS[kind], value)
+        if len(value) <= self._limits.max_id_bytes and b'""' not in value:
+            return record  # none of its ids can be too long or empty
         for name in _IDS[kind]:
             if (identifier := getattr(record, name)) is not None:
                 self._check_id(name, identifier)

@@ -73,7 +73,7 @@ def export_recommendations(
             found |= zip(own, lists.items, strict=True)
         return [found[user_id] for user_id in user_ids]
 
-    _write(output, "recommendations", list(profiles), lists_of, catalog, as_json)
+    _write(output, "recommendations", list(profiles), lists_of, catalog, stored.scenario, as_json)
 
 
 @export_commands.command("similar", epilog=f"{TWO_FILES} {OTHER_FLAGS}")
@@ -106,7 +106,7 @@ def export_similar(
     recommender.check_names(request)
     spec = scenario.spec(settings.top_k, settings.filters, request)
     lists_of = partial(recommender.item_lists, spec=spec, now=time.time())
-    _write(output, "similar", item_ids, lists_of, catalog, as_json)
+    _write(output, "similar", item_ids, lists_of, catalog, scenario, as_json)
 
 
 def _scenario(path: Path | None, keys: Keys) -> StoredScenario:
@@ -152,6 +152,7 @@ def _write(
     owners: Sequence[str],
     lists_of: Callable[[Sequence[str]], list[list[Recommendation]]],
     items: Sequence[Item],
+    scenario: Scenario,
     as_json: bool,
 ) -> None:
     def lists() -> Iterator[tuple[str, list[Recommendation]]]:
@@ -160,5 +161,6 @@ def _write(
             yield from zip(batch, lists_of(batch), strict=True)
 
     titles = {item.item_id: item.title for item in items}
-    count = write_lists(output, kind, lists(), titles, "jsonl" if as_json else None)
+    include = [name for x in (scenario, *scenario.variants.values()) for name in x.include or ()]
+    count = write_lists(output, kind, lists(), titles, "jsonl" if as_json else None, include)
     say(f"Wrote {count:,} lists.")
