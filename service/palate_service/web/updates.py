@@ -37,6 +37,8 @@ async def post_events(backend: Backend, events: Events) -> Accepted:
 async def post_items(backend: Backend, items: Items) -> Accepted:
     """Add or replace one item or an array of them. If any is invalid, none is sent."""
     records = await _checked(items, backend.decoder.item)
+    every = items if isinstance(items, list) else [items]
+    backend.context.items.catalog.embeddings.check_sizes(item.embedding for item in every)
     return await _send(backend, backend.context.topics.items, records)
 
 

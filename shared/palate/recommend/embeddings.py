@@ -1,7 +1,7 @@
 """Items' embeddings: their cosines, and the search for the nearest."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.embedding_index import EmbeddingIndex
 from palate.recommend.met import MetItems
 from palate.recommend.ranking import NO_ROW
-from palate.records import Item
+from palate.records import InvalidRecord, Item
 
 # Vectors have this length, so that they fit in 16 bits and a dot product fits in 32.
 SCALE = 32_000
@@ -61,6 +61,15 @@ class Embeddings:
     def mismatched(self) -> int:
         """How many are ignored for having another size."""
         return self._sizes.total() - self._sizes[self.size]
+
+    def check_sizes(self, embeddings: Iterable[Sequence[float] | None]) -> None:
+        """`InvalidRecord` unless they all have the catalog's size, or if it has none, one size."""
+        sizes = [len(embedding) for embedding in embeddings if embedding]
+        if wrong := [size for size in sizes if size != (self.size or sizes[0])]:
+            raise InvalidRecord(
+                f"an `embedding` has {wrong[0]} numbers, and the others have "
+                f"{self.size or sizes[0]}: to change the model, import the whole catalog again"
+            )
 
     def put(self, rows: Rows, items: Sequence[Item | None]) -> None:
         self._vectors.reserve(rows)

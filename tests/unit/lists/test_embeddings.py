@@ -3,7 +3,7 @@ import pytest
 
 from palate.recommend import embeddings
 from palate.recommend.spec import ListSpec
-from palate.records import Event, Filters, Item
+from palate.records import Event, Filters, InvalidRecord, Item
 from tests.unit.lists.shop import NOW, Shop
 
 
@@ -56,6 +56,8 @@ def test_the_most_common_size_counts_whatever_the_order_of_changes():
     shop.add(*new[:10])
     assert (shop.catalog.embeddings.size, shop.catalog.embeddings.mismatched) == (8, 10)
     assert similar(shop, 0) == []
+    with pytest.raises(InvalidRecord, match="has 12 numbers, and the others have 8"):
+        shop.catalog.embeddings.check_sizes([None, old[0].embedding, new[0].embedding])
     shop.add(*new[10:20])
     assert similar(shop, 0) == similar(Shop([*old[20:], *new[:20]]), 0) != []
     shop.catalog.apply([(item.item_id, None) for item in old])
