@@ -6,6 +6,7 @@ which is how the loss is noticed.
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -237,19 +238,31 @@ class ProfileStore:
         return {u: stored for u, (_, stored) in zip(fields, replies, strict=True) if stored}
 
     def _saving(self, partition: int, change: Change) -> Command:
-        erased = [user_id for user_id, user in change.users.items() if user is None]
-        command: list[str | bytes | int] = ["EVAL", _SAVE, 1, self._key(partition), change.expected]
-        command += [len(erased), len(change.markers), *erased]
-        for user_id, marker in change.markers.items():
-            command += (_marker_field(user_id), _encode(marker))
-        command += (CHECKPOINT, change.checkpoint)
-        for user_id, user in change.users.items():
-            if user is not None:
-                command += (user_id, _encode(user))
-        return command
+        users = {name.encode(): user and _encode(user) for name, user in change.users.items()}
+        return saving(
+            self._key(partition),
+            change.expected,
+            change.checkpoint,
+            changed={name: stored for name, stored in users.items() if stored},
+            erased=[name for name, stored in users.items() if not stored],
+            markers=[(_marker_field(name), _encode(m)) for name, m in change.markers.items()],
+        )
 
     def _key(self, partition: int) -> str:
         return f"{self._prefix}:users:{partition}"
+
+
+def saving(
+    key: str,
+    expected: bytes,
+    checkpoint: bytes,
+    changed: Mapping[bytes, bytes],
+    erased: Collection[bytes],
+    markers: Collection[tuple[bytes, bytes]] = (),
+) -> Command:
+    """Writes a hash's fields and its checkpoint at once, if that is still the expected one."""
+    pairs = chain(*markers, (CHECKPOINT, checkpoint), *changed.items())
+    return ["EVAL", _SAVE, 1, key, expected, len(erased), len(markers), *erased, *pairs]
 
 
 def _refuse_if_healing(stored_checkpoint: bytes) -> None:

@@ -9,11 +9,13 @@ from palate.records import Event, InvalidRecord
 REFRESH = "refresh"
 FORGET = "forget"
 MERGE = "merge"
+IMPRESSION = "impression"
+PURCHASE = "purchase"
 BUILT_IN_TYPES = ("read", "delete", "rate", REFRESH, FORGET)
 # These are built in too, unless `event_types` gives their names another meaning.
 READ_TYPES = ("read", "view", "click")
-SHOP_BETAS = {"add_to_cart": 1.0, "purchase": 2.0, "remove_from_cart": -1.0}
-_KNOWN_TYPES = (*BUILT_IN_TYPES, *READ_TYPES, *SHOP_BETAS, MERGE)
+SHOP_BETAS = {"add_to_cart": 1.0, PURCHASE: 2.0, "remove_from_cart": -1.0}
+_KNOWN_TYPES = (*BUILT_IN_TYPES, *READ_TYPES, *SHOP_BETAS, MERGE, IMPRESSION)
 MAX_MET_ITEMS = 10_000
 
 # Weights are 32-bit floats, and only their ratios matter.
@@ -64,6 +66,10 @@ class Betas(Struct, frozen=True, kw_only=True):
             if event.from_user_id is None:
                 raise InvalidRecord("a `merge` event needs a `from_user_id`")
             return None
+        if self.shows(event):
+            if not event.item_ids and event.item_id is None:
+                raise InvalidRecord("an `impression` event needs `item_ids`")
+            return None
         self.check_type(kind)
         if event.item_id is None:
             raise InvalidRecord(f"a `{kind}` event needs an `item_id`")
@@ -83,6 +89,9 @@ class Betas(Struct, frozen=True, kw_only=True):
 
     def merges(self, event: Event) -> bool:
         return event.type == MERGE and MERGE not in self.event_types
+
+    def shows(self, event: Event) -> bool:
+        return event.type == IMPRESSION and IMPRESSION not in self.event_types
 
     def takes_back(self, event: Event) -> bool:
         """Whether the event's negative beta only undoes a like, and is no dislike."""

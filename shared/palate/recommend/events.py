@@ -1,13 +1,16 @@
 """An event once it has been validated and weighed: all that is needed to apply it, at any time."""
 
+import struct
 from enum import IntEnum
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from palate.recommend.betas import FORGET, Betas
+from palate.recommend.betas import FORGET, PURCHASE, READ_TYPES, REFRESH, Betas
 from palate.recommend.keys import key_of
+from palate.recommend.scenarios import parse_list_id
 from palate.records import Event, Filters
+from palate.reports.attribution import UNKNOWN_LIST_ID, Arm, Attribution, Kind, Response
 from palate.times import DAY_MS
 
 NO_SOURCE = -1
@@ -24,6 +27,7 @@ class Action(IntEnum):
     MOVE_OUT = 6  # Palate's own: give the history to `other_user_id`
     MOVE_IN = 7  # Palate's own: add a part of the history of `other_user_id`
     FORGET_MERGED = 8  # Palate's own: the user whom this id was merged into has been forgotten
+    IMPRESSION = 9  # `item_keys` were shown
 
 
 class Position(NamedTuple):
@@ -52,7 +56,9 @@ class History(Struct, array_like=True, gc=False):
     types: tuple[str, ...]
     updated_at: int
     merged: tuple[Merge, ...]
-    awaited: dict[int, float] | None = None  # on the last part only
+    awaited: dict[int, float] | None = None  # these three are on the last part only
+    shown: bytes = b""
+    attribution: Attribution | None = None
 
 
 class Forwarding(Struct, array_like=True, gc=False):
@@ -92,6 +98,10 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
     undoes: Position | None = None  # on a FORGET_MERGED: the merge
     forwarding: Forwarding | None = None
     scenarios: tuple[str, ...] = ()  # on a REPUBLISH: only these scenarios' lists
+    arm: Arm | None = None  # of its `list_id`
+    revenue: float = 0.0
+    item_keys: bytes = b""  # on an IMPRESSION, as little-endian int64
+    reasons: str = ""  # on an IMPRESSION: those that its `list_id` gives
 
     def position(self, source: int) -> Position:
         return Position(self.time, NO_SOURCE if self.is_resent else source, self.source_offset)
@@ -101,24 +111,48 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
         taken_at = (self.time or now) // 1000
         return taken_at if self.timestamp is None else max(0, min(int(self.timestamp), taken_at))
 
+    def as_response(self, now: int) -> Response | None:
+        """None unless reports count it as a click or a purchase."""
+        if self.sandbox or not (self.type in READ_TYPES or self.type == PURCHASE):
+            return None
+        kind = Kind.PURCHASE if self.type == PURCHASE else Kind.CLICK
+        return Response(kind, self.item_key, self.happened_at(now), self.revenue, self.arm)
+
 
 def weigh(event: Event, betas: Betas, partition: int, offset: int, time: int) -> WeighedEvent:
     """`InvalidRecord` if these settings give the event no meaning."""
     weighed = WeighedEvent(Action.NOTE, event.user_id, partition, offset, time=time)
     weighed.event_id, weighed.filters = event.event_id, event.filters
     beta = betas.beta(event)
-    if beta is not None and event.item_id is not None:
-        weighed.action, weighed.item_key = Action.UPDATE, key_of(event.item_id)
-        weighed.beta, weighed.liked = beta, betas.liked(event)
-        weighed.type, weighed.timestamp = event.type, event.timestamp
-        weighed.takes_back, weighed.sandbox = betas.takes_back(event), event.sandbox
-        if event.basket_id is not None:
-            weighed.basket_key = key_of(f"{event.user_id}\0{event.basket_id}")
-    elif event.type == FORGET:
+    if event.type == FORGET:
         weighed.action, weighed.source_ends = Action.FORGET, {}
     elif betas.merges(event) and event.from_user_id is not None:
         weighed.action, weighed.other_user_id = Action.MERGE, event.from_user_id
+    elif event.type != REFRESH:
+        weighed.type, weighed.timestamp = event.type, event.timestamp
+        weighed.sandbox = event.sandbox
+        weighed.arm, reasons = _origin(event.list_id) if event.list_id else (None, "")
+        if betas.shows(event):
+            keys = list(map(key_of, event.item_ids or [event.item_id or ""]))
+            weighed.action, weighed.reasons = Action.IMPRESSION, reasons
+            weighed.item_keys = struct.pack(f"<{len(keys)}q", *keys)
+        else:
+            weighed.item_key = key_of(event.item_id or "")
+        if event.type == PURCHASE:
+            weighed.revenue = event.value or 0.0
+    if beta is not None:
+        weighed.action, weighed.beta, weighed.liked = Action.UPDATE, beta, betas.liked(event)
+        weighed.takes_back = betas.takes_back(event)
+        if event.basket_id is not None:
+            weighed.basket_key = key_of(f"{event.user_id}\0{event.basket_id}")
     return weighed
+
+
+def _origin(list_id: str) -> tuple[Arm, str]:
+    """The arm that made a list, and the reasons of its places."""
+    if (origin := parse_list_id(list_id)) is None:
+        return UNKNOWN_LIST_ID, ""
+    return Arm(origin.scenario, origin.revision, origin.variant), origin.reasons
 
 
 def source_key(topic_id: str, partition: int) -> int:

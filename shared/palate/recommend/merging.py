@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.recommend import impressions
 from palate.recommend.events import History, Merge
 from palate.recommend.profile import MET, Profile
 
@@ -37,13 +38,14 @@ def combined(first: Profile, second: Profile, second_wins_ties: bool = True) -> 
     met["weight"][later] += met["weight"][earlier]
     met["types"][later] |= met["types"][earlier]
     met["visits"][later] += np.minimum(met["visits"][earlier], 255 - met["visits"][later])
-    return Profile(met[order[~np.isin(order, earlier)]].tobytes(), empty.types)
+    shown = impressions.combined(first.shown, second.shown)
+    return Profile(met[order[~np.isin(order, earlier)]].tobytes(), empty.types, shown=shown)
 
 
 def decayed(profile: Profile, factor: float) -> Profile:
     met = profile.met.copy()
     met["weight"] *= factor
-    return Profile(met.tobytes(), profile.types)
+    return Profile(met.tobytes(), profile.types, shown=profile.shown)
 
 
 def in_parts(
@@ -55,7 +57,7 @@ def in_parts(
         History(bytes(packed), profile.types, updated_at, tuple(merges))
         for packed, merges in zip_longest(entries, _chunks(merged, PART_MERGES), fillvalue=())
     ]
-    parts[-1].awaited = awaited
+    parts[-1].awaited, parts[-1].shown = awaited, profile.shown
     return parts
 
 

@@ -20,13 +20,14 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from palate.recommend import merging
+from palate.recommend import impressions, merging
 from palate.recommend.betas import MAX_MET_ITEMS
 from palate.recommend.events import Action, Forwarding, History, Merge, Position, WeighedEvent
 from palate.recommend.keys import key_of
 from palate.recommend.markers import NEVER, ErasureMarker
 from palate.recommend.profile import Profile
 from palate.records import Filters
+from palate.reports.attribution import NO_LIST_ID, Attribution, Kind, Outcome, Response
 from palate.times import DAY_MS
 
 # Events are deduplicated by id. A user keeps up to MAX_RECENT_IDS ids from today and yesterday,
@@ -41,6 +42,7 @@ RUN_LIKES = 50
 
 # An id may be merged into several users in turn, as on a shared computer. It remembers this many.
 MAX_TARGETS = 10
+MAX_HELD = 100  # clicks and purchases that wait for a merge before they are credited
 # These are no events of the user's own, so they have no id and no marker erases them.
 _ABOUT_THE_USER = frozenset(
     {Action.REPUBLISH, Action.EXPIRE, Action.MOVE_OUT, Action.FORGET_MERGED}
@@ -80,6 +82,7 @@ class User(Struct, array_like=True, omit_defaults=True, gc=False):
     updated_at: int = 0  # Kafka's time on the last event that changed the profile
     merged: tuple[Merge, ...] = ()  # the ids whose histories are in the profile
     awaited: dict[int, float] = {}  # by merge, the decay of a history that is on its way
+    attribution: Attribution | None = None  # None until a list is reported for them
 
     def has_applied(self, event_id: str) -> bool:
         return _hashed(event_id) in self.recent_ids
@@ -108,6 +111,7 @@ class Users:
         """Those whose `forget` arrived late, and also erased events that were sent after it."""
         self._max_met_items = max_met_items
         self._forwarded: list[Delivery] = []
+        self._outcomes: list[Outcome] = []
 
     def apply(self, event: WeighedEvent, source: int, alpha: float, now: int) -> Like | None:
         """Apply one event. Returns it as a like, if the blend should learn from it."""
@@ -145,12 +149,19 @@ class Users:
             return None
         if event.history:
             _move_in(user, event.history, event, source)
+            self._credit_held(user)
+            return None
+        if action is Action.IMPRESSION:
+            self._show(user, event, now)
             return None
         user.event_id, user.filters = event.event_id, event.filters
+        before, time = user.profile, event.happened_at(now)
+        if action is Action.UPDATE:
+            user.profile, user.listed = before.after(event, alpha, time, self._max_met_items), None
+        if event.item_key and (before.shown or event.arm or user.awaited):
+            self._respond(user, before.shown, event, now)
         if action is not Action.UPDATE:
             return None
-        before, time = user.profile, event.happened_at(now)
-        user.profile, user.listed = before.after(event, alpha, time, self._max_met_items), None
         user.updated_at = event.time
         for key in user.awaited:
             user.awaited[key] *= alpha
@@ -168,6 +179,7 @@ class Users:
         while waiting:
             event, source, alpha, now = waiting.popleft()
             like, forwarded = self.apply(event, source, alpha, now), self.take_forwarded()
+            self._outcomes.clear()
             if event.action is Action.FORGET or all(
                 passed.event.action is not event.action for passed in forwarded
             ):
@@ -178,6 +190,11 @@ class Users:
         """The events that users have passed on since the last call. Deliver each once, in order."""
         forwarded, self._forwarded = self._forwarded, []
         return forwarded
+
+    def take_outcomes(self) -> list[Outcome]:
+        """What reports should count of the events since the last call."""
+        outcomes, self._outcomes = self._outcomes, []
+        return outcomes
 
     def is_repeat(self, event: WeighedEvent) -> bool:
         """Each user has their own ids, so only the first user that an event reaches checks it."""
@@ -200,6 +217,41 @@ class Users:
         if user := scratch.users.get(user_id):
             user.recent_ids, user.ids_on_day = known.recent_ids, known.ids_on_day
             self.users[user_id] = user
+
+    def _show(self, user: User, event: WeighedEvent, now: int) -> None:
+        # The filters stay, since showing a list is no request for another kind.
+        user.event_id, user.filters = event.event_id, event.filters or user.filters
+        time, number = event.happened_at(now), impressions.NOT_REPORTED
+        if not event.sandbox:
+            arm = event.arm or NO_LIST_ID
+            outcome, number = _attribution(user).count(Kind.IMPRESSION, arm, time), arm.number
+            outcome.item_keys = event.item_keys
+            self._outcomes.append(outcome)
+        shown = impressions.with_impression(
+            user.profile.shown, event.item_keys, time, number, event.reasons
+        )
+        user.profile, user.listed = replace(user.profile, shown=shown), None
+
+    def _respond(self, user: User, shown: bytes, event: WeighedEvent, now: int) -> None:
+        user.profile = replace(user.profile, shown=impressions.acted_on(shown, event.item_key))
+        if response := event.as_response(now):
+            self._credit(user, response)
+
+    def _credit(self, user: User, response: Response) -> None:
+        attribution = _attribution(user)
+        if user.awaited:  # a visitor logs in and pays at once, and their impressions come after
+            attribution.held.append(response)
+            if len(attribution.held) <= MAX_HELD:
+                return
+            response = attribution.held.pop(0)
+        if outcome := attribution.credit(response, user.profile.shown):
+            self._outcomes.append(outcome)
+
+    def _credit_held(self, user: User) -> None:
+        if user.attribution:
+            held, user.attribution.held = user.attribution.held, []
+            for response in held:
+                self._credit(user, response)
 
     def _erase_or_redirect(self, marker: ErasureMarker, delivery: Delivery) -> bool:
         """Erase an event from before a `forget`, or pass it on after a merge. False if neither."""
@@ -264,7 +316,9 @@ class Users:
                 marker.recent_ids, marker.ids_on_day = user.recent_ids, user.ids_on_day
             others = [other for other in marker.merged_into if other.user_id != merge.user_id]
             marker.merged_into = (*others, merge)[-MAX_TARGETS:]
-        for part in merging.in_parts(user.profile, user.updated_at, user.merged, user.awaited):
+        parts = merging.in_parts(user.profile, user.updated_at, user.merged, user.awaited)
+        parts[-1].attribution = user.attribution
+        for part in parts:
             arrival = replace(_turned(event, Action.MOVE_IN), history=part)
             self._forward(delivery, arrival, merge.position)
 
@@ -332,7 +386,7 @@ def _merges_in(history: History, event: WeighedEvent, source: int) -> list[Merge
 def _move_in(user: User, history: History, event: WeighedEvent, source: int) -> None:
     key = _position_key(event, source)
     decay = user.awaited.get(key, 1.0)
-    moved = merging.decayed(Profile(history.packed, history.types), decay)
+    moved = merging.decayed(Profile(history.packed, history.types, shown=history.shown), decay)
     # An item's time is in seconds, so a tie goes to the profile that changed last.
     user.profile = merging.combined(user.profile, moved, history.updated_at > user.updated_at)
     user.listed = None
@@ -340,6 +394,8 @@ def _move_in(user: User, history: History, event: WeighedEvent, source: int) -> 
     user.merged = tuple(merge for merge in by_id.values() if merge.user_id != event.user_id)
     if history.awaited is None:
         return
+    if history.attribution:
+        _attribution(user).absorb(history.attribution)
     user.updated_at = max(user.updated_at, history.updated_at)
     user.awaited.pop(key, None)
     user.awaited |= {other: decay * factor for other, factor in history.awaited.items()}
@@ -347,6 +403,11 @@ def _move_in(user: User, history: History, event: WeighedEvent, source: int) -> 
     is_newest = all(time <= event.time for _, time in user.last_events.values())
     if is_newest and user.last_events[source][0] == event.source_offset:
         user.event_id, user.filters = event.event_id, event.filters
+
+
+def _attribution(user: User) -> Attribution:
+    user.attribution = user.attribution or Attribution()
+    return user.attribution
 
 
 def _extend_run(user: User, event: WeighedEvent, source: int) -> int:
