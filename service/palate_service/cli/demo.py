@@ -1,17 +1,27 @@
-"""`palate demo`: a reader's list changing, and messages being tagged."""
+"""`palate demo`: a reader's list changing and messages being tagged, or a live dashboard."""
 
+import time
 from importlib.resources import files
 
 import msgspec
+from aiohttp import ClientSession
 
+from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario
 from palate.records import Event, Item, Label, Message, Recommendations, Tag
+from palate.times import DAY_SECONDS
 from palate_service.cli.common import print_table
+from palate_service.cli.experiments import against_popular
 from palate_service.cli.queries import describe_tag, reason_for
 from palate_service.client import Client
 from palate_service.client.inputs import keyed
+from palate_service.client.scenarios import read_scenarios
 from palate_service.client.status import wait_until_caught_up
 from palate_service.demo.deployment import run_with_worker, send_and_receive
+from palate_service.demo.readers import Readers
+from palate_service.demo.traffic import Traffic
 
+STARTING = "Starting Redis, an in-memory Kafka cluster and a worker."
+READERS, PAST_DAYS, PAST_VISITS = 5000, 14, 3000
 READER = "reader"
 STEPS = [
     ("reads", "read", "dracula", None),
@@ -28,12 +38,38 @@ MESSAGES = [
 
 
 def run_demo() -> None:
-    print("Starting Redis, an in-memory Kafka cluster and a worker.", flush=True)
+    print(STARTING, flush=True)
     run_with_worker(_show_pipeline, top_k=5)
     print("\nTo do this with your own data on Apache Kafka, run `palate up`.")
 
 
+def serve_demo(http_port: int) -> None:
+    print(STARTING, flush=True)
+    run_with_worker(_serve, http_port=http_port)
+
+
+async def _serve(client: Client) -> None:
+    scenarios, started_at = await read_scenarios(client), time.time() - PAST_DAYS * DAY_SECONDS
+    wanted = {DEFAULT_SCENARIO: against_popular(Scenario(), 0.5)}
+    await client.inputs.send(client.topics.scenarios, scenarios.changes(wanted, started_at).items())
+    books = await _load_sample(client)
+    [worker] = await client.workers.running()
+    async with ClientSession(worker.url) as session:
+        traffic = Traffic(session, Readers(books, READERS))
+        print(f"Simulating {PAST_DAYS} days of Palate against the most popular books.", flush=True)
+        await traffic.catch_up(PAST_DAYS, PAST_VISITS)
+        print(f"Dashboard at {worker.url}")
+        print("Simulated readers keep coming. Ctrl-C stops, and nothing is kept.", flush=True)
+        await traffic.run()
+
+
 async def _show_pipeline(client: Client) -> None:
+    books = await _load_sample(client)
+    await _show_lists(client, {book.item_id: book.title for book in books})
+    await _show_tags(client)
+
+
+async def _load_sample(client: Client) -> list[Item]:
     sample = files("palate_service.demo") / "sample"
     books = msgspec.json.Decoder(Item).decode_lines((sample / "books.jsonl").read_bytes())
     labels = msgspec.json.Decoder(Label).decode_lines((sample / "labels.jsonl").read_bytes())
@@ -41,8 +77,7 @@ async def _show_pipeline(client: Client) -> None:
     await client.inputs.send(client.topics.labels, map(keyed, labels))
     await wait_until_caught_up(client, timeout=None)
     print(f"The worker has read {len(books)} books and {len(labels)} labelled messages.")
-    await _show_lists(client, {book.item_id: book.title for book in books})
-    await _show_tags(client)
+    return books
 
 
 async def _show_lists(client: Client, titles: dict[str, str | None]) -> None:

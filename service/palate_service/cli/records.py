@@ -51,7 +51,11 @@ def send(
     value: Annotated[float | None, typer.Option(help="The revenue of a `purchase`.")] = None,
     basket_id: Annotated[str | None, typer.Option(help="Joins the lines of an order.")] = None,
     from_user_id: Annotated[str | None, typer.Option(help="The old id, for a `merge`.")] = None,
-    sandbox: Annotated[bool, typer.Option("--sandbox", help="Teach the blend nothing.")] = False,
+    item_ids: Annotated[
+        list[str] | None, typer.Option("--shown", help="An `impression`'s next item; repeat it.")
+    ] = None,
+    list_id: Annotated[str | None, typer.Option(help="Of the list that led to it.")] = None,
+    sandbox: Annotated[bool, typer.Option("--sandbox", help="Teach and report nothing.")] = False,
     event_id: Annotated[str | None, typer.Option(help="Makes it safe to repeat.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -60,6 +64,7 @@ def send(
     given = {"user_id": user_id, "type": kind, "item_id": item_id, "rating": rating}
     given |= {"dwell_seconds": dwell_seconds, "event_id": event_id, "value": value}
     given |= {"basket_id": basket_id, "from_user_id": from_user_id, "sandbox": sandbox}
+    given |= {"item_ids": item_ids or None, "list_id": list_id}
     try:
         event = RecordDecoder(settings.limits).event(orjson.dumps(given))
         settings.betas.beta(event)

@@ -41,8 +41,8 @@ def run_with_worker(work: Callable[[Client], Coroutine[Any, Any, None]], **value
         LocalRedis(Path(folder)) as redis,
         _memory_kafka(plan.name for plan in Topics(Settings()).plans) as kafka_url,
     ):
-        servers = {"kafka_url": kafka_url, "redis_url": redis.url, "http_port": 0}
-        settings = settings_from(values | servers)
+        servers = {"kafka_url": kafka_url, "redis_url": redis.url}
+        settings = settings_from({"http_port": 0} | values | servers)
 
         async def run() -> None:
             async with Client(settings, MemoryCluster(settings.servers)) as client:

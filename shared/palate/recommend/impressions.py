@@ -17,6 +17,8 @@ SHOWN = np.dtype(
         ("ignored", "?"),  # the user has done nothing with the item since
     ]
 )
+# By position, the chance that an item is looked at, as a share of the first's. It is assumed.
+ATTENTION = np.arange(MAX_POSITION + 1).clip(min=1) ** -0.7
 _POSITIONS = np.arange(1, MAX_SHOWN + 1).clip(max=MAX_POSITION)
 
 

@@ -7,6 +7,7 @@ limit theory and asymptotic confidence sequences"), and Fieller's method turns i
 
 import math
 from collections.abc import Mapping
+from operator import add
 from typing import Annotated, Literal, NamedTuple, get_args
 
 from msgspec import Meta, Struct
@@ -78,7 +79,7 @@ def judge(shares: Mapping[str, float], totals: Mapping[str, ArmTotals], metric: 
     ]
     winner = None if mismatch else next(winners, None)
     leader = winner or max(others, key=lambda name: samples[name].mean)
-    rival = max(lifts[leader], key=lambda name: samples[name].mean) if winner else control
+    rival = max(lifts[leader], key=lambda name: samples[name].mean)
 
     if mismatch:
         summary = (
@@ -102,7 +103,7 @@ def lift_of(variant: Sample, control: Sample, error_rate: float) -> Lift | None:
     a, b = control.mean, variant.mean
     if min(variant.users, control.users) < MIN_USERS or min(a, b) < 0 or not a + b:
         return None
-    both = Sample(*(ours + theirs for ours, theirs in zip(variant, control, strict=True)))  # type: ignore[arg-type]
+    both = Sample(*map(add, variant, control))
     z_squared = _margin_squared(both.users, error_rate)
     # A small variant may not have met its rare big spender yet, so its own variance can mislead.
     spare_a, spare_b = (

@@ -1,0 +1,237 @@
+"""From events to a report, in the library, with every part passing through its stored form."""
+
+import random
+from collections import Counter, defaultdict
+from itertools import count
+
+import msgspec
+import pytest
+
+from palate.decoding import Limits, RecordDecoder
+from palate.recommend import impressions
+from palate.recommend.betas import Betas
+from palate.recommend.events import WeighedEvent, weigh
+from palate.recommend.scenarios import ListOrigin, Scenario, StoredScenario, Variant
+from palate.recommend.users import User, Users
+from palate.records import Event, InvalidRecord
+from palate.reports import attribution, totals
+from palate.reports.attribution import Outcome
+from palate.reports.report import ReportBuilder, ReportRequest
+
+DAY, TODAY = 86_400, 20_000
+NOW = TODAY * DAY + 80_000
+HOME, CART = ListOrigin("home", 1, "a", "ctn").list_id, ListOrigin("cart", 1, None).list_id
+EXPERIMENT = StoredScenario(
+    "home", Scenario(variants={"a": Variant(share=0.5), "b": Variant(share=0.5)}), 1, NOW - DAY
+)
+
+
+def stored(value, kind):
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(value), type=kind)
+
+
+class Site:
+    def __init__(self):
+        self.users, self.fields, self._offsets = Users(), {}, count()
+        self._passed_on = []
+
+    def send(self, user_id, kind, item_id=None, ago=0, **more):
+        event = Event(user_id, kind, item_id, timestamp=NOW - ago, **more)
+        self._apply(weigh(event, Betas(), 0, next(self._offsets), 1000 * NOW))
+
+    def show(self, user_id, item_ids, list_id=HOME, **more):
+        self.send(user_id, "impression", item_ids=list(item_ids), list_id=list_id, **more)
+
+    def count(self):
+        while self._passed_on:
+            self._apply(self._passed_on.pop(0).event)
+        update = totals.Update(stored(self.users.take_outcomes(), list[Outcome]), TODAY)
+        self.fields |= update.applied(self._read(update.fields))
+
+    def report(self, **request):
+        self.count()
+        builder = ReportBuilder(ReportRequest(**request), [EXPERIMENT], TODAY, items=50)
+        for day, field in builder.day_fields.items():
+            builder.add_day(day, self.fields.get(field))
+        return builder.report(self._read(builder.other_fields))
+
+    def counts(self):
+        """By scenario: users, impressions, clicks, purchases and revenue."""
+        return {row.scenario: msgspec.structs.astuple(row)[3:8] for row in self.report().rows}
+
+    def _apply(self, event):
+        self.users.apply(stored(event, WeighedEvent), 0, 0.8, 1000 * NOW)
+        self.users.users[event.user_id] = stored(self.users.users[event.user_id], User | None)
+        self._passed_on += self.users.take_forwarded()
+
+    def _read(self, fields):
+        return {field: self.fields.get(field) for field in fields}
+
+
+@pytest.fixture
+def site():
+    return Site()
+
+
+@pytest.mark.parametrize(
+    ("kind", "after", "clicks", "purchases"),
+    [
+        ("click", 1800, 1, 0),
+        ("view", 0, 1, 0),
+        ("read", 1801, 0, 0),
+        ("click", -1, 0, 0),
+        ("purchase", 7 * DAY, 0, 1),
+        ("purchase", 7 * DAY + 1, 0, 0),
+        ("add_to_cart", 1, 0, 0),
+    ],
+)
+def test_the_windows(site, kind, after, clicks, purchases):
+    site.show("ann", "xyz", ago=8 * DAY)
+    site.send("ann", kind, "y", ago=8 * DAY - after, value=2.5)
+    assert site.counts() == {"home": (1, 1, clicks, purchases, 2.5 * purchases)}
+
+
+def test_a_named_list_comes_first_and_then_the_latest_impression(site):
+    site.show("ann", "xy", CART, ago=10)
+    site.show("ann", "zyx", HOME, ago=20)  # it arrives later, but was shown earlier
+    site.send("ann", "read", "x", dwell_seconds=1)
+    site.send("ann", "click", "y", list_id=HOME)
+    site.send("bob", "click", "y", list_id=HOME)
+    site.send("ann", "click", "never shown")
+    cart, home = site.report().rows
+    assert (cart.clicks, cart.clicks_by_position, cart.variant) == (1, [1], None)
+    assert (home.users, home.clicks, home.clicks_by_position) == (2, 2, [0, 1])
+    assert home.clicks_by_reason == {"content": 0, "proximity": 0, "trend": 1, "new": 0}
+    assert (home.click_through, home.coverage) == (2, 3 / 50)
+
+
+def test_only_the_last_500_items_are_kept(site):
+    site.show("ann", "xy")
+    site.show("ann", map(str, range(499)))
+    site.send("ann", "click", "x")
+    site.send("ann", "click", "y")
+    site.send("ann", "click", "400")
+    [row] = site.report().rows
+    assert (row.clicks, row.clicks_by_position) == (2, [0, 1, *[0] * 17, 1])
+
+
+def test_a_user_is_bounded_and_meets_nothing(site):
+    for number in range(attribution.MAX_ARMS + 50):
+        site.show("ann", map(str, range(1000)), ListOrigin(f"s{number}", 1, None).list_id)
+    ann = site.users.users["ann"]
+    assert len(impressions.entries(ann.profile.shown)) == 500
+    assert len(msgspec.msgpack.encode(ann)) < 16_000
+    assert not len(ann.profile.met)
+
+
+@pytest.mark.parametrize("forged", ["junk", HOME[:-1], HOME.replace(".a.", ".b."), "é" * 5000])
+def test_an_unknown_id_is_counted_apart(site, forged):
+    site.show("ann", "x")
+    site.send("ann", "purchase", "x", list_id=forged, value=3)
+    site.show("ann", "y", forged)
+    site.show("ann", "z", None)
+    site.send("ann", "click", "z")
+    report = site.report()
+    assert site.counts() == {"home": (1, 1, 0, 0, 0)}
+    assert msgspec.structs.astuple(report.unknown_list_id) == (1, 0, 1, 3)
+    assert msgspec.structs.astuple(report.no_list_id) == (1, 1, 0, 0)
+
+
+def test_made_up_scenarios_cannot_swell_a_day(site, monkeypatch):
+    monkeypatch.setattr(totals, "MAX_ROWS", 3)
+    for number in range(10):
+        site.show("ann", "x", ListOrigin(f"s{number}", 1, None).list_id)
+    report = site.report()
+    assert (len(report.rows), report.unknown_list_id.impressions) == (3, 7)
+
+
+def test_sandbox_events_and_repeats_are_left_out(site):
+    site.show("tester", "x", sandbox=True)
+    site.send("tester", "click", "x")
+    site.send("tester", "click", "x", list_id=HOME, sandbox=True)
+    for _ in range(2):
+        site.show("ann", "x", event_id="once")
+    site.send("ann", "click", "x", sandbox=True)
+    assert site.counts() == {"home": (1, 1, 0, 0, 0)}
+    assert site.users.users["tester"].profile.shown
+
+
+def test_forget_erases_the_impressions_and_the_totals_stay(site):
+    site.show("ann", "xy")
+    site.send("ann", "click", "x")
+    site.send("ann", "forget")
+    site.send("ann", "click", "y")
+    assert site.counts() == {"home": (1, 1, 1, 0, 0)}
+    assert not site.users.users["ann"].profile.shown
+    assert not site.users.users["ann"].attribution
+
+
+def test_a_merge_moves_the_impressions_even_if_a_purchase_overtakes_them(site):
+    site.show("visitor", "xy", ago=60)
+    site.show("ann", "z", CART, ago=90)
+    site.send("ann", "merge", from_user_id="visitor")
+    site.send("ann", "purchase", "x", value=4)
+    site.count()
+    site.send("ann", "click", "y")
+    site.send("ann", "click", "z")
+    assert site.counts() == {"home": (1, 1, 1, 1, 4), "cart": (1, 1, 1, 0, 0)}
+
+
+def test_a_type_that_the_settings_define_keeps_its_meaning():
+    event = Event("ann", "impression", "x")
+    assert weigh(event, Betas(event_types={"impression": 0.1}), 0, 0, 0).beta == 0.1
+    assert len(weigh(event, Betas(), 0, 0, 0).item_keys) == 8
+    with pytest.raises(InvalidRecord, match="needs `item_ids`"):
+        Betas().beta(Event("ann", "impression"))
+
+
+def test_ill_shaped_new_fields_are_ignored_on_a_topic_and_refused_elsewhere():
+    value = b'{"user_id": 1, "type": "read", "item_id": 2, "item_ids": [""], "list_id": {}}'
+    ignored = []
+    assert RecordDecoder(Limits(), ignored.append).event(value) == Event("1", "read", "2")
+    assert ignored == ["item_ids", "list_id"]
+    with pytest.raises(InvalidRecord):
+        RecordDecoder(Limits()).event(value)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_window_is_exact_with_days_out_of_order_and_any_batches(site, seed):
+    draw, log = random.Random(seed), []
+    for _ in range(1500):
+        user, ago = f"u{draw.randrange(40)}", draw.choice([*range(9), 100, 364, 365, 900])
+        origin = ListOrigin("home", draw.choice([1, 2]), draw.choice("ab"))
+        items, kind = draw.sample(range(300), 3), draw.choice(["impression", "click", "purchase"])
+        more = {"item_ids": items} if kind == "impression" else {"item_id": "x", "value": 1.5}
+        site.send(user, kind, ago=ago * DAY, list_id=origin.list_id, **more)
+        log.append((origin, ago, user, kind, items if kind == "impression" else []))
+        if draw.random() < 0.1:
+            site.count()
+
+    def expected(variant, agos):
+        own = [entry for entry in log if entry[0].variant == variant and entry[1] in agos]
+        kinds = Counter(kind for *_, kind, _ in own)
+        users, items = {entry[2] for entry in own}, {i for entry in own for i in entry[4]}
+        counts = kinds["impression"], kinds["click"], kinds["purchase"], 1.5 * kinds["purchase"]
+        return len(users), *counts, len(items)
+
+    def found(row):
+        return *msgspec.structs.astuple(row)[3:8], row.items_shown
+
+    for days in (1, 2, 5, 30, 364, 365):
+        rows = site.report(days=days).rows
+        assert [found(row) for row in rows] == [expected(v, range(days)) for v in "ab"]
+    by_day = site.report(days=9, by="day").rows
+    assert list(map(found, by_day)) == [expected(v, [d]) for v in "ab" for d in range(8, -1, -1)]
+    assert not site.report(scenario="cart").rows
+
+    clicks = defaultdict(int)
+    for origin, _, user, kind, _ in log:
+        if origin[1:3] == (1, "b"):
+            clicks[user] += kind == "click"
+    arm = totals.load(site.fields[totals.arm_field(attribution.Arm("home", 1, "b"))], totals.ArmTotals)
+    assert (arm.users, arm.sums[0]) == (len(clicks), sum(clicks.values()))
+    assert arm.squares[0] == sum(n * n for n in clicks.values())
+    assert site.report().experiments[0].variants[1].users == len(clicks)
+
+    assert not any(totals.is_expired(value, TODAY) for value in site.fields.values())
+    assert all(totals.is_expired(value, TODAY + 365) for value in site.fields.values())
