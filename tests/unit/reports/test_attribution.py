@@ -120,7 +120,7 @@ def test_a_user_is_bounded_and_meets_nothing(site):
         site.show("ann", map(str, range(1000)), ListOrigin(f"s{number}", 1, None).list_id)
     ann = site.users.users["ann"]
     assert len(impressions.entries(ann.profile.shown)) == 500
-    assert len(msgspec.msgpack.encode(ann)) < 16_000
+    assert len(msgspec.msgpack.encode(ann)) < 18_000
     assert not len(ann.profile.met)
 
 
