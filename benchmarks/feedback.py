@@ -1,14 +1,10 @@
 """Simulated clicks with and without each use of impressions, on the library."""
 
-import argparse
 import random
-import statistics
 from itertools import count
-from typing import get_args
 
 from msgspec.structs import replace
 
-from benchmarks.tables import print_head, print_row
 from palate.recommend.betas import Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
@@ -46,7 +42,9 @@ def clicks(model: ReaderModel, seed: int, rotates: bool, learns: bool, visits: i
     spec, offsets, total = ListSpec(max_impressions=None if rotates else NEVER), count(), 0
     for done in range(0, visits, AT_ONCE):
         now = START + DAYS * DAY_SECONDS * done // visits
-        some = list({r.user_id: r for r in (readers.next_reader() for _ in range(AT_ONCE))}.values())
+        some = list(
+            {r.user_id: r for r in (readers.next_reader() for _ in range(AT_ONCE))}.values()
+        )
         profiles = [(users.users.get(reader.user_id) or User()).profile for reader in some]
         likes = []
         for reader, places in zip(some, recommender.lists(profiles, spec, now).items, strict=True):

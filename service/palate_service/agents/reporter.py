@@ -1,4 +1,4 @@
-"""Outcomes to the totals in Redis. The topic has one partition, so one worker does this at a time."""
+"""Outcomes to the totals in Redis. The topic has one partition, so one worker does this."""
 
 import time
 

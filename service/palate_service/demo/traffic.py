@@ -50,5 +50,7 @@ class Traffic:
                 if response.ok:
                     return await response.read()
                 if response.status != 503:
-                    raise UserError(f"The worker refused a simulated reader: {await response.text()}")
+                    raise UserError(
+                        f"The worker refused a simulated reader: {await response.text()}"
+                    )
             await asyncio.sleep(1)

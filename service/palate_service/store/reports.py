@@ -38,6 +38,11 @@ class ReportStore:
             raise Outage("Reports are catching up with Kafka. Try again soon.")
         return values
 
+    async def has_counted(self, end: int) -> bool:
+        """Whether the totals reflect every record below this offset."""
+        checkpoint, _ = await self.load()
+        return bool(checkpoint) and Progress.of(checkpoint).offset >= end
+
     async def save(
         self,
         expected: bytes,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from palate.kernels.arrays import Floats
 from palate.recommend.ranking import REASON_KINDS
@@ -175,10 +175,16 @@ class ReportBuilder:
 
     def _experiment(self, scenario: StoredScenario, stored: Fields) -> Experiment:
         arms, shares = _arms(scenario), scenario.scenario.shares
-        found = {n: totals.load(stored[totals.arm_field(arm)], ArmTotals) for n, arm in arms.items()}
+        found = {
+            n: totals.load(stored[totals.arm_field(arm)], ArmTotals) for n, arm in arms.items()
+        }
         verdict = judge({name: shares[name] for name in arms}, found, self._request.metric)
-        started_at = iso_time(scenario.changed_at)
-        return Experiment(*astuple(verdict), scenario.name, scenario.revision, started_at)
+        return Experiment(
+            **asdict(verdict),
+            scenario=scenario.name,
+            revision=scenario.revision,
+            started_at=iso_time(scenario.changed_at),
+        )
 
 
 def _arms(stored: StoredScenario) -> Mapping[str, Arm]:

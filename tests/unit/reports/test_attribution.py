@@ -228,7 +228,9 @@ def test_any_window_is_exact_with_days_out_of_order_and_any_batches(site, seed):
     for origin, _, user, kind, _ in log:
         if origin[1:3] == (1, "b"):
             clicks[user] += kind == "click"
-    arm = totals.load(site.fields[totals.arm_field(attribution.Arm("home", 1, "b"))], totals.ArmTotals)
+    arm = totals.load(
+        site.fields[totals.arm_field(attribution.Arm("home", 1, "b"))], totals.ArmTotals
+    )
     assert (arm.users, arm.sums[0]) == (len(clicks), sum(clicks.values()))
     assert arm.squares[0] == sum(n * n for n in clicks.values())
     assert site.report().experiments[0].variants[1].users == len(clicks)

@@ -25,7 +25,11 @@ def test_a_lift_of_a_tenth_is_found_and_lies_in_the_interval():
 
 
 def test_a_large_sample_gives_the_textbook_interval_with_a_wider_margin():
-    lift = judge(HALVES, {"a": arm(10**6, 100_000), "b": arm(10**6, 110_000)}, "clicks").variants[1].lift
+    lift = (
+        judge(HALVES, {"a": arm(10**6, 100_000), "b": arm(10**6, 110_000)}, "clicks")
+        .variants[1]
+        .lift
+    )
     error = 1.1 * np.sqrt(0.9 / 100_000 + 0.89 / 110_000)
     assert lift.estimate == 0.1
     assert (lift.high - lift.low) / 2 / error == pytest.approx(3.9, abs=0.1)

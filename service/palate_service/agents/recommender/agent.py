@@ -2,7 +2,8 @@
 
 Saving comes before publishing, and the batch is committed last. A failure at any point replays the
 batch: Redis's offset keeps its events from applying twice, and its lists are published again.
-What a merge passes to other users goes into the log before saving, so that it is never lost.
+What a merge passes to other users, and what reports count, goes to Kafka before saving, so that it
+is never lost.
 """
 
 import asyncio
@@ -26,10 +27,11 @@ from palate_service.stream.agent import Assignment, Batch, FetchOptions
 from palate_service.stream.cluster import Commit, Topic
 from palate_service.stream.publisher import ByPartition
 from palate_service.stream.reader import read_range
-from palate_service.stream.records import Incoming
+from palate_service.stream.records import Incoming, Outgoing
 from palate_service.topics import event_log
 from palate_service.topics.dead_letters import Refusal
 from palate_service.topics.event_log import LogRecord
+from palate_service.topics.outcomes import outcome_record
 from palate_service.topics.training import Likes, partition_name, training_records
 
 IDLE_CHECK_SECONDS = 1.0
@@ -72,8 +74,9 @@ class RecommenderAgent(PalateAgent):
                 self._partitions[number].position = position
             decoded = await self._decode(batch)
             users = await self._load(decoded)
-            likes, forwarded = await self._update(batch.topic, decoded, users)
+            likes, forwarded, outcomes = await self._update(batch.topic, decoded, users)
             await self.context.log.append(self.publisher, forwarded, batch.topic.id)
+            await self.publisher.publish(self.context.topics.outcomes, {0: outcomes})
             due = {
                 n: {u: user for u, user in users[n].users.items() if u in p.due_users}
                 for n in decoded
@@ -133,9 +136,9 @@ class RecommenderAgent(PalateAgent):
 
     async def _update(
         self, log: Topic, decoded: dict[int, list[Decoded]], users: dict[int, Users]
-    ) -> tuple[list[Likes], list[WeighedEvent]]:
-        """Returns the likes and the events for other users, less those that healing meets again."""
-        new_likes, forwarded = [], list[WeighedEvent]()
+    ) -> tuple[list[Likes], list[WeighedEvent], list[Outgoing]]:
+        """The likes, the events for other users and the outcomes, less any met again in healing."""
+        new_likes, forwarded, outcomes = [], list[WeighedEvent](), []
         for number, records in decoded.items():
             partition = self._partitions[number]
             for raw, record in records:
@@ -145,16 +148,19 @@ class RecommenderAgent(PalateAgent):
                 if users[number].needs_replay and record.source_id == record.log_id:
                     await self._replay_since_forget(log, number, users[number])  # it may move them
                 likes = partition.apply(record, raw.offset, raw.timestamp, users[number])
-                passed_on = users[number].take_forwarded()
+                passed_on, counted = users[number].take_forwarded(), users[number].take_outcomes()
                 if raw.offset < partition.checkpoint.heal_until:
                     continue
                 if likes:
                     new_likes.append(Likes(partition_name(log, number), raw.offset, likes))
                 if record.log_id == log.id:  # what a copied record passed on was copied with it
                     forwarded += event_log.numbered(passed_on, number, raw.offset)
+                    if counted:
+                        name = partition_name(log, number)
+                        outcomes.append(outcome_record(name, raw.offset, counted))
             if users[number].needs_replay:
                 await self._replay_since_forget(log, number, users[number])
-        return new_likes, forwarded
+        return new_likes, forwarded, outcomes
 
     async def _replay_since_forget(self, log: Topic, partition: int, users: Users) -> None:
         """Give back the events that overtook a `forget`, by reading them from the log again."""
