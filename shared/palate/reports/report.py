@@ -166,7 +166,7 @@ class ReportBuilder:
                     items_shown=items,
                     coverage=_ratio(min(items, self._items), self._items),
                     clicks_by_position=by_position,
-                    clicks_by_reason=dict(zip(REASON_KINDS, row[Column.BY_REASON :], strict=True)),
+                    clicks_by_reason=dict(zip(REASON_KINDS, row[Column.BY_REASON :], strict=False)),
                 )
 
     def _apart(self, arm: Arm) -> Counts:

@@ -38,7 +38,7 @@ class Column(IntEnum):
     BY_REASON = BY_POSITION + POSITIONS
 
 
-COLUMNS = Column.BY_REASON + len(REASON_KINDS)
+COLUMNS = Column.BY_REASON + 8  # with room for more kinds, since stored days must keep their shape
 _REASON_COLUMNS = {kind[0]: Column.BY_REASON + at for at, kind in enumerate(REASON_KINDS)}
 
 

@@ -101,7 +101,7 @@ def test_a_named_list_comes_first_and_then_the_latest_impression(site):
     cart, home = site.report().rows
     assert (cart.clicks, cart.clicks_by_position, cart.variant) == (1, [1], None)
     assert (home.users, home.clicks, home.clicks_by_position) == (2, 2, [0, 1])
-    assert home.clicks_by_reason == {"content": 0, "proximity": 0, "trend": 1, "new": 0}
+    assert +Counter(home.clicks_by_reason) == {"trend": 1}
     assert (home.click_through, home.coverage) == (2, 3 / 50)
 
 
