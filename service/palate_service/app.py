@@ -16,6 +16,7 @@ from palate_service.agents.intake import Intake
 from palate_service.agents.patcher import Patcher
 from palate_service.agents.recommender.agent import RecommenderAgent
 from palate_service.agents.recommender.sweeper import Sweeper
+from palate_service.agents.reporter import Reporter
 from palate_service.agents.tagger import TaggerAgent
 from palate_service.context import Context
 from palate_service.local.discovery import deployment_settings
@@ -48,6 +49,11 @@ def create_app(settings: Settings, cluster: Cluster | None = None) -> PalateApp:
     @app.agent(app.feed(recommending), name=topics.recommender.group)
     async def recommender(batches: Batches) -> None:
         """Update profiles and publish lists."""
+        await app.process(batches)
+
+    @app.agent(app.feed(Reporter(context)), name=topics.reporter.group)
+    async def reporter(batches: Batches) -> None:
+        """Add impressions and credited events to the reports."""
         await app.process(batches)
 
     for messages in topics.taggers:

@@ -94,6 +94,9 @@ class RecordDecoder:
         if isinstance(record, Item):
             for link in record.links or ():
                 self._check_id("links", link)
+        elif isinstance(record, Event):
+            for item_id in record.item_ids or ():
+                self._check_id("item_ids", item_id)
         elif isinstance(record, Label):
             if record.label:
                 self._check_id("label", record.label)

@@ -134,11 +134,18 @@ class Event(Record):
     basket_id: Id | None = None
     from_user_id: Id | None = None
     sandbox: Annotated[bool, Meta(description="Change the profile, and teach nothing")] = False
+    item_ids: Annotated[
+        Annotated[list[Id], Meta(min_length=1, max_length=1000)] | None,
+        Meta(description="Of an `impression`: the items that were shown, in order"),
+    ] = None
+    list_id: Annotated[str | None, Meta(description="Of the list that led to the event")] = None
 
     def __post_init__(self) -> None:
         self.user_id = str(self.user_id)
         if self.basket_id is not None:
             self.basket_id = str(self.basket_id)
+        if self.item_ids:
+            self.item_ids = [str(item_id) for item_id in self.item_ids]
         if self.from_user_id is not None:
             self.from_user_id = str(self.from_user_id)
         if self.item_id is not None:

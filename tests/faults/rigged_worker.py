@@ -15,6 +15,7 @@ from palate_service.agents.recommender.agent import RecommenderAgent
 from palate_service.agents.recommender.partition import Partition
 from palate_service.cli.main import main
 from palate_service.store.profiles import ProfileStore
+from palate_service.store.reports import ReportStore
 from palate_service.stream import membership
 from palate_service.stream.publisher import Publisher
 from palate_service.topics.event_log import LogRecord
@@ -62,12 +63,21 @@ def lay_traps():
         singles = [{p: change} for p, change in changes.items() if change.users]
         await trapped({"save"}, lambda c: save(self, c), changes, singles and singles[0])
 
+    async def trapped_totals(self, expected, progress, changed, *more, save=ReportStore.save):
+        saved = []
+
+        async def write(fields):
+            saved.append(await save(self, expected, progress, fields, *more))
+
+        await trapped({"totals"}, write, changed, changed)
+        return saved[0]
+
     async def noted_process(self, batch):
         is_merging.set(True)  # whatever this agent's task writes to the log is for a merge
         await process(self, batch)
 
     Publisher.publish_together, ProfileStore.save = trapped_publish, trapped_save
-    RecommenderAgent.process = noted_process
+    RecommenderAgent.process, ReportStore.save = noted_process, trapped_totals
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import typer
 
 from palate.records import InvalidRecord
 from palate_service.cli import (
+    experiments,
     export,
     imports,
     labels,
@@ -32,7 +33,18 @@ app = typer.Typer(
     # Its tracebacks could show settings and users' text.
     pretty_exceptions_enable=False,
 )
-for module in (servers, imports, queries, scenarios, labels, records, status, offline, export):
+for module in (
+    servers,
+    imports,
+    queries,
+    scenarios,
+    experiments,
+    labels,
+    records,
+    status,
+    offline,
+    export,
+):
     app.add_typer(module.commands)
 
 

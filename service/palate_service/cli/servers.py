@@ -14,11 +14,19 @@ commands = typer.Typer()
 
 
 @commands.command()
-def demo() -> None:
+def demo(
+    context: typer.Context,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Keep a dashboard running on simulated readers.")
+    ] = False,
+) -> None:
     """Show the whole pipeline on throw-away servers."""
-    from palate_service.cli.demo import run_demo
+    from palate_service.cli.demo import run_demo, serve_demo
 
-    run_demo()
+    if serve:
+        serve_demo(given_values(context.obj).get("http_port", 0))
+    else:
+        run_demo()
 
 
 @commands.command()

@@ -8,6 +8,7 @@ from palate_service.settings.schema import Settings
 from palate_service.store.connection import RedisConnection
 from palate_service.store.leases import Schedule
 from palate_service.store.profiles import ProfileStore
+from palate_service.store.reports import ReportStore
 from palate_service.store.workers import WorkerRegistry
 from palate_service.stream.cluster import Cluster
 from palate_service.stream.publisher import Publisher
@@ -25,6 +26,7 @@ class Client:
         self.log = EventLog(self.cluster, self.topics.log)
         self.redis = RedisConnection(settings.servers)
         self.profiles = ProfileStore(self.redis, settings.prefix)
+        self.reports = ReportStore(self.redis, settings.prefix)
         self.workers = WorkerRegistry(self.redis, settings.prefix)
         self.schedule = Schedule(self.redis, settings.prefix)
         self._publishers: list[Publisher] = []

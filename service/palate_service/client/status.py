@@ -64,6 +64,8 @@ async def read_status(client: Client) -> Status:
 
     if workers and not await _redis_is_current(client, log):
         waiting.append("Redis is catching up with the event log.")
+    if workers and not await client.reports.has_counted(await _end_of(client, topics.outcomes)):
+        waiting.append("Reports are catching up.")
     if not waiting and await client.cluster.ends(log) != log_ends:  # workers write to it too
         waiting.append("Merges or refreshed lists are on their way.")
     letters = await client.cluster.offset_ranges(await client.cluster.topic(topics.dead_letters))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from palate.recommend.scenarios import DEFAULT_SCENARIO
+from palate.reports.days import MAX_DAYS
 from palate.sources import Source
 from palate.times import DAY_MS
 from palate_service.errors import UserError
@@ -43,6 +44,7 @@ class Topics:
         self.dead_letters = self._named("dead-letters")
         self.log = self._named("event-log")
         self.training_batches = self._named("lessons")
+        self.outcomes = self._named("outcomes")
 
         self.replicated = [
             self.items,
@@ -60,6 +62,7 @@ class Topics:
         self.taggers = self._inputs("tagger", self.messages, "messages")
         self.forwarders = self._sources("forwarder", "items", "labels")
         self.recommender = Subscription(self._named("recommender"), self.log)
+        self.reporter = Subscription(self._named("reporter"), self.outcomes)
         self.auditor = Subscription(self._named("auditor"), self.recommendations)
         self.eraser = Subscription(self._named("eraser"), self.log)
         self.patcher = Subscription(self._named("patcher"), self.item_patches)
@@ -75,6 +78,7 @@ class Topics:
             *self.forwarders,
             *self.intakes,
             self.recommender,
+            self.reporter,
             self.auditor,
             self.eraser,
             self.patcher,
@@ -111,6 +115,7 @@ class Topics:
             TopicPlan(self.dead_letters, 1, _kept(14)),
             TopicPlan(self.log, partitions, _kept(self._settings.log_retention_days)),
             TopicPlan(self.training_batches, 1, _kept(7)),
+            TopicPlan(self.outcomes, 1, _kept(MAX_DAYS)),
         ]
         given = {key: str(value) for key, value in self._settings.topic_config.items()}
         return [plan._replace(config=plan.config | given) for plan in plans]

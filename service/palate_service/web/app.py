@@ -18,6 +18,7 @@ from palate_service.web.backend import Backend
 from palate_service.web.connections import Connection
 from palate_service.web.guard import APP, MODERATOR, PROTECTIVE_HEADERS, Guard
 from palate_service.web.openapi import openapi_document
+from palate_service.web.reports import report_metrics
 from palate_service.web.routes import ROUTES, Route
 from palate_service.web.schemas import Caller, Error, HttpError, Live, Ready, Role
 
@@ -49,7 +50,7 @@ def application(context: Context) -> web.Application:
 
     async def metrics(_: web.Request) -> web.Response:
         await context.quality.update_gauges()
-        body = generate_latest(context.metrics.registry)
+        body = generate_latest(context.metrics.registry) + await report_metrics(backend)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def openapi(_: web.Request) -> web.Response:

@@ -43,6 +43,7 @@ class Backend:
         self.undo_publisher = context.publisher()
         self.titles = TitleSearch(context.items.catalog)
         self.redis_semaphore = asyncio.Semaphore(MAX_REDIS_CALLS)
+        self.report_lock = asyncio.Lock()
         self.export_lock, self.scenario_lock = asyncio.Lock(), asyncio.Lock()
 
     @property

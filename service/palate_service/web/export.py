@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from palate.recommend import impressions
 from palate.recommend.catalog import Catalog
 from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.markers import ErasureMarker
@@ -16,6 +17,7 @@ from palate.recommend.profile import DISLIKED, LIKED, Profile
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.users import User
 from palate.records import Filters, InvalidRecord, Label
+from palate.reports.attribution import Attribution
 from palate.times import iso_time
 from palate_service.context import Context
 from palate_service.stream.reader import read_topic
@@ -28,7 +30,7 @@ from palate_service.web.schemas import HttpError
 ItemId = Annotated[str | None, Meta(description="Null if the catalog lacks the item")]
 Opinion = Literal["liked", "disliked", "neutral"]
 _OPINIONS: dict[int, Opinion] = {LIKED: "liked", DISLIKED: "disliked"}
-_SHOWN_ACTIONS = (Action.UPDATE, Action.NOTE, Action.MERGE)
+_SHOWN_ACTIONS = (Action.UPDATE, Action.NOTE, Action.MERGE, Action.IMPRESSION)
 
 
 class ExportedItem(Struct):
@@ -43,7 +45,7 @@ class ExportedItem(Struct):
 
 
 class ExportedEvent(Struct, omit_defaults=True):
-    """An event as the log holds it. One that changed no weight has the type `refresh`."""
+    """An event as the log holds it."""
 
     type: str
     time: str | None
@@ -52,6 +54,29 @@ class ExportedEvent(Struct, omit_defaults=True):
     event_id: str | None = None
     from_user_id: str | None = None
     filters: Filters | None = None
+    item_ids: list[ItemId] | None = None
+    value: float | None = None
+    scenario: Annotated[str | None, Meta(description="Of its `list_id`")] = None
+
+
+class ExportedImpression(Struct):
+    """One of the last items that the user was shown."""
+
+    item_id: ItemId
+    time: str | None
+    position: int
+    ignored: bool
+
+
+class ExportedExposure(Struct):
+    """What reports have credited to the user in one variant of a scenario's revision."""
+
+    scenario: Annotated[str | None, Meta(description="Null for lists with no known id")]
+    revision: int
+    variant: str | None
+    clicks: int
+    purchases: int
+    revenue: float
 
 
 class UserExport(Struct):
@@ -60,6 +85,8 @@ class UserExport(Struct):
     merged_from: Annotated[list[str], Meta(description="Ids whose histories moved to this one")]
     merged_into: Annotated[list[str], Meta(description="Ids that this one's history moved to")]
     items: list[ExportedItem]
+    impressions: list[ExportedImpression]
+    exposures: list[ExportedExposure]
     events: list[ExportedEvent]
     labels: list[Label]
     lists: Annotated[dict[str, Any], Meta(description="The published lists, by topic")]
@@ -79,13 +106,20 @@ async def export_user(backend: Backend, request: schemas.OneUser) -> UserExport:
         raise HttpError(404, f"Nothing is held about the user {user_id!r}.")
     catalog = (await backend.recommender()).catalog
     item_ids = _item_ids(catalog, [event.item_key for event in events])
+    exposures = (user.attribution or Attribution()).exposures.values()
     return UserExport(
         user_id=user_id,
         last_seen_at=_time(user.seen_at / 1000),
         merged_from=[merge.user_id for merge in user.merged],
         merged_into=[merge.user_id for merge in marker.merged_into] if marker else [],
         items=_met_items(catalog, user.profile),
-        events=list(map(_exported, events, item_ids)),
+        impressions=_impressions(catalog, user.profile),
+        exposures=[
+            ExportedExposure(arm.scenario or None, arm.revision, arm.variant, *earned)
+            for arm, earned in ((e.arm, e.earned) for e in exposures)
+            if earned
+        ],
+        events=[_exported(catalog, *pair) for pair in zip(events, item_ids, strict=True)],
         labels=labels,
         lists=lists,
     )
@@ -144,11 +178,25 @@ def _met_items(catalog: Catalog, profile: Profile) -> list[ExportedItem]:
     ]
 
 
-def _exported(event: WeighedEvent, item_id: str | None) -> ExportedEvent:
+def _impressions(catalog: Catalog, profile: Profile) -> list[ExportedImpression]:
+    shown = impressions.entries(profile.shown)
+    item_ids, rest = _item_ids(catalog, shown["key"].tolist()), ["time", "position", "ignored"]
+    return [
+        ExportedImpression(item_id, _time(time), position, ignored)
+        for item_id, (time, position, ignored) in zip(item_ids, shown[rest].tolist(), strict=True)
+    ]
+
+
+def _exported(catalog: Catalog, event: WeighedEvent, item_id: str | None) -> ExportedEvent:
     time = _time(event.happened_at(0))
     exported = ExportedEvent("refresh", time, event_id=event.event_id, filters=event.filters)
-    if event.action is Action.UPDATE:
-        exported.type, exported.item_id, exported.beta = event.type, item_id, event.beta
+    exported.scenario = (event.arm and event.arm.scenario) or None
+    if event.item_key:
+        exported.type, exported.item_id, exported.value = event.type, item_id, event.revenue or None
+        exported.beta = event.beta if event.action is Action.UPDATE else None
+    elif event.action is Action.IMPRESSION:
+        keys = np.frombuffer(event.item_keys, "<i8").tolist()
+        exported.type, exported.item_ids = event.type, _item_ids(catalog, keys)
     elif event.action is Action.MERGE:
         exported.type, exported.from_user_id = "merge", event.other_user_id
     return exported

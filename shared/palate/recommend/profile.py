@@ -45,6 +45,7 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
 
     packed: bytes = b""
     types: tuple[str, ...] = ()  # of the user's events, in order of first use
+    shown: bytes = b""  # see `impressions.py`
 
     @classmethod
     def from_format_1(cls, packed: bytes) -> Self:

@@ -20,6 +20,7 @@ from palate.recommend.met import (
     find_repeatable,
 )
 from palate.recommend.profile import Profile, Profiles
+from palate.recommend.rotation import Ignored, find_ignored, with_resting
 from palate.recommend.spec import ListSpec
 
 # A list is made in tiers of fixed sizes, so that its order never depends on its length.
@@ -112,15 +113,22 @@ class Query:
         return find_repeatable(self._users, self.catalog.table, self._groups, bits)
 
     @cached_property
+    def ignored(self) -> Ignored | None:
+        """What the users were shown and did not act on. A caller's `candidates` never rotate."""
+        users = self.users if self.spec.candidates is None else ()
+        return find_ignored(users, self.catalog, self.now, self.spec.max_impressions)
+
+    @cached_property
     def excluded(self) -> RowsByList:
         """The rows that each list may not hold. `allowed` is for all lists alike."""
         if self.spec.candidates is not None:
             return self.listed
         met = find_met(self._users, self.catalog.table) if self.tastes else self.met
         rows = RowsByList(met.spans, met.rows)
-        is_any_listed = self.earlier or len(self.pinned)
+        listed = with_resting(self.listed, self.ignored) if self.ignored else self.listed
+        is_any_listed = self.earlier or len(self.pinned) or self.ignored
         if self.spec.may_repeat or is_any_listed or self.catalog.attributes.has_groups:
-            return find_excluded(rows, self.repeatable, self.listed, self._groups)
+            return find_excluded(rows, self.repeatable, listed, self._groups)
         return rows
 
     @cached_property

@@ -15,6 +15,7 @@ from palate.recommend.betas import Betas
 from palate.recommend.catalog import Catalog
 from palate.recommend.content import ContentRanking
 from palate.recommend.context import after_reading, with_context, with_own_lists
+from palate.recommend.impressions import with_impression
 from palate.recommend.keys import key_of
 from palate.recommend.met import find_met
 from palate.recommend.paging import rank_in_tiers, with_pins
@@ -244,6 +245,7 @@ def warm_up_lists(recommender: Recommender, user: Profile, sources: Sequence[Sou
     """Make a list by every rule, so that every kernel is compiled or loaded."""
     item_ids = tuple(recommender.catalog.ids[:2])
     boosts, caps = (Boost("'tag' not in tags", 2),), {"tags": 1}
+    user = struct_replace(user, shown=with_impression(b"", bytes(KEY_BYTES), 0, 0, ""))
     for source in sources:
         spec = ListSpec(k=FIRST_TIER + 1, source=source, repeats="allow", diversity=0.5)
         ruled = struct_replace(spec, item_ids=item_ids, boosts=boosts, max_per=caps)

@@ -63,6 +63,10 @@ class PlainKeys(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
         Annotated[float, Meta(ge=0, le=1)] | None,
         Meta(description="How hard near-duplicates are kept out"),
     ] = None
+    max_impressions: Annotated[
+        Annotated[int, Meta(ge=1, le=10**9)] | None,
+        Meta(description="An item that is ignored this often rests for 7 days; 5 by default"),
+    ] = None
 
 
 class ListKeys(PlainKeys, frozen=True, kw_only=True):
