@@ -82,6 +82,7 @@ def test_the_get_routes_take_the_keys_that_fit_in_a_url(palate):
         ({"where": "price > 1 or " * 200 + "1"}, 400, "2,000 characters"),
         ({"source": "popular", "event_type": "buy"}, 400, "unknown `type` 'buy'"),
         ({"candidates": list(range(1001))}, 400, "1000.*candidates"),
+        ({"scenario": {"where": "prize > 1"}}, 400, "no item has .*`prize`"),
         ({"user_id": ""}, 400, "`user_id` must be 1 to"),
         ({"scenario": "nope"}, 404, "no scenario 'nope'"),
     ],
@@ -102,7 +103,8 @@ def test_the_commands_take_the_keys_as_flags(palate):
 
 def test_exports_take_flags_and_scenarios(palate, tmp_path):
     files = []
-    for name, records in (("items", ITEMS), ("events", EVENTS)):
+    old_events = [event | {"timestamp": "2020-05-01"} for event in EVENTS]
+    for name, records in (("items", ITEMS), ("events", old_events)):
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, records)))
         files += [f"--{name}", tmp_path / f"{name}.jsonl"]
 
@@ -112,7 +114,9 @@ def test_exports_take_flags_and_scenarios(palate, tmp_path):
 
     listed = exported("recommendations", *FLAGS)["ann"]
     assert (listed[:2], len(listed)) == (["mug", "bulb"], 3)
-    (tmp_path / "scenarios.toml").write_text('[together]\nsource = "related"\nk = 1')
+    (tmp_path / "scenarios.toml").write_text(
+        '[together]\nsource = "related"\nk = 1\nwindow_days = 7'
+    )
     scenario = ["--scenarios", tmp_path / "scenarios.toml", "--scenario", "together"]
     assert exported("similar", *scenario)["teacup"] == ["saucer"]
     failed = palate.run("export", "similar", *files, "--where", "prize > 1", check=False)

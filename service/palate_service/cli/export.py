@@ -10,8 +10,9 @@ import msgspec
 import typer
 
 from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario, StoredScenario
-from palate.recommend.spec import ListRequest
+from palate.recommend.spec import ListRequest, ListSpec
 from palate.records import Event, Item, Recommendation
+from palate.times import DAY_SECONDS
 from palate_service.cli.common import say, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
 from palate_service.cli.list_flags import (
@@ -64,11 +65,13 @@ def export_recommendations(
     log = read_records(events, "events", flags, settings, skip_bad)
     recommender, profiles = _replayed(catalog, log, settings)
     recommender.check_names(request)
+    ended_at = _end_of(log)
 
     def lists_of(user_ids: Sequence[str]) -> list[list[Recommendation]]:
         found: dict[str, list[Recommendation]] = {}
         for origin, own in stored.by_origin(user_ids).items():
             spec = stored.scenario.spec(settings.top_k, settings.filters, request, origin.variant)
+            spec = _with_window_before(ended_at, spec)
             lists = recommender.lists([profiles[user_id] for user_id in own], spec, time.time())
             found |= zip(own, lists.items, strict=True)
         return [found[user_id] for user_id in user_ids]
@@ -94,7 +97,8 @@ def export_similar(
 ) -> None:
     """Write every item's most similar items, or with --source related, what goes with it."""
     _refuse_to_overwrite(output, items, events or items)
-    settings, scenario = settings_of(context), _scenario(scenarios, keys).scenario
+    settings = settings_of(context)
+    scenario = _scenario(scenarios, {"source": "similar"} | keys).scenario
     catalog: list[Item] = read_records(items, "items", flags, settings, skip_bad)
     item_ids = list(dict.fromkeys(item.item_id for item in catalog))
     source = {"source": scenario.source or "similar"}
@@ -105,6 +109,7 @@ def export_similar(
     recommender, _ = _replayed(catalog, log, settings)
     recommender.check_names(request)
     spec = scenario.spec(settings.top_k, settings.filters, request)
+    spec = _with_window_before(_end_of(log), spec)
     lists_of = partial(recommender.item_lists, spec=spec, now=time.time())
     _write(output, "similar", item_ids, lists_of, catalog, scenario, as_json)
 
@@ -124,6 +129,18 @@ def _request(context: typer.Context, keys: Keys) -> ListRequest:
         return msgspec.convert(given | setting_keys(context), ListRequest)
     except msgspec.ValidationError as error:
         raise UserError(f"Bad list flag: {error}") from None
+
+
+def _end_of(log: list[Event]) -> float:
+    return max((event.timestamp or time.time() for event in log), default=time.time())
+
+
+def _with_window_before(ended_at: float, spec: ListSpec) -> ListSpec:
+    """Items are available as of now, but `window_days` counts back from the log's end."""
+    if spec.window_days is None:
+        return spec
+    days_since = max(0, int(time.time() // DAY_SECONDS - ended_at // DAY_SECONDS))
+    return msgspec.structs.replace(spec, window_days=spec.window_days + days_since)
 
 
 def _replayed(

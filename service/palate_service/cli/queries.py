@@ -48,7 +48,10 @@ def recommend(
 def similar(context: typer.Context, keys: Keys, item_id: ItemId, as_json: AsJson = False) -> None:
     """Show the items that are most like one, or with --source related, that go with it."""
     item = ask_worker(context, ["items", item_id, "similar"], {"k": 1})  # its title, if it exists
-    source = {} if "scenario" in keys else {"source": "similar"}
+    has_source = "scenario" in keys and "source" in ask_worker(
+        context, ["scenarios", keys["scenario"]]
+    )
+    source = {} if has_source else {"source": "similar"}
     response = item | _list(context, source | keys | {"item_ids": [item_id]})
     if as_json:
         print_json(response)

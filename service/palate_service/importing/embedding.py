@@ -20,10 +20,13 @@ class Embedder:
     def __init__(self, model: str) -> None:
         """`model` is a folder, or a name on the model hub."""
         try:
-            from onnxruntime import InferenceSession
+            from onnxruntime import InferenceSession, SessionOptions
             from tokenizers import Tokenizer, Truncation
 
-            self._session = InferenceSession(_find(model, *_WEIGHTS))
+            options = SessionOptions()
+            # On a busy machine, threads that spin make it several times slower.
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            self._session = InferenceSession(_find(model, *_WEIGHTS), options)
             tokenizer = Tokenizer.from_file(_find(model, "tokenizer.json")).compile()
             self._encode = partial(
                 tokenizer.encode, padding=None, truncation=Truncation(MAX_TOKENS)

@@ -18,7 +18,7 @@ from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import Scenarios, StoredScenario
 from palate.recommend.spec import ListSpec
 from palate.recommend.users import User
-from palate.records import Recommendation
+from palate.records import InvalidRecord, Recommendation
 from palate_service.client.inputs import Keyed
 from palate_service.context import Context
 from palate_service.errors import Outage
@@ -30,6 +30,7 @@ from palate_service.web.titles import TitleSearch
 # Requests share the agents' pool of Redis connections, and must never exhaust it.
 MAX_REDIS_CALLS = 8
 
+Places = list[Recommendation]
 Send = Callable[[str, list[Keyed]], Awaitable[None]]
 
 
@@ -39,7 +40,7 @@ class Backend:
         self.decoder = RecordDecoder(context.settings.limits)  # stricter than the topics' own
         self.batcher = SendBatcher(context.inputs.send)
         self.user: Batcher[str, User | None] = Batcher(self._users)
-        self.ranked = Batcher(self._rank)
+        self.ranked: Batcher[tuple[Profile, ListSpec], Places] = Batcher(self._rank)
         self.undo_publisher = context.publisher()
         self.titles = TitleSearch(context.items.catalog)
         self.redis_semaphore = asyncio.Semaphore(MAX_REDIS_CALLS)
@@ -76,21 +77,22 @@ class Backend:
     async def _users(self, user_ids: list[str]) -> list[User | Outage | None]:
         return await self.context.profiles.users(user_ids, self.partitions)
 
-    async def _rank(self, asked: list[tuple[Profile, ListSpec]]) -> list[list[Recommendation]]:
+    async def _rank(self, asked: list[tuple[Profile, ListSpec]]) -> list[Places | InvalidRecord]:
         """Requests with the same spec are ranked together, which is several times cheaper."""
-        recommender, by_spec = await self.recommender(), defaultdict(list)
+        by_spec: dict[bytes, list[int]] = defaultdict(list)
         for position, (_, spec) in enumerate(asked):
             by_spec[msgspec.msgpack.encode(spec)].append(position)
-        lists: dict[int, list[Recommendation]] = {}
+        found: dict[int, Places | InvalidRecord] = {}
         for positions in by_spec.values():
-            profiles, spec = [asked[at][0] for at in positions], asked[positions[0]][1]
-            lists |= zip(
-                positions, recommender.lists(profiles, spec, time.time()).items, strict=True
-            )
-            if len(lists) < len(asked):
+            if found:
                 await asyncio.sleep(0)  # so that many unlike requests do not hold up the agents
-                recommender = await self.recommender()
-        return [lists[position] for position in range(len(asked))]
+            profiles, spec = [asked[at][0] for at in positions], asked[positions[0]][1]
+            try:
+                lists = (await self.recommender()).lists(profiles, spec, time.time())
+                found.update(zip(positions, lists.items, strict=True))
+            except InvalidRecord as refusal:
+                found.update(dict.fromkeys(positions, refusal))
+        return [found[position] for position in range(len(asked))]
 
     def review_queue(self) -> ReviewQueue:
         self._require(self.context.review.follower)

@@ -26,6 +26,7 @@ async def patch_item(backend: Backend, request: schemas.OneItem, patch: ItemPatc
         await context.items.follower.catch_up()  # it may have been sent just now
         if item_id not in context.items.catalog:
             raise _unknown(item_id)
+    context.items.catalog.embeddings.check_sizes([patch.embedding or None])
     await backend.batcher.send(context.topics.item_patches, [(item_id, patch)])
     return Accepted(1)
 

@@ -4,7 +4,7 @@ import time
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import asdict, force_setattr
+from msgspec.structs import asdict, force_setattr, replace
 
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profile
@@ -22,6 +22,8 @@ from palate_service.web.backend import Backend
 from palate_service.web.queries import check_known, profile_or_new
 from palate_service.web.schemas import OneItem, OneUser, Titled
 
+# A request's conditions run on the loop that makes every list. This is about half a second.
+MAX_WORK = 2_000_000
 NO_SCENARIO = StoredScenario(DEFAULT_SCENARIO, Scenario())
 
 ScenarioKey = Annotated[ScenarioName | None, Meta(description="Take keys from this scenario")]
@@ -102,7 +104,7 @@ async def similar_items(
     catalog = (await backend.recommender()).catalog
     check_known(catalog, item.item_id)
     given = asdict(user) | asdict(keys)
-    if not keys.scenario:
+    if not (keys.scenario and backend.scenario(keys.scenario).scenario.source):
         given["source"] = keys.source or "similar"
     found = await any_list(backend, AnyList(**given, item_ids=(item.item_id,), filters=filters))
     return SimilarItems(**asdict(found), item_id=item.item_id, title=catalog.title(item.item_id))
@@ -137,12 +139,17 @@ async def list_for(backend: Backend, request: AnyList, profile: Profile | None) 
 def plan(
     backend: Backend, recommender: Recommender, request: AnyList
 ) -> tuple[ListOrigin, ListSpec]:
-    """Everything that can refuse a request is here, so that none fails the others in its batch."""
+    """The list that a request asks for, or the reason to refuse it."""
     settings, stored = backend.context.settings, _scenario_of(backend, request)
     origin, filters = stored.origin(request.user_id), settings.filters & request.filters
     spec = stored.scenario.spec(settings.top_k, filters, request, origin.variant)
     recommender.check_names(request)
     recommender.ranking_for(spec.source, spec.ranking)
+    is_inline = isinstance(request.scenario, Scenario)
+    if is_inline:
+        backend.context.check_scenario(stored.scenario)
+    if is_inline or request.where or request.boosts or request.params:
+        spec = replace(spec, max_work=MAX_WORK)
     return origin, spec
 
 

@@ -98,7 +98,7 @@ class Embeddings:
 
     def begin_fit(self, keys: NDArray[np.int64]) -> EmbeddingFit:
         spans, rows = self._vectors.spans, np.zeros(0, np.int32)
-        if len(self._unindexed_rows()) > MAX_EXACT:
+        if min(len(self._unindexed_rows()), self._sizes[self.size]) > MAX_EXACT:
             rows = np.flatnonzero(np.diff(spans) == self.size).astype(np.int32)
             rows = rows[keys[rows].argsort()]  # so that workers build the same index
             spans = spans.copy()

@@ -151,6 +151,10 @@ class Query:
             np.multiply(odds, by, out=odds, where=matches[rows])
         return odds
 
+    def boosted(self, cosines: Floats, rows: Rows) -> Floats:
+        """A boost raises a negative cosine too."""
+        return cosines * self.odds(rows) ** np.sign(cosines)
+
     @property
     def _users(self) -> Profiles:
         return Profiles.of(self.users) if self.tastes else self.profiles

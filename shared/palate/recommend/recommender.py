@@ -27,7 +27,7 @@ from palate.recommend.reasons import NEW, explain_as
 from palate.recommend.reranking import add_unknown, rerank
 from palate.recommend.retrieval import latest
 from palate.recommend.retrieval.exact.profile_vectors import profile_vectors
-from palate.recommend.selection import Selection, only, select
+from palate.recommend.selection import only, select
 from palate.recommend.similar import SimilarRanking
 from palate.recommend.spec import DEFAULT_K, Boost, ListKeys, ListSpec, SourceName
 from palate.recommend.vectors import Terms
@@ -83,15 +83,14 @@ class Recommender:
 
     def lists(self, users: Sequence[Profile], spec: ListSpec, now: float) -> Lists:
         """A list of any kind for each of these users' profiles."""
-        return self._lists(users, spec, now, select(self.catalog, spec, now, hide_context=True))
+        return self._lists(users, spec, now, is_history=False)
 
     def visitor_list(self, spec: ListSpec, now: float) -> list[Recommendation]:
         """A list with no user. For a personal one, `item_ids` are what the visitor has read."""
         if not spec.is_personal:
             return self.lists([Profile()], spec, now).items[0]
         visitor = after_reading(Profile(), spec.item_ids, self._betas, now)
-        selection = select(self.catalog, spec, now, hide_context=False)
-        return self._lists([visitor], spec, now, selection, is_history=True).items[0]
+        return self._lists([visitor], spec, now, is_history=True).items[0]
 
     def similar(self, item_id: str, k: int, filters: Filters, now: float) -> list[Recommendation]:
         """The `k` items with the highest cosine to this one. KeyError if it is unknown."""
@@ -143,12 +142,11 @@ class Recommender:
         users: Sequence[Profile],
         spec: ListSpec,
         now: float,
-        selection: Selection,
-        is_history: bool = False,
+        is_history: bool,
     ) -> Lists:
         """A batch at a time, so that a pipeline's arrays stay in the processor's cache."""
         ranking, lists = self.ranking_for(spec.source, spec.ranking), Lists([], [])
-        allowed, boosts, pins = selection
+        allowed, boosts, pins = select(self.catalog, spec, now, is_history)
         k = DEFAULT_K if spec.k is None else spec.k
         # These narrow the rows for each user, or retrieve for each.
         size = 1 if spec.repeats == "only" or len(spec.item_ids) > 1 else BATCH_SIZE
@@ -182,6 +180,7 @@ class Recommender:
         # A visitor's list under `content` is exactly the formula's.
         if spec.source not in ("popular", "new") and not (is_history and is_content):
             query = with_own_lists(ranking, query, self._betas)
+        # These rankings score every item, so their order is the same for any k without tiers.
         has_exact_scores = is_content or not (spec.is_personal or ranking is self._similar)
         if has_exact_scores and not query.is_reordered:
             return ranking.rank(query)

@@ -22,21 +22,25 @@ class Selection(NamedTuple):
     pins: list[tuple[int, int]]  # rising positions, each with its row
 
 
-def select(catalog: Catalog, spec: ListSpec, now: float, hide_context: bool) -> Selection:
+def select(catalog: Catalog, spec: ListSpec, now: float, is_history: bool) -> Selection:
+    """`is_history` says that `item_ids` are what a visitor read, so `repeats` applies to them."""
     allowed, boosts = catalog.allowed(spec.filters, now), []
-    context = known_rows(catalog, spec.item_ids) if spec.item_ids else None
     if spec.where or spec.scenario_where or spec.boosts:
         last = known_rows(catalog, spec.item_ids[-1:]) if spec.item_ids else NO_ROWS
         item = catalog.attributes.of_row(last[0]) if len(last) else {}
-        scope = Scope(len(allowed), catalog.attributes.column, spec.params or {}, item)
+        scope = Scope(
+            len(allowed), catalog.attributes.column, spec.params or {}, item, spec.max_work
+        )
         for text in filter(None, (spec.scenario_where, spec.where)):
             allowed = allowed & scope.test(parse(text))
         boosts = [BoostedRows(scope.test(parse(b.where)), b.by) for b in spec.boosts or ()]
     if spec.candidates is not None:
         allowed = only(allowed, known_rows(catalog, spec.candidates))
-    elif context is not None and hide_context:
-        allowed = allowed & ~_with_variants(catalog, context)
-    return Selection(allowed, boosts, _pins(catalog, spec, allowed) if spec.pins else [])
+    pinnable = allowed
+    if spec.item_ids and spec.candidates is None:
+        pinnable = allowed & ~_with_variants(catalog, known_rows(catalog, spec.item_ids))
+        allowed = allowed if is_history else pinnable
+    return Selection(allowed, boosts, _pins(catalog, spec, pinnable) if spec.pins else [])
 
 
 def known_rows(catalog: Catalog, item_ids: Sequence[str]) -> Rows:

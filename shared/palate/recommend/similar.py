@@ -61,7 +61,7 @@ def _similarity(query: Query, candidates: Candidates) -> list[Float32s]:
     by_text = text_cosines(query, spans, rows)
     by_embedding = embeddings.cosines(embeddings.means(query.met), spans, rows)
     both = np.where(np.isnan(by_embedding), by_text, (by_text + by_embedding) / 2)
-    scores = (both * query.odds(rows)).round(6)
+    scores = query.boosted(both, rows).round(6)
     if query.spec.candidates is None:
         scores[scores <= 0] = -np.inf
     return [scores.astype(np.float32)]

@@ -1,6 +1,7 @@
 """What a list can be asked to be, and the scenarios that store such choices."""
 
 from collections.abc import Container
+from math import inf
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -128,6 +129,7 @@ class ListSpec(ListRequest, frozen=True, kw_only=True):
     include: tuple[str, ...] = ()
     ranking: Literal["blend", "content"] | None = None
     pinned_weights: dict[str, float] | None = None
+    max_work: float = inf  # as in `where.evaluation.Scope`
     exploration_place: int = DEFAULT_K
 
     def __post_init__(self) -> None:

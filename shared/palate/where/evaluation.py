@@ -7,13 +7,16 @@ Python would raise an error.
 import ast
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from math import inf
+from typing import Any
 
 import numpy as np
 
 from palate.kernels.arrays import Flags
+from palate.records import InvalidRecord
 from palate.where.columns import LIST, MISSING, NUMBER, Column, kind_of
 from palate.where.syntax import Condition
 
@@ -29,6 +32,8 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.NotIn: lambda left, right: left not in right,
 }
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+# Searching this many characters or elements takes about as long as one comparison.
+SEARCHED_PER_COMPARISON = 16
 
 # A `Column`, an array of numbers with NaN for none, or one plain value for every record.
 Operand = Any
@@ -45,13 +50,18 @@ def matches(condition: Condition, records: Sequence[Mapping[str, Any]]) -> Flags
     return Scope(len(records), columns.__getitem__, {}, {}).test(condition)
 
 
-class Scope(NamedTuple):
-    """What a condition's names stand for."""
+@dataclass
+class Scope:
+    """What a condition's names stand for, and how much work its tests may still do.
+
+    Work is counted in comparisons that are made one at a time, rather than on arrays.
+    """
 
     size: int
     column: Callable[[str], Column]
     params: Mapping[str, Any]
     item: Mapping[str, Any]
+    work_left: float = inf
 
     def test(self, condition: Condition) -> Flags:
         """Whether it holds for each record. Do not change the result."""
@@ -103,7 +113,12 @@ class Scope(NamedTuple):
             left, right = right, left
         if isinstance(left, Column) and op in (ast.Eq, ast.NotEq) and _is_single(right):
             op, right = (ast.In if op is ast.Eq else ast.NotIn), [right]
+        length = len(right) if isinstance(right, list | str) else 0
+        self._spend(length)
         if op in (ast.In, ast.NotIn):
+            if isinstance(left, np.ndarray) and isinstance(right, list):
+                found = np.isin(left, [value for value in right if kind_of(value) == NUMBER])
+                return found if op is ast.In else ~found & ~np.isnan(left)
             if isinstance(left, Column) and isinstance(right, list) and all(map(_is_single, right)):
                 kinds = left.kinds[: self.size]
                 found = left.holding(right, self.size) & (kinds != LIST)
@@ -111,8 +126,18 @@ class Scope(NamedTuple):
             if _is_single(left) and isinstance(right, Column) and self._is(right, LIST):
                 found = right.holding([left], self.size)
                 return found if op is ast.In else ~found & (right.kinds[: self.size] == LIST)
+        if isinstance(left, Column | np.ndarray) or isinstance(right, Column | np.ndarray):
+            self._spend(self.size * (1 + length // SEARCHED_PER_COMPARISON))
         holds = np.frompyfunc(lambda *two: _holds(_COMPARISONS[op], *two), 2, 1)
         return np.asarray(holds(self._values(left), self._values(right)), np.bool_)
+
+    def _spend(self, work: int) -> None:
+        self.work_left -= work
+        if self.work_left < 0:
+            raise InvalidRecord(
+                "`where` would take too long on this catalog: make fewer comparisons between "
+                "attributes, of the order of strings or of their parts, or store it in a scenario"
+            )
 
     def _is(self, operand: Operand, kind: int = NUMBER) -> bool:
         """Whether every value that it has is of this kind."""

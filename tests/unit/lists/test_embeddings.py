@@ -112,3 +112,13 @@ def test_a_change_of_embedding_reaches_personal_lists_at_the_next_fit():
     assert shop.catalog.unfitted_share > 0
     shop.catalog.refit()
     assert shop.ids("ann")[0] == "1500"
+
+
+@pytest.mark.parametrize("kept", [0, 10])
+def test_a_large_catalog_can_lose_its_embeddings(monkeypatch, kept):
+    monkeypatch.setattr(embeddings, "MAX_EXACT", 500)
+    items = items_of(clustered(600))
+    shop = Shop(items)
+    shop.add(*(Item(item.item_id, item.title) for item in items[kept:]))
+    assert {int(place.item_id) for place in similar(shop, 0)} <= {*range(1, kept)}
+    assert bool(similar(shop, 0)) == bool(kept)

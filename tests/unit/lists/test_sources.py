@@ -7,7 +7,7 @@ import pytest
 
 from palate.recommend.betas import Betas
 from palate.recommend.recommender import Recommender
-from palate.recommend.spec import ListKeys, ListSpec, Pin
+from palate.recommend.spec import Boost, ListKeys, ListSpec, Pin
 from palate.records import Event, InvalidRecord, Item
 from tests.unit.lists.shop import DAY, NOW, Shop
 
@@ -166,3 +166,31 @@ def test_a_misspelt_name_is_refused(keys):
     shop.recommenders["blend"].check_names(ListKeys(where="price < 3", event_type="purchase"))
     with pytest.raises(InvalidRecord, match="prize"):
         shop.recommenders["blend"].check_names(ListKeys(**keys))
+
+
+def test_an_item_is_in_a_basket_once_however_it_got_there():
+    shop = plain_shop("a", "b")
+    shop.play(Event("ann", kind, i) for i in "ab" for kind in ("view", "add_to_cart", "purchase"))
+    assert [place.score for place in shop.list(source="related", item_ids=("a",))] == [1]
+
+
+def test_a_boost_raises_an_item_that_is_like_a_disliked_one():
+    texts = "red cup", "red cup lid", "red lamp"
+    shop = Shop([Item(n, text=t) for n, t in zip("abc", texts, strict=True)])
+    shop.play([Event("ann", "delete", "a")])
+    keys = {"candidates": ("b", "c")}
+    assert shop.ids("ann", "content", **keys) == ["c", "b"]
+    assert shop.ids("ann", "content", **keys, boosts=(Boost("item_id == 'b'", 10),)) == ["b", "c"]
+
+
+@pytest.mark.parametrize("user", [None, "ann"])
+def test_the_page_itself_is_never_pinned(user):
+    assert plain_shop("a", "b").ids(user, item_ids=("a",), pins=(Pin("a", 1),)) == ["b"]
+
+
+def test_work_that_goes_item_by_item_can_be_limited():
+    shop, keys = Shop.random(5), {"source": "new", "max_work": 1000}
+    assert shop.ids(**keys, where="brand < 'e' and number + 1 in params.p", params={"p": [1] * 500})
+    for where in (" or ".join(["brand < 'e'"] * 6), f"brand in '{'a' * 100}'"):
+        with pytest.raises(InvalidRecord, match="too long"):
+            shop.ids(**keys, where=where)

@@ -19,8 +19,10 @@ def highest(query: Query, scores: Floats, eligible: Flags) -> tuple[Rows, Floats
     keys, count = query.catalog.keys, query.depth + query.most_excluded
     boosted = scores * query.odds(slice(None)) if query.boosts else scores
     rows = _best(boosted, eligible, keys, count)
-    if len(query.requested):
-        rows = np.concatenate([rows[:0] if query.spec.candidates else rows, query.requested])
+    if query.spec.candidates:
+        rows = query.requested
+    elif len(query.requested):
+        rows = np.concatenate([rows, query.requested])
     rows = rows[np.argsort(-boosted[rows], kind="stable")]
     return rows, boosted[rows]
 

@@ -38,9 +38,8 @@ class Baskets:
 
     def replace(self, lines: Records) -> None:
         self._lines, self._size = np.zeros(0, LINE), 0
-        self._by_item, self._by_basket = (
-            Chains(table.new_table(), np.zeros(0, "i4")) for _ in "ab"
-        )
+        self._by_item = Chains(table.new_table(), np.zeros(0, np.int32))
+        self._by_basket = Chains(table.new_table(), np.zeros(0, np.int32))
         self._distinct = 0, 0
         self.add(lines)
 
@@ -103,7 +102,7 @@ def _co_count(
 ) -> None:
     """Fill in `shares` (rows,) for the `wanted` key, counting its type from its first day on."""
     key, kind, first_day = wanted
-    days = {0: 0}  # by basket
+    days = {0: 0}  # by basket; the entry only tells numba the types
     days.clear()
     at = table.look_up(by_item.last, key)
     while at != ABSENT and len(days) < MAX_BASKETS:
@@ -114,21 +113,24 @@ def _co_count(
     newest, total = 0, 0.0
     for day in days.values():
         newest = max(newest, day)
-    found, weights = np.empty(MAX_LINES, np.int32), np.empty(MAX_LINES)
+    found, weights = np.empty(MAX_LINES, np.int32), np.zeros(len(shares), np.uint8)
     for basket, day in days.items():
         at, count = table.look_up(by_basket.last, basket), 0
         for _ in range(MAX_LINES):
             line = lines[at]
-            if _counts(line, kind, first_day):
-                found[count], weights[count] = table.look_up(rows, line["key"]), line["weight"]
-                count += found[count] != ABSENT
+            row = table.look_up(rows, line["key"])
+            # An item that was viewed, carted and bought is in the basket once.
+            if row != ABSENT and line["weight"] > weights[row] and _counts(line, kind, first_day):
+                found[count], count = row, count + (weights[row] == 0)
+                weights[row] = line["weight"]
             at = by_basket.previous[at]
             if at == ABSENT:
                 break
         weight = max(0.5 ** ((newest - day) / HALF_LIFE_DAYS), MIN_WEIGHT) / max(1, count) ** 0.5
         total += weight
-        for own in range(count):
-            shares[found[own]] += weight * weights[own] / UNIT
+        for row in found[:count]:
+            shares[row] += weight * weights[row] / UNIT
+            weights[row] = 0
     if total:
         shares /= total
 

@@ -44,7 +44,7 @@ def score_requested(query: Query) -> Retrieved:
     if not (count := len(query.requested)):
         return NOTHING
     spans, rows = matrix_spans(len(query), count), np.tile(query.requested, len(query))
-    scores = (text_cosines(query, spans, rows) * query.odds(rows)).round(6)
+    scores = query.boosted(text_cosines(query, spans, rows), rows).round(6)
     return Retrieved(spans, rows, count, scores.astype(np.float32))
 
 
