@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from palate.moderation.strata import Stratum
 from palate.times import DAY_MS
 
 K = TypeVar("K")
+_Common = tuple[str, tuple[str, ...], str | None, Stratum | None]
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -78,6 +80,8 @@ class ModelHistory:
 
     def put(self, entry: Entry) -> None:
         self.remove(entry.serial)
+        common = _shared((entry.model, entry.labels, entry.import_id, entry.predicted))
+        entry.model, entry.labels, entry.import_id, entry.predicted = common
         self.entries[entry.serial] = entry
         stack = (*self.stacks.get(entry.message_id, ()), entry)
         self._restack(entry, tuple(sorted(stack, key=lambda other: other.serial)), 1)
@@ -146,6 +150,12 @@ class History:
         if selection.message_id is None:
             return entries
         return [entry] if (entry := in_force(entries)) else []
+
+
+@lru_cache(maxsize=4096)
+def _shared(common: _Common) -> _Common:
+    """An equal value that was seen before, since most entries repeat a few of these."""
+    return common
 
 
 def _count(counter: Counter[K], key: K, change: int) -> None:

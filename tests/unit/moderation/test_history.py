@@ -1,7 +1,10 @@
 """The history, driven as the historian drives it, against a plain list of what was given."""
 
+import tracemalloc
 from dataclasses import dataclass, field
 
+import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -144,3 +147,21 @@ def test_sources_count_replaced_labels_and_keep_no_trace_of_a_user_who_is_gone()
     assert [entry.serial for entry in topic.history.given_by({"ann": 1, "bob": 3})] == [1, 3]
     topic.history.remove("m", 3)
     assert "bob" not in str(topic.history.of("m").sources)
+
+
+@pytest.mark.parametrize(("has_user", "most"), [(False, 500), (True, 700)])
+def test_a_label_takes_no_more_memory_than_the_manual_says(has_user, most):
+    history, now = History(), 1_800_000_000_000
+    given = "an-import", now, 2**63, Stratum(("ham",), 10), False, 1000, 300
+    stored = [
+        msgspec.msgpack.encode(
+            Entry(n, "default", f"{n:032}", ("spam",), f"user-{n}" if has_user else None, *given)
+        )
+        for n in range(5000)
+    ]
+    tracemalloc.start()
+    for value in stored:
+        history.put(msgspec.msgpack.decode(value, type=Entry))
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert used / len(stored) < most
