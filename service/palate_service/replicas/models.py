@@ -93,11 +93,8 @@ class ModelsReplica:
                 await self.caught_up()
 
     def _configure(self, name: str, settings: ModelSettings | None) -> None:
-        earlier = self.tagger.settings().get(name, ModelSettings())
         self.tagger.configure(name, settings)
-        # A label of several names may have been read before the setting that allows it.
-        allows_more = settings and settings.multi_label and not earlier.multi_label
-        if self.tagger.needs_reload or (allows_more and self.refusals):
+        if self.tagger.needs_reload:  # at once, since the labels that it refused may now fit
             self.follower.reload()
 
     def _score(self, labels: dict[int, Label]) -> dict[int, Stratum]:

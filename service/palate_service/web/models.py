@@ -1,5 +1,6 @@
 """Tagging models: their settings and their live quality."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -7,6 +8,7 @@ from msgspec import Meta, Struct
 from palate.classify.settings import ModelSettings
 from palate.moderation.quality import Quality
 from palate.records import ModelName
+from palate_service.errors import Outage
 from palate_service.live_quality import DEFAULT_DAYS
 from palate_service.store.tag_counts import KEPT_DAYS
 from palate_service.web.backend import Backend
@@ -90,4 +92,6 @@ async def _write(backend: Backend, name: str, settings: ModelSettings | None) ->
         backend.tagger().check_settings(name, settings)
     await backend.batcher.send(models.settings.follower.name, [(name, settings)])
     await models.settings.follower.catch_up()
-    await models.follower.reach(0)  # some changes have the models read their labels again
+    # Some changes have the labels read again. If that is slow, the change has still been made.
+    with suppress(Outage):
+        await models.follower.reach(0)
