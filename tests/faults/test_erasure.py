@@ -148,6 +148,7 @@ def test_erased_data_leaves_the_disks_with_no_other_traffic(new_trial, kafka, re
         prefix = trial.settings["prefix"]
         return [
             holders(kafka, f"data/{prefix}.labels-*/*.log", b"about my-own-words"),
+            holders(kafka, f"data/{prefix}.label-history-*/*.log", b"quiet-user"),
             holders(kafka, f"data/{prefix}.recommendations-*/*.log", b'"user_id":"quiet-user"'),
             holders(kafka, f"data/{prefix}.recommendations.mail-*/*.log", b'_id":"quiet-user"'),
             holders(redis, "appendonlydir/*", b"quiet-user"),
@@ -156,8 +157,8 @@ def test_erased_data_leaves_the_disks_with_no_other_traffic(new_trial, kafka, re
     with new_trial() as trial:
         trial.publish_scenario()
         trial.create_topic(trial.topic("recommendations.mail"), trial.settings["partitions"])
-        for name in ("labels", "recommendations", "recommendations.mail"):  # seconds, not days
-            lags = {"min.compaction.lag.ms": 0, "max.compaction.lag.ms": 6000}
+        for name in ("labels", "label-history", "recommendations", "recommendations.mail"):
+            lags = {"min.compaction.lag.ms": 0, "max.compaction.lag.ms": 6000}  # seconds, not days
             trial.configure(name, lags | {"segment.ms": 6000})
         worker = trial.start_worker()
         trial.send("labels", [label("my-own-words", "quiet-user")])
@@ -165,8 +166,10 @@ def test_erased_data_leaves_the_disks_with_no_other_traffic(new_trial, kafka, re
         eventually(lambda: all(traces()))
         assert worker.request("/v1/users/quiet-user", method="DELETE")[0] == 202
         eventually(lambda: not any(traces()), 60)
-        fillers = [r for r in trial.read("labels") if ROLLS_SEGMENT in dict(r.headers() or [])]
-        assert [(filler.key(), filler.value()) for filler in fillers] == [(b":", None)]
+        records = [*trial.read("labels"), *trial.read("label-history")]
+        fillers = [r for r in records if ROLLS_SEGMENT in dict(r.headers() or [])]
+        assert {(filler.key(), filler.value()) for filler in fillers} == {(b":", None)}
+        assert len(fillers) <= 4  # a slow start leaves time for one on each before the erasure too
         assert trial.lists() == {"quiet-user": None}
         assert not trial.dead_letters()
 

@@ -68,7 +68,10 @@ class Retention:
         for last in lasts.values():
             if last.timestamp < since and header(last, ROLLS_SEGMENT) is None:
                 # A duplicate list is harmless. A duplicate label could overwrite a newer one.
-                is_list = name != self._client.topics.labels
+                is_list = name not in (
+                    self._client.topics.labels,
+                    self._client.topics.label_history,
+                )
                 key, value = (last.key, last.value) if is_list else (NO_LABEL, None)
                 headers = [(name, data or b"") for name, data in last.headers if is_list]
                 fillers[last.partition] = [(key, value, [*headers, (ROLLS_SEGMENT, b"")])]
