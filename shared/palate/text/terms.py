@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.compiling import kernel
-from palate.kernels.table import ABSENT, Table, look_up, new_table, set_of
+from palate.kernels.table import new_table, put_all
 from palate.text.hashing import extend_hash, hash_of
+from palate.text.languages import ENGLISH, flags_by_word, without_stop_words
 from palate.text.normalising import lower_cased
 from palate.text.tokens import DIGIT, LETTER, UNSPACED, Splitter, Tokenised, Tokens, category_of
 
@@ -48,19 +49,23 @@ class Tokeniser:
     ['café', '東京', '京都']
     """
 
-    def __init__(self, stop_words: Collection[str], ngrams: int) -> None:
+    def __init__(self, stop_words: Collection[str] | None, ngrams: int) -> None:
+        """With None, each text loses the stop words of its own language."""
         self._ngrams = ngrams
-        words, _ = _words(_SPLITTER.split([lower_cased(word) for word in stop_words]), new_table())
-        self._stop_words = set_of(words["hash"].copy())
+        flags = flags_by_word() if stop_words is None else dict.fromkeys(stop_words, ENGLISH)
+        words, offsets = _words(_SPLITTER.split([lower_cased(word) for word in flags]))
+        values = np.array([*flags.values()], np.int32).repeat(np.diff(offsets))
+        self._stop_words = new_table(len(words))
+        put_all(self._stop_words, words["hash"].copy(), values)
 
     def terms(self, texts: Sequence[str]) -> FoundTerms:
         texts = [lower_cased(text) for text in texts]
-        words, offsets = _words(_SPLITTER.split(texts), self._stop_words)
+        words, offsets = without_stop_words(*_words(_SPLITTER.split(texts)), self._stop_words)
         return FoundTerms(*_ngrams(words, offsets, self._ngrams), words, "".join(texts))
 
 
 @kernel
-def _words(tokenised: Tokenised, stop_words: Table) -> tuple[Tokens, Integers]:
+def _words(tokenised: Tokenised) -> tuple[Tokens, Integers]:
     """The tokens that count as words, and each text's offset among them.
 
     In an unspaced script, a word is two neighbouring characters, or one that has no neighbour.
@@ -79,8 +84,7 @@ def _words(tokenised: Tokenised, stop_words: Table) -> tuple[Tokens, Integers]:
                     word["end"] = following["end"]
                     word["hash"] = hash_of(codes, word["start"], word["end"])
                 is_word, paired_until = word["end"] != paired_until, word["end"]
-            if is_word and look_up(stop_words, word["hash"]) == ABSENT:
-                count += 1
+            count += is_word
         word_offsets[text + 1] = count
     return words[:count], word_offsets
 

@@ -61,6 +61,21 @@ def test_a_long_run_of_marks_is_never_sorted_whole():
     assert term.index("\u0323") > 4_000  # sorting would bring these to the front
 
 
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("Die Hard", ["die", "hard"]),
+        ("The Man Who Sold the War", ["man", "sold", "war"]),
+        ("Die Blechtrommel und der Zauberberg", ["blechtrommel", "zauberberg"]),
+        ("Der Untergang", ["untergang"]),
+        ("Cidade de Deus", ["cidade", "deus"]),
+        ("Os dados da nuvem", ["dados", "nuvem"]),
+    ],
+)
+def test_a_text_loses_the_stop_words_of_its_own_language(text, terms):
+    assert terms_of(["der die das", text], stop_words=None)[1] == terms
+
+
 def test_stop_words_are_folded_like_the_text():
     assert terms_of(["Über the Fox don't"], {"U\u0308BER", "don't"}) == [["the", "fox"]]
 
