@@ -1,70 +1,219 @@
-"""How well each ranking foresees likes, and what each of the blend's signals adds.
+"""How well each ranking foresees likes on five public logs, and what each part of the blend adds.
 
-python -m benchmarks.ranking_quality [--ablation] [--validation] [--targets N]
+python -m benchmarks.ranking_quality [ROW ...] [--validation] [--ablation [PART ...]] [--targets N]
 """
 
 import argparse
-from typing import TypeVar
+import gzip
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import NamedTuple, TypeVar
+from unittest.mock import patch
 
 import msgspec
+import numpy as np
 
 from benchmarks.tables import print_head, print_row
 from benchmarks.workload import DATA
+from palate.recommend import features, retrieval
 from palate.recommend.betas import Betas
-from palate.recommend.evaluation.evaluate import Report, evaluate
-from palate.recommend.evaluation.log import TARGETS, TEST_SLICE
-from palate.recommend.evaluation.metrics import Estimate, Quality
-from palate.recommend.features import SIGNALS
+from palate.recommend.context import after_reading
+from palate.recommend.evaluation.evaluate import VALIDATION_TARGETS, Task, run_tasks
+from palate.recommend.evaluation.metrics import Estimate
+from palate.recommend.evaluation.replay import Replay, replay
+from palate.recommend.evaluation.targets import TEST_SLICE, TUNING_SLICE, Horizon, Targets, sample
 from palate.recommend.options import BlendOptions, ContentOptions
+from palate.recommend.profile import Profile
+from palate.recommend.recommender import Recommender
+from palate.recommend.scenarios import Scenario
+from palate.recommend.spec import ListSpec, Repeats
 from palate.records import Event, Item
 
-SETS = ("movielens", "deskdrop")
+BATCH = 1024
+# With --validation, this share of diginetica's training clicks is held out.
+HELD_OUT = 0.08
+# What each ablation takes away: feature groups by their modules, and candidate sources.
+PARTS = {
+    "text": ("text", "similar_text"),
+    "graph": ("proximity", "distant", "covisitation"),
+    "distant anchors": ("distant",),
+    "factors": ("factors",),
+    "trend": ("trend", "trending"),
+    "freshness": ("freshness", "new_items"),
+    "repeats": ("repeats",),
+    "visit": ("visit",),
+}
 
 Record = TypeVar("Record")
+Figures = dict[str, dict[str, str]]  # by measure, then by ranking
+
+
+class Run(NamedTuple):
+    is_validation: bool  # if so, no test data is read
+    targets: int
+    has_baselines: bool = True
+
+
+class Split(msgspec.Struct):
+    split: str
 
 
 def records(name: str, part: str, kind: type[Record]) -> list[Record]:
-    path = DATA / "recs" / name / f"{part}.jsonl"
-    if not path.is_file():
-        raise SystemExit(f"{path} is missing: set PALATE_DATA to the folder of public data sets")
-    return msgspec.json.Decoder(kind).decode_lines(path.read_bytes())
+    path = next((DATA / "recs" / name).glob(f"{part}.jsonl*"), None)
+    if path is None:
+        raise SystemExit(f"{name} is missing: set PALATE_DATA to the folder of public data sets")
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    return msgspec.json.Decoder(kind).decode_lines(data)
 
 
 def cell(figure: Estimate | None) -> str:
-    return f"{figure.value:.3f} ± {figure.high - figure.value:.3f}" if figure else ""
+    return f"{figure.value:.4f} ± {figure.high - figure.value:.4f}" if figure else ""
 
 
-def print_quality(name: str, quality: Quality) -> None:
-    print_row(name, *map(cell, msgspec.structs.astuple(quality)))
+def replayed(
+    name: str, kinds: Sequence[tuple[Horizon, Repeats]], run: Run, adds_items_when_met: bool = False
+) -> Figures:
+    """The protocol of `palate evaluate`."""
+    items, events = records(name, "items", Item), records(name, "events", Event)
+    if run.is_validation:
+        events = events[: int(TEST_SLICE[0] * len(events))]
+    found, tasks = Targets(items, events, Betas()), {}
+    for horizon, repeats in kinds:
+        targets = sample(found.eligible(horizon, repeats), run.targets)
+        earlier = sample(found.eligible(horizon, repeats, TUNING_SLICE), VALIDATION_TARGETS)
+        label = horizon.replace("_", " ") + (", repeats allowed" if repeats == "allow" else "")
+        keys = Scenario(repeats=repeats)
+        tasks[label] = Task(keys, 10, targets, earlier, run.has_baselines)
+    options = Betas(), ContentOptions(), BlendOptions()
+    state = Replay(items, *options, adds_items_when_met=adds_items_when_met)
+    run_tasks(state, events, list(tasks.values()))
+    figures: Figures = {}
+    for label, task in tasks.items():
+        rankings = task.scores(len(items)).rankings
+        figures[f"{label}, NDCG@10"] = {name: cell(q.ndcg) for name, q in rankings.items()}
+        if (name, label) == ("movielens", "next event"):
+            figures["the same, cold"] = {name: cell(q.cold_ndcg) for name, q in rankings.items()}
+    return figures
 
 
-def run(items: list[Item], events: list[Event], options: BlendOptions, targets: int) -> Report:
-    return evaluate(items, events, Betas(), ContentOptions(), options, targets=targets)
+def splits(name: str) -> dict[str, list[Event]]:
+    found = defaultdict(list)
+    for event, own in zip(
+        records(name, "events", Event), records(name, "events", Split), strict=True
+    ):
+        found[own.split].append(event)
+    return found
+
+
+def places(state: Replay, cases: Iterator[tuple[Profile, str]], spec: ListSpec) -> np.ndarray:
+    """The place of each case's item in its profile's list, from 1, or infinity."""
+    assert state.blend
+    recommender, found = Recommender(state.catalog, state.blend), []
+    while batch := list(islice(cases, BATCH)):
+        lists = recommender.lists([profile for profile, _ in batch], spec, state.now).items
+        for (_, item_id), listed in zip(batch, lists, strict=True):
+            found.append(next((n for n, p in enumerate(listed, 1) if p.item_id == item_id), np.inf))
+    return np.array(found, float)
+
+
+def mean(values: np.ndarray, scale: float = 1, digits: int = 4) -> dict[str, str]:
+    margin = 1.96 * values.std() / np.sqrt(len(values))
+    return {"blend": f"{scale * values.mean():.{digits}f} ± {scale * margin:.{digits}f}"}
+
+
+def trained(name: str, events: Sequence[Event]) -> Replay:
+    return replay(records(name, "items", Item), events, Betas(), ContentOptions(), BlendOptions())
+
+
+def sessions(run: Run) -> Figures:
+    """Every prefix of a held-out session is a visitor's history, and may be repeated."""
+    parts = splits("diginetica")
+    train, test = parts["train"], parts["test"]
+    if run.is_validation:
+        cut = int((1 - HELD_OUT) * len(train))
+        held_out = {event.user_id for event in train[cut:]}
+        train, test = ([e for e in train if (e.user_id in held_out) == side] for side in (0, 1))
+
+    def cases() -> Iterator[tuple[Profile, str]]:
+        visitors: dict[str, Profile] = {}
+        for event in test:
+            before, item_id = visitors.get(event.user_id), str(event.item_id)
+            if before:
+                yield before, item_id
+            visitors[event.user_id] = after_reading(before or Profile(), [item_id], Betas(), 0)
+
+    found = places(trained("diginetica", train), cases(), ListSpec(k=20, repeats="allow"))
+    return {"HR@20": mean(found <= 20, 100, 1), "MRR@20": mean(1 / found, 100, 2)}
+
+
+def sequences(run: Run) -> Figures:
+    """Only `train` is learned. The `valid` item joins the history, unless it is the target."""
+    parts = splits("amazon-beauty")
+    state = trained("amazon-beauty", parts["train"])
+    profiles = state.profiles
+    for event in () if run.is_validation else parts["valid"]:
+        profiles[event.user_id] = after_reading(
+            profiles[event.user_id], [str(event.item_id)], Betas(), 0
+        )
+    cases = (
+        (profiles[e.user_id], str(e.item_id))
+        for e in parts["valid" if run.is_validation else "test"]
+    )
+    found = places(state, cases, ListSpec(k=10))
+    return {"HR@10": mean(found <= 10), "NDCG@10": mean(1 / np.log2(1 + found))}
+
+
+EVENT_AND_VISIT: Sequence[tuple[Horizon, Repeats]] = [
+    ("next_event", "exclude"),
+    ("next_visit", "exclude"),
+]
+ROWS: dict[str, Callable[[Run], Figures]] = {
+    "online-retail": partial(
+        replayed, "online-retail", [("next_visit", "allow"), ("next_visit", "exclude")]
+    ),
+    "diginetica": sessions,
+    "amazon-beauty": sequences,
+    "movielens": partial(replayed, "movielens", EVENT_AND_VISIT),
+    "deskdrop": partial(replayed, "deskdrop", EVENT_AND_VISIT),
+    "deskdrop-added": partial(replayed, "deskdrop", EVENT_AND_VISIT[:1], adds_items_when_met=True),
+}
+
+
+@contextmanager
+def without(names: Sequence[str]) -> Iterator[None]:
+    groups = [g for g in features.GROUPS if g.compute.__module__.rsplit(".")[-1] not in names]
+    sources = [source for source in retrieval.SOURCES if source.name not in names]
+    if "text" in names:  # the rules read one of its features
+        groups.append(features.text.GROUP._replace(compute=lambda *_: None))
+    with patch.object(features, "GROUPS", groups), patch.object(retrieval, "SOURCES", sources):
+        yield
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ablation", action="store_true", help="also switch each signal off")
-    parser.add_argument("--validation", action="store_true", help="leave out the last fifth")
-    parser.add_argument("--targets", type=int, default=TARGETS, help="most likes to score")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}")
+    parser.add_argument("--validation", action="store_true", help="use training data only")
+    parser.add_argument("--ablation", nargs="*", choices=PARTS, help="leave out each part in turn")
+    parser.add_argument("--targets", type=int, default=10_000, help="most likes or visits to score")
+    parser.add_argument("--no-baselines", action="store_true", help="score the blend alone")
     arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - ROWS.keys():
+        parser.error(f"there is no row {min(unknown)}")
+    run = Run(arguments.validation, arguments.targets, not arguments.no_baselines)
 
-    for name in SETS:
-        items, events = records(name, "items", Item), records(name, "events", Event)
-        if arguments.validation:
-            events = events[: int(TEST_SLICE[0] * len(events))]
-        report = run(items, events, BlendOptions(), arguments.targets)
-        print(f"\n{name}: {report.targets} targets, {report.cold_targets} cold, ", end="")
-        print(f"{report.users} users; trending half-life {report.trending_half_life} likes")
-        columns = "Ranking", "HR@10", "NDCG@10", "Cold NDCG@10", "Coverage"
-        print_head(f"weights: {report.weights}", *columns)
-        for ranking, quality in report.rankings.items():
-            print_quality(ranking, quality)
-        if arguments.ablation:
-            variants = {signal: BlendOptions(pinned_weights={signal: 0}) for signal in SIGNALS}
-            for signal, options in (variants | {"diversity": BlendOptions(diversity=0)}).items():
-                report = run(items, events, options, arguments.targets)
-                print_quality(f"blend without {signal}", report.rankings["blend"])
+    print_head("Ranking quality", "Log", "Measure", "Ranking", "Figure")
+    for name in arguments.rows or ROWS:
+        for part in [""] if arguments.ablation is None else arguments.ablation or PARTS:
+            with without(PARTS.get(part, ())):
+                figures = ROWS[name](run._replace(has_baselines=False) if part else run)
+            for measure, by_ranking in figures.items():
+                for ranking, figure in by_ranking.items():
+                    print_row(
+                        name, measure, f"{ranking} without {part}" if part else ranking, figure
+                    )
 
 
 if __name__ == "__main__":

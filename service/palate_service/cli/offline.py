@@ -7,10 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from palate.recommend.evaluation.log import MIN_TARGETS, TARGETS
+from palate.recommend.evaluation import MIN_TARGETS, TARGETS
+from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario
 from palate_service.cli import reports
 from palate_service.cli.common import AsJson, print_json, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
+from palate_service.cli.list_flags import read_scenario_file
 from palate_service.errors import UserError
 from palate_service.files.options import Kind
 from palate_service.files.rows import BadRow
@@ -21,7 +23,11 @@ ItemsFile = Annotated[str, typer.Option("--items", metavar="FILE", help="The cat
 EventsFile = Annotated[str, typer.Option("--events", metavar="FILE", help="The log of events.")]
 SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Go on without any bad rows.")]
 Plot = Annotated[Path | None, typer.Option(help="Also draw it, as a .png, .svg or .pdf file.")]
-Targets = Annotated[int, typer.Option(min=MIN_TARGETS, help="How many likes to score.")]
+Targets = Annotated[int, typer.Option(min=MIN_TARGETS, help="How many likes or visits to score.")]
+ScenariosFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Scenarios, as TOML.")]
+ScenarioName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The scenario in that file to make lists by.")
+]
 
 commands = typer.Typer()
 evaluate_commands = typer.Typer(help="Measure quality on files.", no_args_is_help=True)
@@ -35,21 +41,23 @@ def evaluate_recommendations(
     flags: FileFlags,
     items: ItemsFile,
     events: EventsFile,
+    scenarios: ScenariosFile = None,
+    scenario: ScenarioName = None,
     targets: Targets = TARGETS,
     skip_bad: SkipBad = False,
     plot: Plot = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay a log, and score the rankings on the likes in its last fifth."""
+    """Replay a log, and score the rankings on the likes and visits in its last fifth."""
     from palate.recommend.evaluation.evaluate import evaluate
 
-    settings = settings_of(context)
+    settings, keys = settings_of(context), _scenario(scenarios, scenario)
     reports.check_plot(plot)
     catalog = read_records(items, "items", flags, settings, skip_bad)
     log = read_records(events, "events", flags, settings, skip_bad)
     with replay_options(settings) as options:
         options["blend_options"] = settings.blend  # the report compares every ranking
-        report = evaluate(catalog, log, k=settings.top_k, targets=targets, **options)
+        report = evaluate(catalog, log, k=settings.top_k, scenario=keys, targets=targets, **options)
     (print_json if as_json else reports.print_rankings)(report)
     if plot:
         reports.draw_rankings(report, plot)
@@ -96,6 +104,8 @@ def tune(
     flags: FileFlags,
     items: ItemsFile,
     events: EventsFile,
+    scenarios: ScenariosFile = None,
+    scenario: ScenarioName = None,
     targets: Targets = TARGETS,
     skip_bad: SkipBad = False,
     as_json: AsJson = False,
@@ -103,12 +113,21 @@ def tune(
     """Search alpha and the betas on an earlier slice of a log, and print settings to paste."""
     from palate.recommend.evaluation.tune import tune
 
-    settings = settings_of(context)
+    settings, keys = settings_of(context), _scenario(scenarios, scenario)
     catalog = read_records(items, "items", flags, settings, skip_bad)
     log = read_records(events, "events", flags, settings, skip_bad)
     with replay_options(settings) as options:
-        tuning = tune(catalog, log, k=settings.top_k, targets=targets, **options)
+        tuning = tune(catalog, log, k=settings.top_k, scenario=keys, targets=targets, **options)
     (print_json if as_json else reports.print_tuning)(tuning)
+
+
+def _scenario(path: Path | None, name: str | None) -> Scenario:
+    found = read_scenario_file(path) if path else {}
+    if (name or path) and (name or DEFAULT_SCENARIO) not in found:
+        choices = f"choose one of {', '.join(found)} with --scenario" if found else ""
+        problem = f"There is no scenario {name or DEFAULT_SCENARIO!r}"
+        raise UserError(f"{problem}: {choices or 'give its file with --scenarios'}.")
+    return found.get(name or DEFAULT_SCENARIO, Scenario())
 
 
 def read_records(
@@ -131,7 +150,7 @@ def read_records(
 @contextmanager
 def replay_options(settings: Settings) -> Iterator[dict[str, Any]]:
     """The keyword arguments that every kind of replay takes, a progress bar among them."""
-    from palate.recommend.evaluation.log import LogTooSmall
+    from palate.recommend.evaluation.targets import LogTooSmall
     from palate_service.cli.input_files import progress_bar
 
     with progress_bar("Replaying") as advance:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,32 +15,56 @@ from palate_service.errors import UserError
 if TYPE_CHECKING:
     from palate.classify.evaluation import Report as TaggingReport
     from palate.recommend.evaluation.evaluate import Report as RankingReport
+    from palate.recommend.evaluation.evaluate import Scores
     from palate.recommend.evaluation.metrics import Estimate
     from palate.recommend.evaluation.tune import Tuning
 
 MATRIX_LABELS = 10  # with more, the matrix is too wide to read
 SHOWN_CONFUSIONS = 20
 NAMED_LABELS = 20  # with more, a plot's axes leave out their names
+NO_TIMES = (
+    "The log has no times, so its visits are unknown. Events are taken in the file's order, and "
+    "only `basket_id` keeps one order's lines from predicting each other."
+)
 
 
 def print_rankings(report: "RankingReport") -> None:
     print(
-        f"{report.targets:,} likes by {report.users:,} users, {report.cold_targets:,} of them of "
-        f"cold items, from {report.events:,} events on {report.items:,} items. "
-        "Brackets hold 95% confidence intervals.\n"
+        f"{report.events:,} events on {report.items:,} items. "
+        "Brackets hold 95% confidence intervals."
     )
+    if not report.next_visit:
+        print("Too few users come back to score their visits." if report.has_times else NO_TIMES)
     columns = ["Ranking", f"HR@{report.k}", f"NDCG@{report.k}", "Cold NDCG", "Coverage"]
-    rows = [
-        (name, *map(_estimate, (q.hit_rate, q.ndcg, q.cold_ndcg, q.coverage)))
-        for name, q in report.rankings.items()
-    ]
-    print_table(columns, rows)
-    print(f"\nTrending halves every {report.trending_half_life:,} likes, as suited earlier data.")
+    for title, scores in _tables(report).items():
+        print(
+            f"\n{title}: {scores.targets:,} targets of {scores.users:,} users, "
+            f"{scores.cold_targets:,} of them cold. "
+            f"Trending halves every {scores.trending_half_life:,} likes, as suited earlier data."
+        )
+        rows = [
+            (name, *map(_estimate, (q.hit_rate, q.ndcg, q.cold_ndcg, q.coverage)))
+            for name, q in scores.rankings.items()
+        ]
+        print_table(columns, rows)
+
+
+def _tables(report: "RankingReport") -> dict[str, "Scores"]:
+    longest = "Next visit" if report.next_visit else "Next event"
+    tables = {
+        "Next event": report,
+        "Next visit": report.next_visit,
+        f"{longest}, with repeats allowed": report.with_repeats,
+    }
+    return {title: scores for title, scores in tables.items() if scores}
 
 
 def print_tuning(tuning: "Tuning") -> None:
     """Valid TOML, so that the whole output can be pasted."""
-    print(f"# The best of {tuning.tried} settings between 60% and 80% of the log. On the last 20%:")
+    if not tuning.has_times:
+        print(f"# {NO_TIMES}")
+    print(f"# The best of {tuning.tried} settings between 60% and 80% of the log.")
+    print(f"# For the {tuning.horizon.replace('_', ' ')}, on the last 20%:")
     print(f"# NDCG {_estimate(tuning.current_quality.ndcg)} with the current settings,")
     print(f"# NDCG {_estimate(tuning.best_quality.ndcg)} with these.")
     if tuning.gain.low <= 0:
@@ -117,10 +142,13 @@ def draw_rankings(report: "RankingReport", path: Path) -> None:
         "cold_ndcg": "Cold NDCG",
         "coverage": "Coverage",
     }
-    with _panels(len(titles), path) as panels:
-        for panel, (measure, title) in zip(panels, titles.items(), strict=True):
-            panel.set_title(title)
-            for name, quality in report.rankings.items():
+    tables = _tables(report)
+    with _panels(len(titles), path, len(tables)) as panels:
+        cells = product(tables.items(), titles.items())
+        for panel, ((table, scores), (measure, title)) in zip(panels, cells, strict=True):
+            panel.set_title(f"{table}\n{title}")
+            panel.tick_params("x", labelrotation=30)
+            for name, quality in scores.rankings.items():
                 if found := getattr(quality, measure):
                     spread = [[found.value - found.low], [found.high - found.value]]
                     panel.bar(name, found.value, yerr=spread, capsize=4)
@@ -144,11 +172,11 @@ def draw_tagging(report: "TaggingReport", path: Path) -> None:
 
 
 @contextmanager
-def _panels(count: int, path: Path) -> Iterator[Any]:
+def _panels(count: int, path: Path, rows: int = 1) -> Iterator[Any]:
     from matplotlib.figure import Figure
 
-    figure = Figure((4 * count, 4), layout="constrained")
-    yield figure.subplots(1, count)
+    figure = Figure((4 * count, 4 * rows), layout="constrained")
+    yield figure.subplots(rows, count).flat
     try:
         figure.savefig(path)
     except OSError as error:

@@ -4,14 +4,15 @@ import msgspec
 import pytest
 
 from palate.recommend.betas import Betas
-from palate.recommend.evaluation.evaluate import evaluate, lists_before
-from palate.recommend.evaluation.log import LogTooSmall, Target, eligible_targets, select_targets
-from palate.recommend.evaluation.metrics import measure
+from palate.recommend.evaluation.evaluate import Task, evaluate, run_tasks
+from palate.recommend.evaluation.metrics import gains, measure
 from palate.recommend.evaluation.replay import Replay, replay
+from palate.recommend.evaluation.targets import LogTooSmall, Target, Targets
 from palate.recommend.evaluation.tune import tune
 from palate.recommend.options import BlendOptions, ContentOptions
+from palate.recommend.scenarios import Scenario
 from palate.records import Event, InvalidRecord, Item
-from tests.unit.blend.world import NOW, Site, library, reads, text_on
+from tests.unit.blend.world import NOW, Site, library, orders, reads, text_on
 
 SETTINGS = Betas(), ContentOptions(), BlendOptions()
 
@@ -36,15 +37,74 @@ def test_targets_are_first_likes_of_known_items_by_users_with_history():
         Event("bob", "rate", "0-0", rating=5),
         Event("ann", "read", "0-1"),
     ]
-    assert eligible_targets(library(), events, Betas(), (0, 1)) == [
-        Target(2, "ann", "0-1", cold=True),
-        Target(11, "bob", "0-0", cold=False),
-        Target(12, "ann", "0-1", cold=True),
+    assert Targets(library(), events, Betas()).eligible(part=(0, 1)) == [
+        Target(2, "ann", ("0-1",), cold=True),
+        Target(11, "bob", ("0-0",), cold=False),
+        Target(12, "ann", ("0-1",), cold=True),
     ]
 
 
+def test_a_basket_a_time_and_a_visit_are_each_predicted_from_before_them():
+    def like(user, item_id, time, basket=None):
+        return Event(user, "purchase", item_id, timestamp=NOW + time, basket_id=basket)
+
+    events = [
+        like("ann", "0-0", 0, "first"),
+        like("ann", "0-1", 1, "first"),
+        like("ann", "0-2", 5_000, "second"),
+        like("ann", "0-0", 5_001, "second"),
+        like("bob", "0-9", 5_100),
+        like("ann", "0-3", 5_100),
+        like("ann", "0-4", 5_100),
+    ]
+
+    def found(*kind):
+        targets = Targets(library(), events, Betas()).eligible(*kind, (0, 1))
+        return [(target.position, *target.item_ids) for target in targets]
+
+    assert found("next_event", None) == [(2, "0-2"), (4, "0-3"), (4, "0-4")]
+    assert found("next_visit", None) == [(2, "0-2", "0-3", "0-4")]
+    assert found("next_visit", "allow") == [(2, "0-2", "0-0", "0-3", "0-4")]
+    assert found("next_visit", "only") == [(2, "0-0")]
+
+
+def test_a_visit_is_scored_against_the_best_list_of_that_length():
+    visit = Target(0, "ann", ("a", "b", "c"), cold=False)
+    found = gains([visit] * 2, [["a", "b"], ["x", "c"]], k=2)
+    assert found == pytest.approx([1, 0.6309 / 1.6309], abs=1e-4)
+
+
+def test_an_order_log_is_judged_by_the_next_order():
+    report = evaluate(library(), orders()[0], *SETTINGS, targets=100)
+    assert report.has_times
+    for scores in (report, report.next_visit):  # only an order's other lines show its topic
+        assert scores.rankings["content"].hit_rate.value < 0.2
+    ndcg = {name: quality.ndcg.value for name, quality in report.with_repeats.rankings.items()}
+    assert ndcg["favourites"] > 0.6 > 5 * ndcg["trending"]
+    assert ndcg["blend"] > 0.95 * ndcg["favourites"]
+
+
+def test_every_ranking_follows_the_scenario():
+    events, scenario = orders(users=20)[0], Scenario(k=3, repeats="only", where="'shelf1' in tags")
+    task = Task(scenario, 3, Targets(library(), events, Betas()).eligible("next_visit", "only"))
+    run_tasks(Replay(library(), *SETTINGS), events, [task])
+    assert len(task.lists) == 5
+    for lists in task.lists.values():
+        assert any(lists)
+        for target, listed in zip(task.targets, lists, strict=True):
+            own = {e.item_id for e in events[: target.position] if e.user_id == target.user_id}
+            assert set(listed) <= {item_id for item_id in own if item_id.startswith("1-")}
+
+
+def test_tuning_follows_the_next_visit_and_the_scenario():
+    keys = {"scenario": Scenario(repeats="allow"), "targets": 20}
+    tuning = tune(library(), orders(users=20)[0], *SETTINGS, **keys)
+    assert (tuning.horizon, tuning.has_times) == ("next_visit", True)
+    assert tuning.current_quality.ndcg.value > 0.5
+
+
 def test_the_figures_are_those_of_the_definitions():
-    targets = [Target(n, f"user{n}", "a", cold=n % 4 == 1) for n in range(400)]
+    targets = [Target(n, f"user{n}", ("a",), cold=n % 4 == 1) for n in range(400)]
     quality = measure(targets, [["a", "b"], ["b", "c", "a"], ["d"], []] * 100, catalog_size=8)
     assert (quality.hit_rate.value, quality.ndcg.value) == (0.5, 0.375)
     assert (quality.cold_ndcg.value, quality.coverage.value) == (0.5, 0.5)
@@ -52,7 +112,7 @@ def test_the_figures_are_those_of_the_definitions():
 
 
 def test_intervals_allow_for_targets_that_share_a_user():
-    targets = [Target(n, f"user{n // 20}", "a", cold=False) for n in range(400)]
+    targets = [Target(n, f"user{n // 20}", ("a",), cold=False) for n in range(400)]
     quality = measure(targets, [["a"]] * 200 + [[]] * 200, catalog_size=8)
     assert quality.hit_rate.high - 0.5 == pytest.approx(1.96 * 0.5 / 20**0.5, rel=0.15)
     assert quality.cold_ndcg is None
@@ -65,6 +125,7 @@ def test_the_blend_keeps_up_with_the_ranking_that_suits_the_log(habit, expert):
     report = evaluate(library(), reads(habit, users=250), *SETTINGS)
     ndcg = {name: quality.ndcg.value for name, quality in report.rankings.items()}
     assert (report.targets, report.users) == (350, 50)
+    assert (report.has_times, report.next_visit, report.with_repeats) == (False, None, None)
     assert ndcg[expert] > 3 * ndcg["popularity"]
     assert ndcg["blend"] > 0.8 * ndcg[expert]
 
@@ -76,14 +137,16 @@ def test_nothing_predicts_a_random_log():
 
 def test_no_future_event_or_item_changes_a_list():
     events, cut = timed(reads("fashion", users=80)), 403
-    targets = [t for t in eligible_targets(library(), events, Betas(), (0, 1)) if t[0] <= cut]
+    targets = [t for t in Targets(library(), events, Betas()).eligible(part=(0, 1)) if t[0] <= cut]
     rng = random.Random(2)
     later = [Item(f"late{n}", text=text_on(n % 3, rng), published_at=NOW + 500) for n in range(99)]
     # Even the last target's own item is replaced, as its list comes before it.
     future = [Event(event.user_id, "read", rng.choice(later).item_id) for event in events[cut:]]
 
     def lists(items, log):
-        return lists_before(Replay(items, *SETTINGS), log, targets, 10)[0]
+        task = Task(Scenario(), 10, targets)
+        run_tasks(Replay(items, *SETTINGS), log, [task])
+        return task.lists
 
     expected = lists(library(), events)
     assert len(expected["blend"]) == len(targets)
@@ -128,7 +191,7 @@ def test_tuning_does_not_look_at_the_last_fifth():
 
 def test_a_log_that_cannot_be_scored_says_why():
     with pytest.raises(LogTooSmall, match=r"only 0 events .* 1,200 events, 0 name one of the 1 "):
-        select_targets([Item("other")], reads("topic"), Betas())
+        Targets([Item("other")], reads("topic"), Betas()).required()
     with pytest.raises(LogTooSmall):
         evaluate([], [], *SETTINGS)
     with pytest.raises(InvalidRecord, match="event 2: unknown `type` 'buy'"):

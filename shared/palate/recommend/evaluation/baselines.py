@@ -1,16 +1,20 @@
-"""The rankings that ignore taste: what was liked most, ever or lately."""
+"""The rankings that only count: what was liked most, ever or lately, and by the user."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from palate.kernels.arrays import grown
+from palate.kernels.arrays import Flags, grown
 from palate.recommend.catalog import Catalog
-from palate.recommend.profile import Profile
+from palate.recommend.filters import keys_of
+from palate.recommend.profile import VISIT_GAP_SECONDS
+from palate.times import DAY_SECONDS
 
 # In likes, across all users.
 HALF_LIVES = (5, 15, 50, 150, 500, 1_500, 5_000, 15_000, 50_000)
+FAVOURITES_HALF_LIFE_SECONDS = 120 * DAY_SECONDS
 
 
 class Popularity:
@@ -33,18 +37,37 @@ class Popularity:
         self._keys[index] = key
         self._log_counts[index] = np.logaddexp2(self._log_counts[index], self._clock * self._rates)
 
-    def best(
-        self, profile: Profile, k: int, allowed: NDArray[np.bool_], half_lives: Sequence[int | None]
-    ) -> list[list[str]]:
-        """The `k` most liked unmet items at each half-life. None counts all likes alike."""
+    def best(self, k: int, allowed: Flags, half_lives: Sequence[int | None]) -> list[list[str]]:
+        """The `k` most liked allowed items at each half-life. None counts all likes alike."""
         catalog = self._catalog
-        is_unmet = np.append(allowed, False)  # NO_ROW (-1) indexes the appended False
-        is_unmet[catalog.rows_of(profile.met["key"])] = False
         rows = catalog.rows_of(self._keys[: len(self._indices)])
-        (listable,) = is_unmet[rows].nonzero()
+        (listable,) = np.append(allowed, False)[rows].nonzero()  # NO_ROW (-1) indexes the False
         lists = []
         for half_life in half_lives:
             negated = -self._log_counts[listable, (None, *HALF_LIVES).index(half_life)]
             top = np.argpartition(negated, k)[:k] if len(negated) > k else np.arange(len(negated))
             lists.append([catalog.ids[row] for row in rows[listable[top[negated[top].argsort()]]]])
         return lists
+
+
+class Favourites:
+    """Each user's own items, by the number of visits that liked them, the recent counting most."""
+
+    def __init__(self) -> None:
+        # By user and item: log2 of a count that is scaled up with time, and when it last rose.
+        self._counts: dict[str, dict[str, tuple[float, int]]] = defaultdict(dict)
+
+    def count(self, user_id: str, item_id: str, time: int) -> None:
+        """With no time, every like counts."""
+        own = self._counts[user_id]
+        count, last = own.pop(item_id, (-np.inf, 0))
+        if not time or time - last >= VISIT_GAP_SECONDS:
+            count, last = np.logaddexp2(count, time / FAVOURITES_HALF_LIFE_SECONDS), time
+        own[item_id] = count, last
+
+    def best(self, user_id: str, k: int, catalog: Catalog, listable: Flags) -> list[str]:
+        """A tie goes to the latest."""
+        own = self._counts[user_id]
+        item_ids = sorted(own, key=lambda item_id: own[item_id][0])[::-1]
+        rows = catalog.rows_of(keys_of(item_ids))
+        return list(compress(item_ids, np.append(listable, False)[rows]))[:k]

@@ -7,7 +7,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from palate.recommend.evaluation.log import Target
+from palate.recommend.evaluation.targets import Target
 
 RESAMPLES = 200
 Z_95 = 1.96
@@ -15,6 +15,7 @@ Z_95 = 1.96
 MIN_USERS = 10
 
 Floats = NDArray[np.float64]
+Lists = list[list[str]]  # of item ids
 
 
 class Estimate(Struct, frozen=True):
@@ -32,25 +33,27 @@ class Quality(Struct, frozen=True):
     coverage: Estimate  # the share of the catalog that is in some list
 
 
-def gains(targets: Sequence[Target], lists: Sequence[Sequence[str]]) -> Floats:
-    """Each list's NDCG: 1 / log2(1 + the target's place), or 0 if it is not there.
+def gains(targets: Sequence[Target], lists: Sequence[Sequence[str]], k: int = 10) -> Floats:
+    """Each list's NDCG: the sum of 1 / log2(1 + place) over its hits, as a share of the best sum.
 
-    >>> gains([Target(0, "ann", "c", False)] * 3, [["c"], ["a", "b", "c"], ["a"]]).tolist()
+    >>> gains([Target(0, "ann", ("c",), False)] * 3, [["c"], ["a", "b", "c"], ["a"]]).tolist()
     [1.0, 0.5, 0.0]
     """
+    discounts = 1 / np.log2(2 + np.arange(k))
     return np.array(
         [
-            1 / np.log2(2 + listed.index(target.item_id)) if target.item_id in listed else 0.0
+            sum(discounts[at] for at, item_id in enumerate(listed) if item_id in target.item_ids)
+            / discounts[: len(target.item_ids)].sum()
             for target, listed in zip(targets, lists, strict=True)
         ]
     )
 
 
 def measure(
-    targets: Sequence[Target], lists: Sequence[Sequence[str]], catalog_size: int
+    targets: Sequence[Target], lists: Sequence[Sequence[str]], catalog_size: int, k: int = 10
 ) -> Quality:
-    """The quality of these lists of item ids, one for each target and already cut to length."""
-    ndcg, draws = gains(targets, lists), resamples(targets)
+    """The quality of these lists of at most `k` item ids, one for each target."""
+    ndcg, draws = gains(targets, lists, k), resamples(targets)
     cold = np.array([target.cold for target in targets])
     return Quality(
         hit_rate=mean(np.sign(ndcg), draws),

@@ -9,16 +9,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
-from palate.recommend.content import ContentRanking
-from palate.recommend.evaluation import log, metrics
-from palate.recommend.evaluation.log import Progress, Target
-from palate.recommend.evaluation.metrics import Estimate, Quality
+from palate.recommend.evaluation import TARGETS, metrics
+from palate.recommend.evaluation.log import Progress
+from palate.recommend.evaluation.metrics import Estimate, Lists, Quality
 from palate.recommend.evaluation.replay import Replay
-from palate.recommend.keys import key_of
+from palate.recommend.evaluation.targets import (
+    TEST_SLICE,
+    TUNING_SLICE,
+    Horizon,
+    Target,
+    Targets,
+    check_sizes,
+    sample,
+)
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
-from palate.recommend.recommender import Recommender
-from palate.records import Event, Filters, Item
+from palate.recommend.scenarios import Scenario
+from palate.records import Event, Item
 
 ALPHAS = (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)
 # Only ratios matter, so high ratings and added types stay put while these move against them.
@@ -37,6 +44,8 @@ class Tuning(Struct, frozen=True):
     current_quality: Quality
     gain: Estimate  # in NDCG, on the same targets: a real one has `low` above 0
     tried: int
+    horizon: Horizon  # the next visit, unless the log has no times or too few users come back
+    has_times: bool
 
 
 def tune(
@@ -47,38 +56,50 @@ def tune(
     blend_options: BlendOptions | None,
     k: int = 10,
     *,
-    targets: int = log.TARGETS,
+    scenario: Scenario | None = None,
+    targets: int = TARGETS,
     seed: int = 0,
     stop_words: frozenset[str] | None = None,
     max_met_items: int = MAX_MET_ITEMS,
     progress: Progress | None = None,
 ) -> Tuning:
     """The best betas for the blend, or with no `blend_options` for the `content` ranking."""
-    log.check_sizes(k, targets)
-    validation = log.select_targets(items, events, betas, targets, seed, log.TUNING_SLICE)
-    tests = log.select_targets(items, events, betas, targets, seed)
+    keys = scenario or Scenario()
+    length, slices = keys.k or k, (TUNING_SLICE, TEST_SLICE)
+    check_sizes(length, targets)
+    found = Targets(items, events, betas)
+    for part in slices:
+        found.required(keys.repeats, part)
+    horizon = found.longest_horizon(keys.repeats, slices)
+    validation, tests = (
+        sample(found.eligible(horizon, keys.repeats, part), targets, seed) for part in slices
+    )
 
-    def run(stage: int, tried: list[Betas], scored: list[Target]) -> list[list[list[str]]]:
+    def run(stage: int, tried: list[Betas], scored: list[Target]) -> list[Lists]:
         def report(done: int, total: int) -> None:
             if progress:
                 progress(stage * len(events) + done * len(events) // total, 3 * len(events))
 
         state = Replay(items, tried[0], content_options, blend_options, stop_words, max_met_items)
-        return _lists(state, events[: scored[-1].position + 1], tried, scored, k, report)
+        return _lists(state, events[: scored[-1].position + 1], tried, scored, keys, length, report)
 
     weighings = list(_alternatives(betas, events[: validation[-1].position]))
-    totals = [metrics.gains(validation, lists).sum() for lists in run(0, weighings, validation)]
+    totals = [
+        metrics.gains(validation, lists, length).sum() for lists in run(0, weighings, validation)
+    ]
     best = weighings[np.argmax(totals)]
     (before,) = run(1, [betas], tests)
     (after,) = run(2, [best], tests)
     size = len({item.item_id for item in items})
-    change = metrics.gains(tests, after) - metrics.gains(tests, before)
+    change = metrics.gains(tests, after, length) - metrics.gains(tests, before, length)
     return Tuning(
         best=best,
-        best_quality=metrics.measure(tests, after, size),
-        current_quality=metrics.measure(tests, before, size),
+        best_quality=metrics.measure(tests, after, size, length),
+        current_quality=metrics.measure(tests, before, size, length),
         gain=metrics.mean(change, metrics.resamples(tests), lowest=-1.0),
         tried=len(weighings),
+        horizon=horizon,
+        has_times=found.has_times,
     )
 
 
@@ -104,30 +125,27 @@ def _lists(
     events: Sequence[Event],
     weighings: list[Betas],
     targets: list[Target],
+    scenario: Scenario,
     k: int,
     progress: Progress,
-) -> list[list[list[str]]]:
-    """Each target's list under each set of betas, which teach alike and so share one blend."""
-    recommender = Recommender(state.catalog, state.blend or ContentRanking(state.catalog))
-    last_target = {target.user_id: target.position for target in targets}
-    scored = {target.position for target in targets}
+) -> list[Lists]:
+    """Each target's list under each set of betas. All share the blend that the first trains."""
+    last_target, waiting = {target.user_id: target.position for target in targets}, targets[::-1]
     profiles: dict[str, list[Profile]] = defaultdict(lambda: [Profile()] * len(weighings))
-    lists: list[list[list[str]]] = [[] for _ in weighings]
-    for position, event, beta, liked, *_ in state.walk(events, progress):
-        user_id = event.user_id
-        if position in scored:
-            state.learn()
-            batch = recommender.recommend(profiles[user_id], k, Filters(), state.now).items
+    lists: list[Lists] = [[] for _ in weighings]
+    for step in state.walk(events, progress):
+        while waiting and waiting[-1].position == step.position:
+            user_id = waiting.pop().user_id
+            batch = state.lists(user_id, profiles[user_id], scenario, k)
             for own, listed in zip(lists, batch, strict=True):
-                own.append([place.item_id for place in listed])
-        if event.type == FORGET or position >= last_target.get(user_id, 0):
+                own.append(listed)
+        event, user_id = step.event, step.event.user_id
+        if event.type == FORGET or step.position >= last_target.get(user_id, 0):
             profiles.pop(user_id, None)
-        elif beta is not None:
-            key = key_of(event.item_id or "")
+        elif step.meets:
+            weighed = [replace(step.weighed, beta=other.beta(event) or 0.0) for other in weighings]
             profiles[user_id] = [
-                profile.updated(
-                    key, other.alpha, other.beta(event) or 0.0, liked, state.max_met_items
-                )
-                for profile, other in zip(profiles[user_id], weighings, strict=True)
+                profile.after(own, other.alpha, step.time, state.max_met_items)
+                for profile, own, other in zip(profiles[user_id], weighed, weighings, strict=True)
             ]
     return lists
