@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
+from operator import lt
 
 import numpy as np
 from msgspec.structs import replace
 
+from palate.kernels.arrays import Flags, Rows
 from palate.recommend import features, retrieval, rules
 from palate.recommend.betas import MAX_MET_ITEMS
 from palate.recommend.catalog import Catalog
@@ -15,26 +18,40 @@ from palate.recommend.history import BlendQuery
 from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.pipeline import Pipeline
-from palate.recommend.profile import Profile, Profiles
-from palate.recommend.query import FIRST_TIER, Query
+from palate.recommend.profile import Profile
+from palate.recommend.query import FIRST_TIER, PLAIN, Query
 from palate.recommend.ranker.examples import Examples, build_examples
 from palate.recommend.ranker.model import Ranker
 from palate.recommend.ranker.network import score
 from palate.recommend.ranking import NO_ROW, Ranked
-from palate.recommend.reasons import TREND, explain_as, explain_by_baskets, explain_by_signal
+from palate.recommend.reasons import (
+    TREND,
+    explain_as,
+    explain_by_baskets,
+    explain_by_signal,
+    signal_lifts,
+)
 from palate.recommend.recommender import Recommender, warm_up_lists
 from palate.recommend.retrieval import popular, related
 from palate.recommend.retrieval.candidates import retrieve
 from palate.recommend.rules.base import Scored, apply_score_rules
+from palate.recommend.spec import ListSpec
 from palate.recommend.statistics.counts import Counts
+from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import ItemStatistics
-from palate.recommend.statistics.likes import MAX_MET, example_chance, first_likes
+from palate.recommend.statistics.likes import MAX_MET, as_records, example_chances, worth_counting
 from palate.recommend.statistics.lines import lines_of
 from palate.recommend.storage import formats
 from palate.recommend.users import Like
 from palate.records import Filters, Item
 
 DROPPED = -1e9  # stands for -inf, so that a rule that drops an item takes its whole explanation
+# One ranker serves every kind of list, so it learns from those that can hold the most.
+TRAINING = ListSpec(repeats="allow")
+# A published list is made just after an event, and may not be shown until the next visit. So this
+# share of the examples is also taken as if the user had not been away.
+PUBLISHED_SHARE = 1 / 4
+JUST_ARRIVED_SECONDS = 60
 
 
 class Blend:
@@ -47,16 +64,9 @@ class Blend:
         self._max_met = min(MAX_MET, max_met_items)
         self._statistics = ItemStatistics(options.max_learned_items)
         self._counts = Counts(catalog, options.max_learned_items)
-        pinned, groups = options.pinned_weights, features.GROUPS
-        ranker = self._ranker = Ranker([f for group in groups for f in group.features], pinned)
-        self._pipeline: Pipeline[BlendQuery] = Pipeline(
-            sources=[s for s in retrieval.SOURCES if pinned.get(s.signal or "", 1) > 0],
-            feature_groups=groups,
-            score=lambda _, features: score(ranker.network, features.values),
-            score_rules=rules.SCORE_RULES,
-            order_rules=rules.ORDER_RULES,
-            explain=partial(explain_by_signal, ranker),
-        )
+        self._sources, self._groups = retrieval.SOURCES, features.GROUPS
+        declared = [feature for group in self._groups for feature in group.features]
+        self._ranker = Ranker(declared, options.pinned_weights)
         self._counted: dict[str | None, Pipeline[BlendQuery]] = {
             "popular": Pipeline.of_exact_scores([popular.SOURCE], partial(explain_as, TREND)),
             "related": Pipeline.of_exact_scores([related.SOURCE], explain_by_baskets),
@@ -72,23 +82,19 @@ class Blend:
 
     def rank(self, query: Query) -> Ranked:
         """In a personal list, a score is a softmax probability over the candidates."""
-        return self._counted.get(query.spec.source, self._pipeline).run(self._joined(query))
+        pipeline = self._counted.get(query.spec.source) or self._pipeline(query.spec)
+        return pipeline.run(self._joined(query))
 
     def build_training_batch(self, likes: Sequence[Like], now: float) -> bytes:
         """What these likes teach, for `learn`. It is empty if they teach nothing."""
-        keys = np.array([like.event.item_key for like in likes], np.int64)
-        records, kept = first_likes(
-            Profiles.of([like.profile for like in likes]), keys, self._max_met
-        )
-        lines = lines_of(likes, self._max_met)
-        if not len(kept) and not len(lines):
+        records, lines = as_records(likes), lines_of(likes, self._max_met)
+        teaches, learned = records["met"] < self._max_met, self.likes_learned
+        chances = (example_chances(records, learned) * teaches).tolist()
+        draws = [_random(*pair, learned) for pair in records[["key", "history"]].tolist()]
+        sampled = list(compress(likes, map(lt, draws, chances)))
+        records = worth_counting(records[teaches])
+        if not (len(records) or len(lines) or sampled):
             return b""
-        learned = self.likes_learned
-        sampled = [
-            likes[at]
-            for at, met in zip(kept.tolist(), records["met"].tolist(), strict=True)
-            if _random(likes[at].event.item_key, met, learned) < example_chance(met, learned)
-        ]
         examples = self._examples(sampled, now) if sampled else None
         stored = examples.dump(self._ranker.names) if examples else None
         return formats.encode_batch(formats.TrainingBatch(records, stored, lines))
@@ -127,29 +133,39 @@ class Blend:
         """Each signal's weight, pinned or learned, on the scale of `pinned_weights`."""
         return self._ranker.weights()
 
-    def explain(self, profile: Profile, item_id: str, now: float) -> dict[str, float]:
-        """Each signal's share in the item's score, and each rule's. Their sizes add up to 1.
+    def explain(
+        self, profile: Profile, item_id: str, now: float, spec: ListSpec = PLAIN
+    ) -> dict[str, float]:
+        """Each signal's and rule's share in the item's lead over the user's average candidate.
 
-        A negative share counts against the item. All are 0 for a met item, which has no score.
-        KeyError if the item is unknown.
+        Their sizes add up to 1, and a negative share counts against the item. All are 0 for a met
+        item, unless `spec` repeats it. KeyError if the item is unknown.
         """
         (row,) = self._catalog.rows_of(np.array([key_of(item_id)]))
         if row == NO_ROW:
             raise KeyError(item_id)
-        allowed = self._catalog.allowed(Filters(), now).copy()
+        allowed, pipeline = self._catalog.allowed(spec.filters, now).copy(), self._pipeline(spec)
         allowed[row] = True
-        query = self._joined(Query(self._catalog, [profile], FIRST_TIER, allowed, now))
-        query.requested = np.array([row])
-        candidates = retrieve(query, self._pipeline.sources)
-        found = compute_features(query, candidates, self._pipeline.feature_groups)
-        scored = Scored(candidates, found, self._pipeline.score(candidates, found))
+        query = self._joined(Query(self._catalog, [profile], FIRST_TIER, allowed, now, spec))
+        candidates = retrieve(query, pipeline.sources)
+        if row not in candidates.rows:
+            query.requested = np.array([row])
+            candidates = retrieve(query, pipeline.sources)
+        found = compute_features(query, candidates, pipeline.feature_groups)
+        scored = Scored(candidates, found, pipeline.score(candidates, found))
 
-        parts = self._ranker.contributions(found.values)
-        for rule in self._pipeline.score_rules:
+        own = np.flatnonzero(candidates.rows == row).astype(np.int32)
+        networks = self._ranker.networks(spec.pinned_weights)
+        parts = dict(
+            zip(networks.without, signal_lifts(networks, scored, own[None])[0], strict=True)
+        )
+        for rule in pipeline.score_rules:
             before, scored = scored, apply_score_rules(query, scored, [rule])
             if scored.scores is not before.scores:
-                parts[rule.__name__] = scored.scores.clip(DROPPED) - before.scores.clip(DROPPED)
-        sizes = np.array([part[candidates.rows == row].sum() for part in parts.values()], float)
+                parts[rule.__name__] = (scored.scores.clip(DROPPED) - before.scores.clip(DROPPED))[
+                    own
+                ]
+        sizes = np.array([part.sum() for part in parts.values()], float)
         shares = (sizes / (np.abs(sizes).sum() or 1)).round(4) + 0.0
         return dict(zip(parts, shares.tolist(), strict=True))
 
@@ -169,6 +185,21 @@ class Blend:
         blend.restore(blend.snapshot())
         warm_up_lists(Recommender(catalog, blend), profile, ["personal", "popular", "related"])
 
+    def _pipeline(self, spec: ListSpec) -> Pipeline[BlendQuery]:
+        """The stages of a personal list. The spec's pinned weights replace the setting's."""
+        pinned = (
+            self._options.pinned_weights if spec.pinned_weights is None else spec.pinned_weights
+        )
+        networks = self._ranker.networks(pinned)
+        return Pipeline(
+            sources=[s for s in self._sources if pinned.get(s.signal or "", 1) > 0],
+            feature_groups=self._groups,
+            score=lambda _, features: score(networks.whole, features.values),
+            score_rules=rules.SCORE_RULES,
+            order_rules=rules.ORDER_RULES,
+            explain=partial(explain_by_signal, networks),
+        )
+
     def _joined(self, query: Query) -> BlendQuery:
         """The query, with what has been learned."""
         given = {name: getattr(query, name) for name in Query.__match_args__}
@@ -179,19 +210,31 @@ class Blend:
 
     def _examples(self, likes: Sequence[Like], now: float) -> Examples | None:
         """A like is an example only if its item was a candidate, as the ranker sees no others."""
-        profiles, allowed = [like.profile for like in likes], self._catalog.allowed(Filters(), now)
+        profiles = [like.profile.before_basket_of(like.event) for like in likes]
+        allowed = self._catalog.allowed(Filters(), now)
         keys = [like.event.item_key for like in likes]
-        query = self._joined(Query(self._catalog, profiles, FIRST_TIER, allowed, now))
-        candidates = retrieve(query, self._pipeline.sources)
+        query = self._joined(Query(self._catalog, profiles, FIRST_TIER, allowed, now, TRAINING))
+        query.asked_at = np.array(
+            [like.time * (_random(like.time) >= PUBLISHED_SHARE) for like in likes]
+        )
+        candidates = retrieve(query, self._pipeline(TRAINING).sources)
         lists, sizes = candidates.lists, candidates.spans[:, 1] - candidates.spans[:, 0]
         is_liked = self._catalog.keys[candidates.rows] == np.array(keys)[lists]
         (liked,) = (is_liked & (sizes > 1)[lists]).nonzero()
+        liked = liked[~_arrived_with_first_like(query, candidates.rows[liked])]
         if not len(liked):
             return None
-        values = compute_features(query, candidates, self._pipeline.feature_groups).values
+        values = compute_features(query, candidates, self._groups).values
         scores, lists = score(self._ranker.learned, values), lists[liked]
         fractions = np.array([_random(keys[list_], self.likes_learned) for list_ in lists])
         return build_examples(values, scores, candidates.spans[lists], liked, fractions)
+
+
+def _arrived_with_first_like(query: BlendQuery, rows: Rows) -> Flags:
+    """No list could have held such an item. It would teach that unread items are always liked."""
+    catalog = query.catalog
+    since = max(query.now - JUST_ARRIVED_SECONDS, catalog.new_items(query.now).import_ended_at)
+    return (catalog.arrived_at[rows] > since) & (query.statistics.slots[rows] == NO_SLOT)
 
 
 def _random(*numbers: int) -> float:

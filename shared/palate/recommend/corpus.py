@@ -87,7 +87,7 @@ class Corpus:
     truncated  its first MAX_TERMS terms
     """
 
-    def __init__(self, options: ContentOptions, stop_words: Collection[str]) -> None:
+    def __init__(self, options: ContentOptions, stop_words: Collection[str] | None) -> None:
         self.vocabulary = Vocabulary()
         self.postings = Postings(np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0, "f4"))
         self.indexed: Rows = np.zeros(0, np.int32)  # the rows in the postings, in order of key
@@ -100,8 +100,16 @@ class Corpus:
         self.truncated = _blank_vectors(self._terms.spans, self._terms.values, self._idf, MAX_TERMS)
         self._digests = self._row_revisions = self._term_revisions = np.zeros(0, np.int64)
         self._size = 0
+        self._words: Vectors | None = None
         # Each `put` is a revision. A fit leaves alone the rows and terms that are newer than it.
         self._revision = self._fitted_revision = 0
+
+    @property
+    def words(self) -> Vectors:
+        """`truncated`, with no weight on numbers: sharing one is no reason to give to a user."""
+        if self._words is None:
+            self._words = self.truncated._replace(idf=self._idf * self.vocabulary.has_letter)
+        return self._words
 
     def put(self, rows: Rows, texts: Sequence[str | None]) -> None:
         """Set the texts of these rows, which must differ from each other. None empties a row."""
@@ -149,9 +157,11 @@ class Corpus:
         self.unfitted = np.flatnonzero(self._row_revisions > fit.revision).astype(np.int32)
         _rescale(self.vectors, self.truncated, self.unfitted)
         self.postings, self.indexed, self._fitted_revision = fit.postings, fit.rows, fit.revision
+        self._words = None
 
     def _rebind_vectors(self) -> None:
         """Point the vectors at the current terms and IDF, which move when they grow."""
+        self._words = None
         (spans, terms), rows = self._terms.arrays, len(self._terms.spans)
         self.vectors, self.truncated = (
             Vectors(spans, terms, self._idf, grown(scales, rows), grown(sums, rows), most)

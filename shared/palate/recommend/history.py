@@ -1,16 +1,18 @@
 """The blend's view of a batch of lists: each user's latest items, and what likes have taught."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.arrays import Records, Rows
-from palate.kernels.compiling import kernel
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.table import Table, look_up
+from palate.recommend.anchors import ANCHOR, Anchors, distant_anchors
 from palate.recommend.options import BlendOptions
-from palate.recommend.profile import LIKED, Profiles
+from palate.recommend.profile import DISLIKED, LIKED, VISIT_GAP_SECONDS, Profiles
 from palate.recommend.query import FIRST_TIER, Query
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.statistics.counts import Counts
@@ -20,29 +22,36 @@ from palate.recommend.statistics.items import Statistics
 RECENT, LOOK_BACK = 16, 256
 # A dislike that has decayed below this share of the heaviest weight is ignored.
 MIN_DISLIKE_WEIGHT = 0.02
+# An item whose weight still follows an earlier opinion fades by this with each later item instead.
+CHANGED_OPINION_DECAY = 0.8
 # How much a recent item counts, by how many items ago it was met.
 SHORT_DECAY = (0.75 ** np.arange(RECENT)).astype(np.float32)
 LONG_DECAY = (0.95 ** np.arange(RECENT)).astype(np.float32)
+ANCHOR_DECAY = SHORT_DECAY + np.float32(0.3) * LONG_DECAY
 # One list in this many tries out items that too little is known about.
 EXPLORE_EVERY = 4
-
-RECENT_ITEM = np.dtype(
-    [("row", "i4"), ("slot", "i4"), ("weight", "f4"), ("liked", "?")], align=True
-)
 
 
 class History(NamedTuple):
     """A few met items for each list, latest first. Weights are relative to the heaviest."""
 
-    items: Records  # (lists, RECENT) of RECENT_ITEM, padded with zeros
+    items: Records  # (lists, RECENT) of ANCHOR, padded with zeros
     lengths: NDArray[np.int64]
     met_counts: NDArray[np.int64]  # the size of each whole profile
+
+
+class Clocks(NamedTuple):
+    """Each list's user in time, in seconds."""
+
+    last: NDArray[np.int64]  # when their latest event happened, or 0 if that is not known
+    away: NDArray[np.int64]  # since then. It is 0 during a visit, so a published list stays right
 
 
 @dataclass(kw_only=True)
 class BlendQuery(Query):
     """A query to the blend, which adds what likes have taught and each user's latest items.
 
+    asked_at  when each list is wanted, on the events' own clock; by default, now
     recent    the latest items that were not disliked
     disliked  the latest dislikes: kept separate, so that no learned weight can favour similar items
     seeds     a number below 2**32 for each list: pseudo-random, and fixed by the profile
@@ -52,12 +61,31 @@ class BlendQuery(Query):
     statistics: Statistics
     counts: Counts
     options: BlendOptions
+    asked_at: NDArray[np.int64] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         table, slots = self.catalog.table, self.statistics.slots
-        self.recent, self.disliked, self.seeds = _histories(self.profiles, table, slots)
+        self.recent, self.disliked, self.seeds, self._last = _histories(self.profiles, table, slots)
         self.explores = self.seeds % EXPLORE_EVERY == 1  # not 0, the seed of every new user
+
+    @cached_property
+    def clocks(self) -> Clocks:
+        """While an old log is replayed, now is where that log has got to."""
+        now = int(self.now - self.statistics.delay) if self.asked_at is None else self.asked_at
+        away = now - self._last
+        return Clocks(self._last, away * ((away >= VISIT_GAP_SECONDS) & (self._last > 0)))
+
+    @cached_property
+    def recent_anchors(self) -> Anchors:
+        items = self.recent.items.view(np.uint8).copy().view(ANCHOR)  # quicker than copying records
+        items["weight"] = ANCHOR_DECAY
+        return Anchors(items, self.recent.lengths)
+
+    @cached_property
+    def distant_anchors(self) -> Anchors:
+        table = self.catalog.table
+        return distant_anchors(self.statistics, self.recent_anchors, self.profiles, table)
 
     @property
     def diversity(self) -> float:
@@ -74,26 +102,38 @@ class BlendQuery(Query):
 @kernel
 def _histories(
     profiles: Profiles, table: Table, slots: Rows
-) -> tuple[History, History, NDArray[np.int64]]:
-    """Each profile's recent items, its recent dislikes, and its seed."""
+) -> tuple[History, History, NDArray[np.int64], NDArray[np.int64]]:
+    """Each profile's recent items, its recent dislikes, its seed, and its latest time."""
     (entries, starts), count = profiles, len(profiles.starts) - 1
-    items, lengths = np.zeros((2, count, RECENT), RECENT_ITEM), np.zeros((2, count), np.int64)
-    seeds, sizes = np.zeros(count, np.int64), starts[1:] - starts[:-1]
+    items, lengths = np.zeros((2, count, RECENT), ANCHOR), np.zeros((2, count), np.int64)
+    seeds, times = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    sizes = starts[1:] - starts[:-1]
     for profile in range(count):
         end, heaviest = starts[profile + 1], 1e-30
         start = max(starts[profile], end - LOOK_BACK)
         for at in range(start, end):
-            heaviest = max(heaviest, abs(entries[at]["weight"]))
+            if _is_current(entries[at]):
+                heaviest = max(heaviest, abs(entries[at]["weight"]))
+            times[profile] = max(times[profile], entries[at]["time"])
             seeds[profile] ^= entries[at]["key"] & 0xFFFFFFFF
         for at in range(end - 1, start - 1, -1):
-            weight, liked = entries[at]["weight"] / heaviest, entries[at]["opinion"] == LIKED
-            side = int(weight < 0)  # 1 for the dislikes
-            matters = weight < -MIN_DISLIKE_WEIGHT if side else weight > 0 or liked
+            weight, opinion = abs(entries[at]["weight"]) / heaviest, entries[at]["opinion"]
+            if not _is_current(entries[at]):
+                weight = CHANGED_OPINION_DECAY ** (end - 1 - at)
+            side, liked = int(opinion == DISLIKED), opinion == LIKED  # side 1 is the dislikes
+            matters = weight > MIN_DISLIKE_WEIGHT if side else weight > 0 or liked
             if matters and lengths[side, profile] < RECENT:
                 row = look_up(table, entries[at]["key"])
                 if row != NO_ROW:
                     item = items[side, profile, lengths[side, profile]]
                     item["row"], item["slot"] = row, slots[row]
-                    item["weight"], item["liked"] = abs(weight), liked
+                    item["weight"], item["liked"] = weight, liked
                     lengths[side, profile] += 1
-    return History(items[0], lengths[0], sizes), History(items[1], lengths[1], sizes), seeds
+    recent, disliked = History(items[0], lengths[0], sizes), History(items[1], lengths[1], sizes)
+    return recent, disliked, seeds, times
+
+
+@kernel_helper
+def _is_current(entry: np.void) -> bool:
+    """Whether a met item's weight has the sign of the user's latest opinion of it."""
+    return bool(entry["weight"] == 0 or (entry["weight"] < 0) == (entry["opinion"] == DISLIKED))

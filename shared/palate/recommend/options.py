@@ -9,8 +9,12 @@ class ContentOptions(Struct, frozen=True, kw_only=True):
     """How an item's text becomes its vector."""
 
     stop_words: Annotated[
-        str, Meta(min_length=1, description="Words to ignore: `english`, `none`, or a file of them")
-    ] = "english"
+        str,
+        Meta(
+            min_length=1,
+            description="Words to ignore: `auto` (by language), `english`, `none`, or a file",
+        ),
+    ] = "auto"
     idf: Annotated[
         Literal["smooth", "plain"],
         Meta(description="`smooth` is ln((1+n)/(1+df)) + 1 and `plain` is ln(n/df)"),
@@ -33,7 +37,7 @@ class BlendOptions(Struct, frozen=True, kw_only=True):
     max_learned_items: Annotated[
         int,
         Meta(ge=100, le=10_000_000, description="Most items whose trend and neighbours are kept"),
-    ] = 40_000
+    ] = 100_000
 
     def __post_init__(self) -> None:
         if self.pinned_weights:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from palate.kernels.compiling import kernel
@@ -23,6 +24,10 @@ MAX_MET_FACTOR = 10
 VISIT_GAP_SECONDS = 1800
 MAX_TYPES = 16  # any more share the last bit
 DISLIKED, NEUTRAL, LIKED = -1, 0, 1
+MAX_COUNT = 255
+# A like's strength is its beta in one byte: this much for a beta of 1, and so much a doubling.
+UNIT_STRENGTH, STRENGTH_PER_DOUBLING = 128, 4
+UNKNOWN_STRENGTH = 255  # which no later like exceeds
 
 MET = np.dtype(
     [
@@ -32,6 +37,8 @@ MET = np.dtype(
         ("types", "<u2"),  # bit i is set if there was an event of `Profile.types[i]`
         ("opinion", "i1"),  # of the latest event
         ("visits", "u1"),  # in how many the item was liked
+        ("likes", "u1"),
+        ("strength", "u1"),  # of the strongest like, or 0 if there was none
     ]
 )
 _MET_IN_FORMAT_1 = np.dtype([("key", "<i8"), ("weight", "<f4"), ("liked", "?")])
@@ -46,12 +53,15 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
     packed: bytes = b""
     types: tuple[str, ...] = ()  # of the user's events, in order of first use
     shown: bytes = b""  # see `impressions.py`
+    basket: int = 0  # `basket_of` the latest event
+    basket_size: int = 0  # how many of the last entries are in that basket
 
     @classmethod
     def from_format_1(cls, packed: bytes) -> Self:
         old = np.frombuffer(packed, _MET_IN_FORMAT_1)
         met = np.zeros(len(old), MET)
         met["key"], met["weight"], met["visits"] = old["key"], old["weight"], old["liked"]
+        met["likes"], met["strength"] = old["liked"], old["liked"] * UNKNOWN_STRENGTH
         met["opinion"] = np.where(old["liked"], LIKED, np.where(old["weight"] < 0, DISLIKED, 0))
         return cls(met.tobytes())
 
@@ -84,7 +94,33 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
         opinion = LIKED if event.liked else DISLIKED if is_dislike else NEUTRAL
         bit, beta = _bit(types.index(event.type)), float(event.beta)
         packed = _update(self.packed, event.item_key, alpha, beta, opinion, time, bit, max_met)
-        return type(self)(packed.tobytes(), types)
+        basket, size = basket_of(event), 0
+        if basket:
+            earlier = self.basket_size * (basket == self.basket)
+            size = earlier + (not earlier or event.item_key not in self.met["key"][-earlier:])
+        return replace(self, packed=packed.tobytes(), types=types, basket=basket, basket_size=size)
+
+    def before_basket_of(self, event: WeighedEvent) -> Self:
+        """The profile without the items that were taken together with this event's."""
+        if not self.basket or basket_of(event) != self.basket:
+            return self
+        return replace(self, packed=self.packed[: -self.basket_size * MET.itemsize], basket=0)
+
+
+def basket_of(event: WeighedEvent) -> int:
+    """The same number for a user's events of one order or of one time. 0 if it has neither."""
+    return event.basket_key or round(1000 * (event.timestamp or 0))
+
+
+@kernel
+def strength_of(beta: float) -> int:
+    """A positive beta on a log scale, from 1 up.
+
+    >>> [strength_of(beta) for beta in (0.5, 1.0, 2.0)]
+    [124, 128, 132]
+    """
+    strength = UNIT_STRENGTH + round(STRENGTH_PER_DOUBLING * np.log2(beta))
+    return int(min(max(1, strength), UNKNOWN_STRENGTH - 1))
 
 
 def _bit(type_index: int) -> int:
@@ -123,8 +159,11 @@ def _update(
     own = after[count]
     if beta < 0 and opinion != DISLIKED:  # taking a like back neither makes a dislike nor ends one
         weight, opinion = max(weight, min(own_weight, 0.0)), min(own["opinion"], NEUTRAL)
-    if opinion == LIKED and (not own["visits"] or time - own["time"] >= VISIT_GAP_SECONDS):
-        own["visits"] = min(255, own["visits"] + 1)
+    if opinion == LIKED:
+        is_new_visit = not own["visits"] or time - own["time"] >= VISIT_GAP_SECONDS
+        own["visits"] = min(MAX_COUNT, own["visits"] + is_new_visit)
+        own["likes"] = min(MAX_COUNT, own["likes"] + 1)
+        own["strength"] = max(own["strength"], strength_of(beta))
     own["key"], own["weight"], own["opinion"] = key, weight, opinion
     own["time"], own["types"] = max(own["time"], time), own["types"] | type_bit
     return _trimmed(after[: count + 1], max(largest, abs(weight)), max_met).view(np.uint8)

@@ -1,16 +1,16 @@
 """The explain stage: the lists as they are shown, each item with its score and its reason."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices, matrix_spans, spans_of
 from palate.kernels.compiling import kernel, kernel_helper
+from palate.kernels.simd import LINE, load, sum_of, zeros
+from palate.recommend.features.factors import closest_items
 from palate.recommend.features.proximity import nearest_items
 from palate.recommend.history import BlendQuery
 from palate.recommend.met import MetItems
 from palate.recommend.query import Query
-from palate.recommend.ranker.model import Ranker
-from palate.recommend.ranker.network import Network, score
+from palate.recommend.ranker.model import Networks
 from palate.recommend.ranking import NO_ROW, REASON_KINDS, Ranked
 from palate.recommend.retrieval.related import strongest_anchors
 from palate.recommend.rules.base import EMPTY, Order, Scored
@@ -23,14 +23,9 @@ from palate.recommend.vectors import (
     term_count,
 )
 
-CONTENT, PROXIMITY, TREND, NEW = range(len(REASON_KINDS))
-# For each of REASON_KINDS: its signal, and a feature with the threshold that it must exceed.
-EVIDENCE = (
-    ("content", "cosine", 0.0),
-    ("proximity", "near", 0.0),
-    ("trend", "has_trend", 0.0),
-    ("freshness", "fresh", 1 / 3),  # up to two days old
-)
+CONTENT, PROXIMITY, TREND, NEW, REPEAT = range(len(REASON_KINDS))
+# A signal's reason has the same name, apart from these.
+KINDS = {"freshness": NEW, "novelty": NEW, "embedding": CONTENT}
 
 
 def explain_by_content(query: Query, scored: Scored, order: Order) -> Ranked:
@@ -53,21 +48,45 @@ def explain_by_baskets(query: BlendQuery, scored: Scored, order: Order) -> Ranke
     return ranked._replace(because_rows=strongest_anchors(query, ranked.rows))
 
 
-def explain_by_signal(ranker: Ranker, query: BlendQuery, scored: Scored, order: Order) -> Ranked:
-    """The reason is the signal that does most to lift an item above the average candidate."""
-    candidates, features = scored.candidates, scored.features
+def explain_by_signal(
+    networks: Networks, query: BlendQuery, scored: Scored, order: Order
+) -> Ranked:
+    """The reason is the signal with the largest lift, and so the largest share when explained."""
+    candidates = scored.candidates
     lengths, rows, scores = _listed(candidates.rows, scored.scores, order)
-    evidence = tuple([(ranker.without[s], features.names.index(f), at) for s, f, at in EVIDENCE])
-    kinds = _strongest_kinds(evidence, features.values, candidates.spans, order)
+    lifts, parts = signal_lifts(networks, scored, order)
+    by_signal = np.array([_kind_of(signal) for signal in networks.without], np.int8)
+    # An item that nothing lifts is there for what adds most to its score.
+    strongest = np.where(lifts.max(axis=0) > 0, lifts.argmax(axis=0), parts.argmax(axis=0))
+    kinds = np.where(np.maximum(lifts, parts).max(axis=0) > 0, by_signal[strongest], np.int8(NEW))
+    kinds[rows == NO_ROW] = NEW
 
     recent = query.recent.items[:, ::-1]
     met = MetItems(matrix_spans(*recent.shape), recent["row"].flatten(), recent["weight"].flatten())
-    causes = _most_similar(query.catalog.corpus.truncated, met, rows, kinds == CONTENT)
+    causes = _most_similar(query.catalog.corpus.words, met, rows, kinds == CONTENT)
     is_near = kinds == PROXIMITY
-    if is_near.any():
-        causes[is_near] = nearest_items(query, spans_of(is_near.sum(axis=1)), rows[is_near])
+    causes[is_near] = nearest_items(query, spans_of(is_near.sum(axis=1)), rows[is_near])
+    is_near &= causes == NO_ROW
+    causes[is_near] = closest_items(query.statistics, query.recent, rows, is_near)[is_near]
     shares = _softmax_scores(candidates.spans, scored.scores, scores, lengths)
     return Ranked(lengths, rows, shares, kinds, causes)
+
+
+def signal_lifts(networks: Networks, scored: Scored, order: Order) -> tuple[Float32s, Float32s]:
+    """Each signal's lift of these candidates, and its part of their scores: (signals, lists, k).
+
+    A lift is how much the item's lead over the average candidate would shrink without the signal.
+    It is never positive for a signal that the item lacks.
+    """
+    columns = _with_averages(scored.features.values, scored.candidates.spans, order)
+    found = networks.contributions(columns.reshape(len(columns), -1))
+    both = np.array(list(found.values())).reshape(len(found), *columns.shape[1:])
+    parts, lifts = both[..., :-1], both[..., :-1] - both[..., -1:]
+    return np.where(parts == 0, np.minimum(lifts, 0), lifts), parts
+
+
+def _kind_of(signal: str) -> int:
+    return REASON_KINDS.index(signal) if signal in REASON_KINDS else KINDS.get(signal, NEW)
 
 
 @kernel
@@ -100,48 +119,34 @@ def _softmax_scores(spans: Spans, scores: Float32s, listed: Float32s, lengths: R
 
 
 @kernel
-def _strongest_kinds(
-    evidence: tuple[tuple[Network, int, float], ...], features: Float32s, spans: Spans, order: Order
-) -> NDArray[np.int8]:
-    """Each listed item's reason, as indices (lists, k) into REASON_KINDS, found by ablation.
-
-    The reason is the signal whose removal most reduces the item's lead over the average candidate.
-    For each kind, `evidence` has the network without that signal, a feature's index, and the
-    threshold that the feature must exceed. If no kind passes its threshold, the reason is NEW.
-    """
+def _with_averages(features: Float32s, spans: Spans, order: Order) -> Float32s:
+    """(features, lists, k + 1): each list's candidates in `order`, and then its average one."""
     count, k = order.shape
-    columns = np.zeros((len(features), count, k + 1), np.float32)  # each list, then its average
+    columns = np.zeros((len(features), count, k + 1), np.float32)
     for feature in range(len(features)):
         for list_ in range(count):
             for place in range(k):
                 if order[list_, place] != EMPTY:
                     columns[feature, list_, place] = features[feature, order[list_, place]]
             columns[feature, list_, k] = _mean(features, feature, spans[list_, 0], spans[list_, 1])
-
-    kinds, least = np.full((count, k), NEW, np.int8), np.full((count, k), np.inf, np.float32)
-    for kind in range(len(evidence) - 1, -1, -1):
-        network, feature, level = evidence[kind]
-        scores = score(network, columns.reshape(len(features), count * (k + 1)))
-        for list_ in range(count):
-            for place in range(k):
-                lead = scores[list_ * (k + 1) + place] - scores[list_ * (k + 1) + k]
-                if columns[feature, list_, place] > level and lead < least[list_, place]:
-                    kinds[list_, place], least[list_, place] = kind, lead
-    return kinds
+    return columns
 
 
 @kernel_helper
 def _mean(features: Float32s, feature: int, start: int, end: int) -> float:
     """The mean of one feature over these candidates."""
-    total = np.float32(0)
-    for at in range(np.uint64(start), np.uint64(end)):
+    lanes, middle = zeros(LINE), end - (end - start) % LINE
+    for at in range(start, middle, LINE):
+        lanes += load(features, (feature, at), LINE)
+    total = sum_of(lanes)
+    for at in range(np.uint64(middle), np.uint64(end)):
         total += features[feature, at]
     return float(total / max(1, end - start))
 
 
 @kernel
 def _most_similar(vectors: Vectors, met: MetItems, rows: Rows, wanted: Flags) -> Rows:
-    """For each wanted one of `rows` (lists, k), the met row with the highest weight times cosine.
+    """For each wanted one of `rows` (lists, k), the other met row of most weight times cosine.
 
     The latest wins a tie. The others get NO_ROW.
     """
@@ -168,7 +173,8 @@ def _most_similar(vectors: Vectors, met: MetItems, rows: Rows, wanted: Flags) ->
                 cosines_with_index(index, vectors, met.rows[at], cosines)
                 to_beat = np.inf
                 for item in range(count):
-                    if met.weights[at] * cosines[item] > best[item]:
+                    is_other = met.rows[at] != rows[list_, places[item]]
+                    if is_other and met.weights[at] * cosines[item] > best[item]:
                         best[item] = met.weights[at] * cosines[item]
                         causes[list_, places[item]] = met.rows[at]
                     to_beat = min(to_beat, best[item])

@@ -8,7 +8,7 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from palate.recommend.features import GROUPS
-from palate.records import Item
+from palate.records import Event, Item
 from tests.unit.blend.world import NOW, Site, reads, text_on
 
 DAY = 86_400
@@ -51,10 +51,10 @@ class Counts:
             for position, (item, liked) in enumerate(session):
                 if not liked:
                     self.neutral[item] += 1
-                    continue
-                self.clock += 1
-                self.liked_at[item].append(self.clock)
-                self.first_seen.setdefault(item, self.clock)
+                else:
+                    self.clock += 1
+                    self.liked_at[item].append(self.clock)
+                    self.first_seen.setdefault(item, self.clock)
                 for distance, (earlier, _) in enumerate(reversed(session[:position]), 1):
                     self.first_seen.setdefault(earlier, self.clock)
                     self.after[earlier, item] += round(32 / distance)
@@ -72,11 +72,14 @@ class Counts:
 @pytest.fixture(scope="module")
 def case():
     events = reads("topic", users=90, each=5)
-    site = Site(ITEMS).play(events)
+    site = Site(ITEMS)
+    site.blend._statistics._norms["log_history"] = -99  # so that every id is trusted in full
+    site.play(events)
     site.do("ann", "read", "1-0").do("ann", "rate", "2-0", rating=3).do("ann", "delete", DELETED)
     site.do("ann", "read", "1-2")
     sessions = [[(e.item_id, True) for e in events[at : at + 5]] for at in range(0, 450, 5)]
     counts = Counts([*sessions, list(zip(RECENT, LIKED, strict=True))[::-1]])
+    counts.site = site
     return (*site.features("ann"), counts)
 
 
@@ -91,24 +94,58 @@ def text(ids, counts):
     def cosine(weights):
         return log_scale(20 * own @ (weights @ recent) / np.linalg.norm(weights @ recent))
 
-    by_profile = cosine(0.8 ** np.array([0, 2, 3]))
+    profile = 0.8 ** np.array([0, 2, 3])
+    by_profile, plain = cosine(profile), own @ (profile @ recent) / np.linalg.norm(profile @ recent)
     return {
         "cosine": by_profile,
         "cosine_last": cosine(np.array([1, 0, 0])),
         "cosine_long": cosine(LONG * (1 + LIKED)),
         **titles(ids),
         "obscure_match": obscurity(ids, counts) * np.minimum(1, 1.5 * by_profile),
+        "close_match": counts.clock / 1_000 / 27 * np.interp(plain, [0.35, 0.5], [0, 1]),
         "novelty": idf @ ~recent.any(axis=0) / idf.sum(axis=1),
         "dislike_cosine": own @ vectors[ROWS[DELETED]],
     }
 
 
 def titles(ids):
-    vectors = TfidfVectorizer().fit_transform(item.title for item in ITEMS).toarray()
+    vectors = (
+        TfidfVectorizer(stop_words=["the"]).fit_transform(item.title for item in ITEMS).toarray()
+    )
     cosines = vectors[[ROWS[i] for i in ids]] @ vectors[[ROWS[i] for i in RECENT]].T
     return {
         "title": log_scale(8 * cosines @ np.sqrt(SHORT * LONG)),
         "title_last": log_scale(10 * cosines[:, 0]),
+    }
+
+
+def distant(ids, counts):
+    def cosines(item):
+        weights = np.array([counts.after[item, i] + counts.after[i, item] for i in ROWS])
+        return weights / np.sqrt(
+            [(counts.degree[item] + 32) * (counts.degree[i] + 32) for i in ROWS]
+        )
+
+    anchors = counts.site.query("ann").distant_anchors.items[0, :8]
+    nearest = [
+        ITEMS[row].item_id for row in counts.site.query("ann").statistics.rows[anchors["slot"]]
+    ]
+    first_hop = (SHORT + 0.3 * LONG) @ [cosines(item) for item in RECENT]
+    chosen = first_hop[[ROWS[i] for i in nearest]]
+    assert chosen.min() > 0.8 * np.sort(first_hop)[-8]
+    assert anchors["weight"] == pytest.approx(chosen / chosen.sum(), rel=0.2)
+    second_hop = anchors["weight"] @ [cosines(item) for item in nearest]
+    return {"second_hop": log_scale(150 * second_hop[[ROWS[i] for i in ids]]), "near_older": None}
+
+
+def factors(ids, counts):
+    statistics = counts.site.query("ann").statistics
+    own, recent = (
+        statistics.factors[statistics.slots[[ROWS[i] for i in some]]] for some in (ids, RECENT)
+    )
+    return {
+        name: 2 * own @ (weights @ recent) / np.linalg.norm(weights @ recent)
+        for name, weights in {"factors_recent": SHORT, "factors_lasting": LIKED}.items()
     }
 
 
@@ -126,6 +163,7 @@ def proximity(ids, counts):
         "before_recent": log_scale(before @ SHORT),
         "near_long": log_scale((after + before) @ (LONG * (1 + LIKED) / 2)),
         "neighbours": log_scale((after + before > 0) @ LONG**2),
+        "near_last": log_scale((after + before)[:, 0]),
     }
 
 
@@ -152,6 +190,7 @@ def trend(ids, counts):
         "audience_gap_last": 1.4 * abs(audience - last[0]),
         "age_gap": 0.7 * abs(age - mean[1]),
         "age_gap_last": 0.7 * abs(age - last[1]),
+        "repeat_rate": log_scale([7.5 / (len(counts.liked_at[i]) + 3) for i in ids]),
         **{f"likes_{half_life}": (log + 4).clip(0) / 4 for half_life, log in logs.items()},
     }
     confirmed = np.array([len(counts.liked_at[i]) > 1 for i in ids])
@@ -188,15 +227,49 @@ def user(ids, counts):
     return {name: np.full(len(ids), value) for name, value in features.items()}
 
 
-@pytest.mark.parametrize("plain", [text, proximity, trend, freshness])
+@pytest.mark.parametrize("plain", [text, proximity, distant, factors, trend, freshness])
 def test_a_group_matches_its_plain_calculation(case, plain):
     ids, features, counts = case
     expected = plain(ids, counts)
     (group,) = [g for g in GROUPS if g.compute.__module__.endswith(f".{plain.__name__}")]
     assert list(expected) == [feature.name for feature in group.features]
     for name, values in expected.items():
-        assert np.any(values), f"the case does not exercise {name}"
-        assert features[name] == pytest.approx(values, abs=1e-4), name
+        if values is None:  # it is for other histories
+            assert not features[name].any(), name
+        else:
+            assert np.any(values), f"the case does not exercise {name}"
+            assert features[name] == pytest.approx(values, abs=1e-4), name
+
+
+def test_a_met_item_and_a_visit_are_described_by_the_profile():
+    log = [("view", "1-1", 9), ("view", "2-2", 9), ("purchase", "1-1", 2), ("view", "3-3", 2)]
+    site = Site().play(Event("ann", kind, i, timestamp=NOW - days * DAY) for kind, i, days in log)
+    site.blend._statistics._norms["delay"] = 0
+    ids, features = site.features("ann", repeats="allow")
+    two_days = log_scale(96) / 4
+    expected = {
+        "met": 1,
+        "met_visits": 0.5,
+        "met_likes": 0.5,
+        "met_strength": 2,
+        "met_last": 0,
+        "met_second_last": 1,
+        "met_this_visit": 0,
+        "met_items_ago": 0.25,
+        "met_visits_ago": 0.5,
+        "met_time_ago": two_days,
+        "met_item_repeats": log_scale(15 * 1.5 / 4),
+        "met_user_repeats": 0.4,
+        "met_user_visits": 0.5,
+        "returning": 1,
+        "away": two_days,
+        "visit_size": 0,
+        "last_strength": 0,
+    }
+    assert {name: features[name][ids.index("1-1")] for name in expected} == pytest.approx(expected)
+    assert features["met"].sum() == 3
+    _, during = site.features("ann", now=NOW - 2 * DAY + 1_700)
+    assert (during["away"][0], during["visit_size"][0]) == (0, log_scale(2) / 2)
 
 
 def test_each_source_brings_its_best_items(case):

@@ -8,7 +8,7 @@ from palate.kernels.arrays import roughly_sorted
 from palate.recommend.keys import key_of
 from palate.recommend.ranker.examples import INVERSE_TEMPERATURE, NEGATIVES, sample_negatives
 from palate.recommend.ranker.network import HIDDEN, Network, score
-from palate.recommend.statistics.graph import EDGES, MAX_DEGREE, UNIT
+from palate.recommend.statistics.graph import EDGES, FADE_SECONDS, MAX_DEGREE, UNIT
 from palate.recommend.statistics.items import HALF_LIVES, TOP, ItemStatistics
 from palate.recommend.statistics.likes import LIKE
 
@@ -68,6 +68,27 @@ def test_a_habit_outlasts_more_stray_neighbours_than_there_is_room_for():
     statistics = after_pairs([(habit, hub)] * 3 + strays, 1_000)
     strongest = statistics.edges[1][statistics.edges[1]["before"].argmax()]
     assert (statistics.items["key"][strongest["slot"]], strongest["before"]) == (habit, 3 * UNIT)
+
+
+def test_edges_fade_with_the_years():
+    likes, statistics = np.zeros(2, LIKE), ItemStatistics(100)
+    likes["key"], likes["preceding"][:, 0], likes["count"], likes["strength"] = [2, 3], 1, 1, 128
+    likes["time"] = [10 * FADE_SECONDS, 12 * FADE_SECONDS]
+    statistics.count(likes)
+    assert statistics.edges[2, :2]["after"].tolist() == [UNIT // 4, UNIT]
+
+
+def test_factors_join_items_that_share_only_their_neighbours():
+    random = np.random.default_rng(0)
+    keys = np.array([[key_of(f"{group} {n}") for n in range(10)] for group in range(8)])
+    groups = random.integers(8, size=4_000)
+    pairs = [(keys[g, random.integers(5)], keys[g, 5 + random.integers(5)]) for g in groups]
+    statistics = after_pairs(pairs, 100)
+    slots = [statistics.items["key"].tolist().index(key) for key in keys[:, :2].ravel()]
+    factors = statistics.factors[slots].reshape(8, 2, -1)
+    cosines = factors[:, 0] @ factors[:, 1].T
+    assert np.linalg.norm(factors, axis=2) == pytest.approx(1, abs=1e-4)
+    assert (cosines.argmax(axis=1) == np.arange(8)).all() and cosines.diagonal().mean() > 0.6
 
 
 def test_edges_fade_before_they_can_overflow():

@@ -3,18 +3,23 @@
 import random
 from itertools import count
 
+from msgspec.structs import replace
+
 from palate.recommend.betas import Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
 from palate.recommend.events import weigh
 from palate.recommend.features import GROUPS
 from palate.recommend.features.base import compute_features
+from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.query import Query
 from palate.recommend.recommender import Recommender
 from palate.recommend.retrieval import SOURCES
 from palate.recommend.retrieval.candidates import retrieve
+from palate.recommend.spec import ListSpec
+from palate.recommend.statistics.items import HALF_LIVES
 from palate.recommend.users import Like, User, Users
 from palate.records import Event, Filters, Item
 
@@ -58,6 +63,24 @@ def reads(habit, users=150, each=8):
     return events
 
 
+def timed(events, step=1):
+    """The same events, `step` seconds apart and ending just before NOW."""
+    start = NOW - step * len(events)
+    return [replace(event, timestamp=start + step * at) for at, event in enumerate(events)]
+
+
+def orders(users=40, rounds=8):
+    """A log of orders, each with its user's three staples and a random topic's items. And those."""
+    rng, ids, events = random.Random(2), [item.item_id for item in library()], []
+    staples = {f"user{user}": rng.sample(ids, 3) for user in range(users)}
+    for order in range(users * rounds):
+        user, time = f"user{order % users}", NOW - 3_600 * (users * rounds - order)
+        lines = staples[user] + rng.sample(ids[rng.randrange(TOPICS) :: TOPICS], 3)
+        for item_id in rng.sample(lines, len(lines)):
+            events.append(Event(user, "purchase", item_id, timestamp=time, basket_id=order))
+    return events, staples
+
+
 def like_of(profile, item_id):
     return Like(profile, weigh(Event("", "read", item_id), Betas(), 0, 0, NOW_MS), int(NOW), 0)
 
@@ -79,32 +102,51 @@ class Site:
     def profile(self, user):
         return self.profiles.get(user, Profile())
 
-    def play(self, events):
-        betas = Betas()
+    def play(self, events, batch=1):
+        """Kafka takes every event at NOW. Likes are learned `batch` at a time."""
+        betas, likes = Betas(), []
         for event in events:
             user = self._users.users.setdefault(event.user_id, User())
             user.profile = self.profile(event.user_id)
             weighed = weigh(event, betas, 0, next(self._offsets), NOW_MS)
             if like := self._users.apply(weighed, 0, betas.alpha, NOW_MS):
-                self.batches.append(self.blend.build_training_batch([like], NOW))
-                self.blend.learn(self.batches[-1:])
+                likes.append(like)
+            if len(likes) == batch:
+                likes = self._learn(likes)
             self.profiles[event.user_id] = user.profile
+        if likes:
+            self._learn(likes)
         return self
+
+    def _learn(self, likes):
+        self.batches.append(self.blend.build_training_batch(likes, NOW))
+        self.blend.learn(self.batches[-1:])
+        return []
+
+    def slow_count(self, item_id):
+        """The item's trend at the longest half-life."""
+        statistics = self.blend._statistics.join(self.catalog)
+        (item,) = statistics.items[statistics.items["key"] == key_of(item_id)]
+        return 2 ** (item["popularity"][-1] - statistics.clock / HALF_LIVES[-1])
 
     def do(self, user, kind, *item_ids, rating=None):
         return self.play(Event(user, kind, item_id, rating=rating) for item_id in item_ids)
 
-    def list(self, user, k=10, now=NOW, **filters):
-        recommender = Recommender(self.catalog, self.blend)
-        return recommender.recommend([self.profile(user)], k, Filters(**filters), now).items[0]
+    def list(self, user, k=10, now=NOW, repeats=None, pinned_weights=None, **filters):
+        keys = {"repeats": repeats, "pinned_weights": pinned_weights}
+        spec = ListSpec(k=k, filters=Filters(**filters), **keys)
+        return Recommender(self.catalog, self.blend).lists([self.profile(user)], spec, now).items[0]
 
     def ids(self, user, k=10, **arguments):
         return [place.item_id for place in self.list(user, k, **arguments)]
 
-    def features(self, user, now=NOW):
+    def query(self, user, now=NOW, **keys):
+        allowed, spec = self.catalog.allowed(Filters(), now), ListSpec(**keys)
+        return self.blend._joined(Query(self.catalog, [self.profile(user)], 10, allowed, now, spec))
+
+    def features(self, user, now=NOW, **keys):
         """The user's candidates' ids, and their features."""
-        allowed = self.catalog.allowed(Filters(), now)
-        query = self.blend._joined(Query(self.catalog, [self.profile(user)], 10, allowed, now))
+        query = self.query(user, now, **keys)
         candidates = retrieve(query, SOURCES)
         ids = [self.catalog.ids[row] for row in candidates.rows]
         return ids, compute_features(query, candidates, GROUPS)

@@ -1,7 +1,27 @@
 """What the ranker knows about a candidate. Features are stored by name, so the list may change."""
 
-from palate.recommend.features import embedding, freshness, proximity, text, trend
+from palate.recommend.features import (
+    distant,
+    embedding,
+    factors,
+    freshness,
+    proximity,
+    repeats,
+    text,
+    trend,
+    visit,
+)
 
-GROUPS = (text.GROUP, proximity.GROUP, trend.GROUP, freshness.GROUP, embedding.GROUP)
+GROUPS = (
+    text.GROUP,
+    proximity.GROUP,
+    distant.GROUP,
+    factors.GROUP,
+    trend.GROUP,
+    freshness.GROUP,
+    repeats.GROUP,
+    visit.GROUP,
+    embedding.GROUP,
+)
 
 SIGNALS = tuple(dict.fromkeys(f.signal for group in GROUPS for f in group.features if f.signal))

@@ -25,10 +25,13 @@ class Feature(NamedTuple):
 
 
 class FeatureGroup(NamedTuple, Generic[Q]):
-    """Features that are computed together. `compute` returns (features, candidates), in order."""
+    """Features that are computed together. `compute` returns (features, candidates), in order.
+
+    It may return None if they are all 0.
+    """
 
     features: Sequence[Feature]
-    compute: Callable[[Q, Candidates], NDArray[Any] | Sequence[NDArray[Any]]]
+    compute: Callable[[Q, Candidates], NDArray[Any] | Sequence[NDArray[Any]] | None]
 
 
 class Features:
@@ -47,7 +50,8 @@ def compute_features(
     names = [feature.name for group in groups for feature in group.features]
     values, start = np.empty((len(names), len(candidates.rows)), np.float32), 0
     for features, compute in groups:
-        values[start : start + len(features)] = compute(query, candidates)
+        found = compute(query, candidates)
+        values[start : start + len(features)] = 0 if found is None else found
         start += len(features)
     return Features(names, values)
 

@@ -12,7 +12,7 @@ from palate.recommend.statistics.items import Statistics, audience_of
 
 FEATURES = (
     # A bonus for a hardly read item, larger if it is new, since likes alone would bury it.
-    Feature("obscure", "freshness", weight=1.25, learned=False),
+    Feature("obscure", "freshness", weight=0.7, learned=False),
     Feature("fresh", "freshness"),  # 1 when it appears, and a half after a day
     Feature("young", "freshness"),  # a half after 60 days
 )

@@ -23,6 +23,7 @@ FEATURES = (
     Feature("before_recent", "proximity"),  # or before them
     Feature("near_long", "proximity"),  # either, with the recent items weighted by LONG_DECAY
     Feature("neighbours", "proximity"),  # how many of them have an edge to it
+    Feature("near_last", "proximity"),  # to the last item alone
 )
 # An edge's cosine is typically small. This scales it into the nonlinear range of `log_scale`.
 COSINE_SCALE = 30
@@ -49,8 +50,8 @@ def _proximity(
 ) -> tuple[Float32s, Rows]:
     """The features (FEATURES, candidates), and each candidate's nearest recent row or NO_ROW."""
     items, edges, slots = statistics.items, statistics.edges, statistics.slots
-    values, nearest = np.zeros((6, len(rows)), np.float32), np.full(len(rows), NO_ROW, np.int32)
-    near, link, after, before, near_long, neighbours = values
+    values, nearest = np.zeros((7, len(rows)), np.float32), np.full(len(rows), NO_ROW, np.int32)
+    near, link, after, before, near_long, neighbours, near_last = values
     strongest, scales = np.zeros(len(rows), np.float32), np.empty(len(rows), np.float32)
     by_slot = np.zeros(len(items), np.uint32)  # 1 + the index of its candidate, or 0
     hits = np.empty(EDGES + 1, np.uint32)
@@ -60,7 +61,7 @@ def _proximity(
         prefetch_edges(edges, recent.items[list_])
         for at in indices(spans, list_):
             by_slot[slots[rows[at]]] = at + 1
-            scales[at] = COSINE_SCALE * _scale(items[slots[rows[at]]])
+            scales[at] = COSINE_SCALE * degree_scale(items[slots[rows[at]]])
 
         for position in indices(linked.spans, list_):
             for at in indices(spans, list_):
@@ -72,7 +73,7 @@ def _proximity(
 
         for ago in range(recent.lengths[list_]):
             item = recent.items[list_, ago]
-            slot, scale = item["slot"], _scale(items[item["slot"]])
+            slot, scale = item["slot"], degree_scale(items[item["slot"]])
             short = SHORT_DECAY[ago] * scale
             long = LONG_DECAY[ago] * scale * np.float32(1.0 if item["liked"] else 0.5)
             for hit in range(_edges_to_candidates(edges, slot, by_slot, hits)):
@@ -82,6 +83,7 @@ def _proximity(
                 after[at] += short * np.float32(edge["after"]) * scales[at]
                 before[at] += short * np.float32(edge["before"]) * scales[at]
                 near_long[at] += long * weight
+                near_last[at] += scale * weight * np.float32(ago == 0)
                 neighbours[at] += LONG_DECAY[ago] * LONG_DECAY[ago]
                 nearest[at] = item["row"] if short * weight > strongest[at] else nearest[at]
                 strongest[at] = max(strongest[at], short * weight)
@@ -95,7 +97,7 @@ def _proximity(
 
 
 @kernel_helper
-def _scale(item: np.void) -> np.float32:
+def degree_scale(item: np.void) -> np.float32:
     """One over the root of the item's degree, smoothed by one edge's worth."""
     return np.float32(1) / np.sqrt(np.float32(item["degree"] + UNIT))  # type: ignore[no-any-return]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Float32s, Rows, Spans, indices
-from palate.kernels.compiling import kernel
+from palate.kernels.arrays import Float32s, Records, Rows, Spans, indices
+from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.features.freshness import obscurity
 from palate.recommend.features.similarity import SUMS, compare
@@ -22,6 +22,8 @@ FEATURES = (
     Feature("title_last", "content"),
     # A bonus for a hardly read item that suits the user, since likes alone would bury it.
     Feature("obscure_match", "content", weight=1.25, learned=False),
+    # A bonus that no trend outweighs, for an item very like the one or two that the user has met.
+    Feature("close_match", "content", weight=12.0, learned=False),
     Feature("novelty", "novelty", weight=0.2),  # its share of IDF on terms that none of them has
     Feature("dislike_cosine", learned=False),  # for the rules
 )
@@ -30,6 +32,10 @@ LONG, PROFILE, LAST, DISLIKED = range(SUMS)
 TITLE_DECAY = np.sqrt(SHORT_DECAY * LONG_DECAY)
 # Cosines of related items are small. These scale them into the nonlinear range of `log_scale`.
 COSINE_SCALE, TITLE_SCALE, LAST_TITLE_SCALE = np.array([20, 8, 10], np.float32)
+# A close match has this cosine, or the second if the graph knows nothing of the user's items.
+CLOSE_COSINE, CLOSE_TO_OBSCURE_COSINE = 0.5, 0.25
+# Its bonus starts from this share of that cosine, and is needed in full after this many likes.
+CLOSE_FROM, TRAINED_LIKES = 0.7, 1_000
 
 
 def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
@@ -53,12 +59,16 @@ def _compute(
     items, text_weights, title_weights = _weighted_items(*history)
     texts, norms, unseen = compare(vectors[0], items, text_weights, spans, rows)
     titles = compare(vectors[1], items, title_weights, spans, rows).products
-    values = np.empty((8, len(rows)), np.float32)
-    cosine, cosine_last, cosine_long, title, title_last, obscure_match, novelty, dislike = values
+    values = np.empty((9, len(rows)), np.float32)
+    cosine, cosine_last, cosine_long, title, title_last = values[:5]
+    obscure_match, close_match, novelty, dislike = values[5:]
     for list_ in range(len(spans)):
         to_profile = COSINE_SCALE / norms[list_, PROFILE]
         to_long = COSINE_SCALE / norms[list_, LONG]
         to_disliked = 1 / max(1.0, norms[list_, DISLIKED])  # never scaled up, so dislikes can fade
+        own = history[0].items[list_, : history[0].lengths[list_]]
+        close, bonus = _closeness_and_bonus(statistics, own)
+        to_close = 1 / (close * norms[list_, PROFILE])
         for at in indices(spans, list_):
             cosine[at] = log_scale(texts[at, PROFILE] * to_profile)
             cosine_last[at] = log_scale(texts[at, LAST] * COSINE_SCALE)
@@ -67,9 +77,21 @@ def _compute(
             title_last[at] = log_scale(titles[at, LAST] * LAST_TITLE_SCALE)
             item = statistics.items[statistics.slots[rows[at]]]
             obscure_match[at] = obscurity(item) * min(1.0, 1.5 * cosine[at])
+            closeness = (texts[at, PROFILE] * to_close - CLOSE_FROM) / (1 - CLOSE_FROM)
+            close_match[at] = bonus * min(1.0, max(0.0, closeness))
             novelty[at] = unseen[at] * (history[0].lengths[list_] > 0)
             dislike[at] = texts[at, DISLIKED] * to_disliked
     return values
+
+
+@kernel_helper
+def _closeness_and_bonus(statistics: Statistics, recent: Records) -> tuple[float, float]:
+    """The cosine of a close match to these items, and its share of the bonus, which soon falls."""
+    obscure = 1.0
+    for item in recent:
+        obscure = min(obscure, obscurity(statistics.items[item["slot"]]))
+    bonus = min(1.0, statistics.likes / TRAINED_LIKES) / max(1, len(recent)) ** (3 - 2 * obscure)
+    return CLOSE_COSINE + obscure * (CLOSE_TO_OBSCURE_COSINE - CLOSE_COSINE), bonus
 
 
 @kernel

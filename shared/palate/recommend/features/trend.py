@@ -29,6 +29,7 @@ FEATURES = (
     Feature("audience_gap_last", "trend"),  # and from their last item's
     Feature("age_gap", "trend"),
     Feature("age_gap_last", "trend"),
+    Feature("repeat_rate", "trend"),  # how many of its users go back to it
     *(Feature(f"likes_{half_life:.0f}", "trend") for half_life in HALF_LIVES),  # log counts
 )
 # A single like adds to the `likes_*` features for this many half-lives.
@@ -58,7 +59,7 @@ def _fill(
     items, clock = statistics.items, statistics.clock
     trending, known, audiences, ages, idles = values[8:13]
     audience_gap, audience_gap_last, age_gap, age_gap_last = values[13:17]
-    counts = values[17:]
+    repeat_rates, counts = values[17], values[18:]
     for list_ in range(len(spans)):
         own = recent.items[list_, : recent.lengths[list_]]
         mean_audience, mean_age, mean_idle, liked_share = _means(items, clock, own)
@@ -90,9 +91,16 @@ def _fill(
             audience, age, idle = _audience_age_idle(item, clock)
             trending[at], known[at] = total * (0.5 / len(HALF_LIVES)), 1
             audiences[at], ages[at], idles[at] = audience * 0.7, age * 0.5 - 2, idle * 0.5 - 2
+            repeat_rates[at] = repeat_rate(item)
             audience_gap[at] = abs(audience - mean_audience) * 1.4
             audience_gap_last[at] = abs(audience - last_audience) * 1.4
             age_gap[at], age_gap_last[at] = abs(age - mean_age) * 0.7, abs(age - last_age) * 0.7
+
+
+@kernel_helper
+def repeat_rate(item: np.void) -> float:
+    """The share of the item's users who liked it again, smoothed, on a log scale from 0 to 2."""
+    return float(log_scale(15 * (item["repeats"] + 0.5) / (item["likes"] + 3)))
 
 
 @kernel_helper

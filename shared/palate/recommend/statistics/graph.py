@@ -12,6 +12,8 @@ EDGES = 128
 UNIT = 32
 # An item's edges are halved at this total, so that old habits fade and a weight fits in 16 bits.
 MAX_DEGREE = 64_000
+# They are also halved once in this long, as a slow site would never reach that total.
+FADE_SECONDS = 3 * 365 * 86_400
 # Slot 0 stands for every item without statistics. An item's edges end at the first that names it.
 NO_SLOT = 0
 
@@ -29,10 +31,7 @@ def connect(item: np.void, edges: Records, other: int, after: int, before: int) 
     """
     weight = after + before
     if item["degree"] + weight > MAX_DEGREE:
-        item["degree"] /= 2
-        for edge in edges:
-            edge["after"] //= 2
-            edge["before"] //= 2
+        _halve(item, edges, 1)
     item["degree"] += weight
 
     for edge in edges:
@@ -52,6 +51,33 @@ def connect(item: np.void, edges: Records, other: int, after: int, before: int) 
     else:
         edge["after"] = edge["after"] * (least - weight) // least
         edge["before"] = least - weight - edge["after"]
+
+
+@kernel_helper
+def fade(item: np.void, edges: Records, present: int) -> None:
+    """Halve an item's edges for each period of FADE_SECONDS that has begun since the last call."""
+    period = present // FADE_SECONDS
+    if period > item["period"]:
+        if item["period"]:
+            _halve(item, edges, period - item["period"])
+        item["period"] = period
+
+
+@kernel_helper
+def _halve(item: np.void, edges: Records, times: int) -> None:
+    item["degree"] /= 2**times
+    for edge in edges:
+        edge["after"] >>= times
+        edge["before"] >>= times
+
+
+@kernel_helper
+def weight_between(edges: Records, other: int) -> int:
+    """The weight of the edge to `other` among an item's `edges` (EDGES,), or 0."""
+    for edge in edges:
+        if edge["slot"] == other:
+            return int(edge["after"] + edge["before"])
+    return 0
 
 
 @kernel_helper

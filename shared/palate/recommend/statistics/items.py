@@ -1,7 +1,7 @@
-"""Each item's counts of likes and its edges, in bounded space.
+"""Each item's counts of likes, its edges and its factors, in bounded space.
 
-Items are known by key, so none of this depends on the catalog. Time is counted in likes: it passes
-alike on every worker, in a replay and on a quiet site.
+Items are known by key, so none of this depends on the catalog. Trends fade by a clock that counts
+likes: it passes alike on every worker, in a replay and on a quiet site.
 """
 
 from typing import NamedTuple
@@ -11,15 +11,29 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from palate.kernels import table
-from palate.kernels.arrays import Records, Rows
+from palate.kernels.arrays import Float32s, Records, Rows
 from palate.kernels.compiling import kernel, kernel_helper
+from palate.kernels.simd import aligned
 from palate.kernels.table import Table
 from palate.recommend.catalog import Catalog
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.statistics.graph import EDGE, EDGES, NO_SLOT, UNIT, connect, pack, unpack
-from palate.recommend.statistics.likes import PRECEDING, streak_weight, user_weight
+from palate.recommend.statistics.factors import FACTORS, LATEST_LIKES, learn_factors
+from palate.recommend.statistics.graph import (
+    EDGE,
+    EDGES,
+    NO_SLOT,
+    UNIT,
+    connect,
+    fade,
+    pack,
+    unpack,
+)
+from palate.recommend.statistics.likes import PRECEDING
+from palate.recommend.statistics.weights import NORMS, weigh_like
 
 HALF_LIVES = np.array([4.0, 24.0, 150.0, 1_000.0, 8_000.0, 64_000.0])
+# For each of those, a like that arrives late counts half if it is this many seconds late.
+LATE_HALF_LIVES = 3_600 * np.array([1.0, 4.0, 24.0, 7 * 24.0, 14 * 24.0, 21 * 24.0])
 TOP = 512  # how many of the most liked items are ranked, at each half-life
 NEVER_LIKED = -1e9
 KEPT_WHEN_FULL = 0.75
@@ -34,17 +48,17 @@ ITEM = np.dtype(
         ("popularity", "<f8", (len(HALF_LIVES),)),
         ("first_seen", "<f8"),
         ("last_liked", "<f8"),
-        ("likes", "<f4"),
+        ("likes", "<f4"),  # how many users liked it, each counted by `trust`
         ("neutral", "<f4"),  # weighted count of times it was met, but not liked, before a like
         ("degree", "<f8"),  # the weight of all its edges, dropped ones too
+        ("repeats", "<f4"),  # how many of the users in `likes` liked it again
+        ("period", "<i4"),  # when its edges last faded, or 0
     ]
 )
 TOTALS = np.dtype(
     [
-        ("likes", "<i8"),
+        ("likes", "<i8"),  # users' first likes of items
         ("clock", "<f8"),  # the sum of the likes' trend weights
-        ("last_met", "<i8"),  # the last like's `met`
-        ("streak", "<i8"),  # for how many likes that has risen
         ("slots", "<i8"),  # in use, NO_SLOT among them
     ]
 )
@@ -56,17 +70,23 @@ class Statistics(NamedTuple):
 
     items: Records  # (slots,) of ITEM
     edges: Records  # (slots, EDGES) of EDGE
+    factors: Float32s  # (slots, FACTORS)
     top: Slots  # (half-lives, TOP) slots, most liked first, padded with NO_SLOT
     slots: Rows  # by row, or NO_SLOT
     rows: Rows  # by slot, or NO_ROW
     clock: float
     likes: int
+    usual_strength: float  # of a first like
+    delay: float  # how long after they happen events usually arrive: long, if a log is replayed
 
 
 class StoredStatistics(Struct):
     totals: bytes  # one TOTALS
     items: memoryview  # an ITEM for each slot
     edges: memoryview  # as `pack` gives them
+    norms: bytes  # one NORMS
+    factors: memoryview  # FACTORS for each slot
+    latest: bytes  # the slots of the LATEST_LIKES
 
 
 class ItemStatistics:
@@ -74,11 +94,12 @@ class ItemStatistics:
 
     def __init__(self, max_items: int) -> None:
         self._capacity = 1 + max_items
-        self._totals = np.zeros(1, TOTALS)
+        self._totals, self._norms = np.zeros(1, TOTALS), np.zeros(1, NORMS)
         self._joined_revision = -1
         blank = np.zeros(1, ITEM)
         blank["popularity"] = NEVER_LIKED
-        self._refill(blank, np.zeros(1, EDGE), 0)
+        self._latest: Slots = np.zeros(LATEST_LIKES, np.uint32)
+        self._refill(blank, np.zeros(1, EDGE), np.zeros((1, FACTORS), np.float32), 0)
 
     def __len__(self) -> int:
         return int(self._totals["slots"][0]) - 1
@@ -90,15 +111,17 @@ class ItemStatistics:
     def count(self, likes: Records) -> None:
         """Take in these LIKE records, in order."""
         while True:
-            done = _count(self._totals, self._table, self.items, self.edges, self.top, likes)
+            state = self._totals, self._norms, self._table, self._latest
+            done = _count(state, self.items, self.edges, self.factors, self.top, likes)
             if done == len(likes):
                 return
             likes, end = likes[done:], 1 + len(self)
-            self._refill(self.items[:end], pack(self.edges[:end]), int(KEPT_WHEN_FULL * end))
+            edges, keep = pack(self.edges[:end]), int(KEPT_WHEN_FULL * end)
+            self._refill(self.items[:end], edges, self.factors, keep)
 
     def join(self, catalog: Catalog) -> Statistics:
         """Only new slots are looked up, unless the catalog has changed."""
-        likes, clock, _, _, end = self._totals.item()
+        likes, clock, end = self._totals.item()
         if self._joined_revision != catalog.revision:
             self._slots_by_row: Rows = np.zeros(len(catalog.ids), np.int32)
             self._joined_revision, self._joined_slots = catalog.revision, 1
@@ -109,23 +132,32 @@ class ItemStatistics:
         arrays = (
             self.items[:end],
             self.edges,
+            self.factors,
             self.top,
             self._slots_by_row,
             self._rows_by_slot[:end],
         )
-        return Statistics(*arrays, clock, likes)
+        norms = self._norms[0]
+        return Statistics(*arrays, clock, likes, float(norms["strength"]), float(norms["delay"]))
 
     def dump(self) -> StoredStatistics:
         end = 1 + len(self)
         items, edges = self.items[:end].view(np.uint8), pack(self.edges[:end]).view(np.uint8)
-        return StoredStatistics(self._totals.tobytes(), items.data, edges.data)
+        totals, norms, latest = (
+            part.tobytes() for part in (self._totals, self._norms, self._latest)
+        )
+        factors = self.factors[:end].ravel().view(np.uint8)
+        return StoredStatistics(totals, items.data, edges.data, norms, factors.data, latest)
 
     def load(self, stored: StoredStatistics) -> None:
         self._totals = np.frombuffer(stored.totals, TOTALS).copy()
+        self._norms = np.frombuffer(stored.norms, NORMS).copy()
         items, edges = np.frombuffer(stored.items, ITEM), np.frombuffer(stored.edges, EDGE)
-        self._refill(items, edges.copy(), self._capacity - 1)
+        factors = np.frombuffer(stored.factors, "<f4").reshape(-1, FACTORS)
+        self._latest = np.frombuffer(stored.latest, "<u4")
+        self._refill(items, edges.copy(), factors, self._capacity - 1)
 
-    def _refill(self, items: Records, packed_edges: Records, keep: int) -> None:
+    def _refill(self, items: Records, packed_edges: Records, factors: Float32s, keep: int) -> None:
         """Hold only the `keep` most liked of these items. Zeroed pages cost nothing until used."""
         kept = np.append(NO_SLOT, 1 + np.sort(_highest(items["popularity"][1:, -1], keep)))
         new_slots = np.zeros(len(items), np.uint32)
@@ -133,6 +165,8 @@ class ItemStatistics:
         self.items: Records = np.zeros(self._capacity, ITEM)
         self.edges: Records = np.zeros((self._capacity, EDGES), EDGE)
         self.items[: len(kept)] = items = items.take(kept)
+        self.factors: Float32s = aligned(self._capacity, FACTORS)
+        self.factors[: len(kept)], self._latest = factors[kept], new_slots[self._latest]
         unpack(packed_edges, new_slots, self.edges)
         self._totals["slots"] = len(kept)
 
@@ -167,35 +201,68 @@ def audience_of(item: np.void) -> float:
 
 @kernel
 def _count(
-    totals: Records, slots: Table, items: Records, edges: Records, top: Slots, likes: Records
+    state: tuple[Records, Records, Table, Slots],
+    items: Records,
+    edges: Records,
+    factors: Float32s,
+    top: Slots,
+    likes: Records,
 ) -> int:
     """Count likes until they end or the slots might run out. Returns how many were counted."""
-    total = totals[0]
+    totals, norms, by_key, latest = state
+    total, own_slots = totals[0], np.empty(1 + PRECEDING, np.uint32)
     for position in range(len(likes)):
         if total["slots"] + 1 + PRECEDING > len(items):
             return position
         like = likes[position]
-        total["streak"] = total["streak"] + 1 if like["met"] > total["last_met"] else 1
-        weight = user_weight(like["met"])
-        trend_weight = weight * streak_weight(total["streak"])
-        total["likes"], total["last_met"] = total["likes"] + 1, like["met"]
-        total["clock"] += trend_weight
+        weights = weigh_like(norms, like)
+        # A late like moves the clock less, so that a backfill does not fade the live trends.
+        on_time = 0.5 ** (weights.seconds_late / LATE_HALF_LIVES[1])
+        current = 0.5 ** (weights.seconds_late / LATE_HALF_LIVES[-1])
+        total["clock"] += weights.trend * on_time
+        slots = own_slots[: 1 + min(like["count"], PRECEDING)]  # its item, then those before it
+        for ago in range(len(slots)):
+            key = like["preceding"][ago - 1] if ago else like["key"]
+            slots[ago] = _slot_for(total, by_key, items, key, current * total["clock"])
+            fade(items[slots[ago]], edges[slots[ago]], norms[0]["present"])
 
-        liked = _slot_for(total, slots, items, like["key"])
-        _add_like(items, top, liked, total["clock"], trend_weight)
-        for ago in range(min(like["count"], PRECEDING)):
-            earlier = _slot_for(total, slots, items, like["preceding"][ago])
-            items[earlier]["neutral"] += weight * (ago < like["neutral"])
-            strength = round(weight * UNIT / (ago + 1))
-            room = DEGREE_PER_USER * max(1, audience_of(items[earlier])) - items[earlier]["degree"]
-            if strength and room >= 0:
-                connect(items[earlier], edges[earlier], liked, strength, 0)
-                connect(items[liked], edges[liked], earlier, 0, strength)
+        item = items[slots[0]]
+        if weights.trend > 0:
+            _add_to_trends(
+                items, top, slots[0], total["clock"], weights.trend, weights.seconds_late
+            )
+            share = min(1.0, weights.trend) * on_time
+            item["last_liked"] += share * (total["clock"] - item["last_liked"])
+        item["repeats"] += weights.trust * current * (like["earlier_likes"] == 1)
+        if like["earlier_likes"] == 0:
+            item["likes"] += weights.trust * current
+            learn_factors(factors, items, latest, total["likes"], slots, weights.graph)
+            _join_all(items, edges, slots, like["neutral"], weights.graph)
+            total["likes"] += 1
     return len(likes)
 
 
 @kernel_helper
-def _slot_for(total: np.void, slots: Table, items: Records, key: int) -> int:
+def _join_all(items: Records, edges: Records, slots: Slots, neutral: int, weight: float) -> None:
+    """Join the liked item, and the `neutral` ones just before it, each to those before them."""
+    joined = min(1 + neutral, len(slots))
+    for at in range(1, joined):
+        items[slots[at]]["neutral"] += weight
+    for later in range(joined):
+        for at in range(later + 1, len(slots)):
+            _join(items, edges, slots[at], slots[later], round(weight * UNIT / (at - later)))
+
+
+@kernel_helper
+def _join(items: Records, edges: Records, earlier: int, later: int, weight: int) -> None:
+    """Add to the edges between two slots, both ways."""
+    if weight and items[earlier]["degree"] <= DEGREE_PER_USER * max(1, audience_of(items[earlier])):
+        connect(items[earlier], edges[earlier], later, weight, 0)
+        connect(items[later], edges[later], earlier, 0, weight)
+
+
+@kernel_helper
+def _slot_for(total: np.void, slots: Table, items: Records, key: int, seen_at: float) -> int:
     """The key's slot, which is the next free one if the key is new."""
     at = table.position_of(slots, key)
     if slots[at, 1] == table.ABSENT:
@@ -204,20 +271,21 @@ def _slot_for(total: np.void, slots: Table, items: Records, key: int) -> int:
         slots[at, 0], slots[at, 1] = key, slot
         items[slot] = items[NO_SLOT]
         items[slot]["key"] = key
-        items[slot]["first_seen"] = items[slot]["last_liked"] = total["clock"]
+        items[slot]["first_seen"] = items[slot]["last_liked"] = seen_at
     return int(slots[at, 1])
 
 
 @kernel_helper
-def _add_like(items: Records, top: Slots, slot: int, clock: float, weight: float) -> None:
+def _add_to_trends(
+    items: Records, top: Slots, slot: int, clock: float, weight: float, seconds_late: float
+) -> None:
     """Count one like. Decay never reorders items, so moving this one up keeps `top` exact."""
     item = items[slot]
-    item["likes"] += 1
-    item["last_liked"] += weight * (clock - item["last_liked"])
     for scale in range(len(HALF_LIVES)):
         elapsed, ranked = clock / HALF_LIVES[scale], top[scale]
         decayed = 2.0 ** max(item["popularity"][scale] - elapsed, -60.0)
-        item["popularity"][scale] = popularity = elapsed + np.log2(weight + decayed)
+        added = weight * 0.5 ** (seconds_late / LATE_HALF_LIVES[scale])
+        item["popularity"][scale] = popularity = elapsed + np.log2(added + decayed)
         low, high = 0, TOP
         while low < high:  # binary search, in the order of `_highest`
             middle = (low + high) // 2

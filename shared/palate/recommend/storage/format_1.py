@@ -7,8 +7,10 @@ import numpy as np
 from palate.kernels.arrays import Records
 from palate.recommend.ranker.examples import StoredExamples
 from palate.recommend.ranker.model import StoredRanker
+from palate.recommend.statistics.factors import FACTORS, LATEST_LIKES
 from palate.recommend.statistics.items import ITEM, TOTALS, StoredStatistics
 from palate.recommend.statistics.likes import LIKE
+from palate.recommend.statistics.weights import NORMS
 
 NAMES = """
     cosine cosine_last cosine_long shared_last title title_last novelty
@@ -20,7 +22,7 @@ NAMES = """
 
 _LIKE = np.dtype([("key", "<i8"), ("preceding", "<i8", 10), ("count", "<u4"), ("neutral", "<u4")])
 _EXAMPLE = np.dtype([("features", "<f2", (42, 10)), ("corrections", "<f2", 10)])
-_ITEM = np.dtype("<i8, (6,)<f8, <i8, <i8, <f4, <f4, <f8")  # as ITEM, with a clock of whole numbers
+_ITEM = np.dtype("<i8, (6,)<f8, <i8, <i8, <f4, <f4, <f8")  # the first fields of ITEM
 _TOP_BYTES = 6 * 512 * 4
 _HEAD = np.dtype(
     [
@@ -42,7 +44,7 @@ def read_batch(data: bytes) -> tuple[Records, StoredExamples]:
     if len(data) != middle + example_count * _EXAMPLE.itemsize:
         raise ValueError("it is damaged: its length disagrees with its header")
     old, likes = np.frombuffer(data[12:middle], _LIKE), np.zeros(like_count, LIKE)
-    likes[list(_LIKE.names or ())] = old  # With `met` at 0, each has its full weight, as it had.
+    likes[list(_LIKE.names or ())] = old
     return likes, _examples(np.frombuffer(data[middle:], _EXAMPLE))
 
 
@@ -52,18 +54,33 @@ def read_snapshot(body: memoryview) -> tuple[StoredStatistics, StoredRanker]:
     edges = body[_HEAD.itemsize + items.nbytes + _TOP_BYTES :]
     totals = np.zeros(1, TOTALS)
     totals["likes"] = totals["clock"] = head["likes"]
-    statistics = StoredStatistics(totals.tobytes(), items.astype(ITEM).view(np.uint8).data, edges)
+    widened = np.zeros(len(items), ITEM)
+    widened[list(ITEM.names or ())[: len(_ITEM)]] = items
+    factors, latest = np.zeros(4 * FACTORS * len(items), np.uint8), bytes(4 * LATEST_LIKES)
+    statistics = StoredStatistics(
+        totals.tobytes(),
+        widened.view(np.uint8).data,
+        edges,
+        bytes(NORMS.itemsize),
+        factors.data,
+        latest,
+    )
 
     weights, outputs = head["weights"][:, :-1], head["weights"][:, -1].copy()
     outputs[0] = 1
-    return statistics, StoredRanker(
-        int(head["seen"]),
-        weights.tobytes(),
-        outputs.tobytes(),
-        head["squares"].tobytes(),
-        head["rates"].tobytes(),
-        head["output_squares"].tobytes(),
-        _examples(head["examples"][: head["seen"]]),
+    return (
+        statistics,
+        StoredRanker(
+            min(int(head["seen"]), len(head["examples"])),  # which leaves no gap in a larger buffer
+            weights.tobytes(),
+            outputs.tobytes(),
+            head["squares"].tobytes(),
+            head["rates"].tobytes(),
+            head["output_squares"].tobytes(),
+            _examples(head["examples"][: head["seen"]]),
+            weights.tobytes(),
+            outputs.tobytes(),
+        ),
     )
 
 
