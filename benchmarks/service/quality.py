@@ -8,8 +8,8 @@ from confluent_kafka import Consumer
 from benchmarks import workload
 from benchmarks.service.rig import Rig, Servers
 from palate.recommend.evaluation.evaluate import evaluate
-from palate.recommend.evaluation.log import select_targets
 from palate.recommend.evaluation.metrics import gains
+from palate.recommend.evaluation.targets import Targets, sample
 from palate.records import Event, Item, Recommendations
 from palate_service.settings.schema import Settings
 
@@ -34,18 +34,18 @@ def of_evaluator(name: str) -> float:
 def of_service(servers: Servers, name: str, workers: int) -> float:
     """Before each target, its user is sent a `refresh`, and the list that answers it is scored."""
     items, events = read_log(name)
-    targets = select_targets(items, events, Settings().betas)
+    targets = sample(Targets(items, events, Settings().betas).required())
     with servers.rig() as rig:
         rig.send("items", items)
         for _ in range(workers):
             rig.deployment.start_worker()
         rig.deployment.settle()
         consumer, sent, lists = rig.consumer_at_the_end(), 0, []
-        for target in targets:
+        for number, target in enumerate(targets, 1):
             for start in range(sent, target.position, BURST):
                 _answers(rig, consumer, events[start : min(start + BURST, target.position)], start)
             sent = target.position
-            [found] = _answers(rig, consumer, [Event(target.user_id, "refresh")], -sent)
+            [found] = _answers(rig, consumer, [Event(target.user_id, "refresh")], -number)
             lists.append([place.item_id for place in found.items])
         consumer.close()
     return float(gains(targets, lists).mean())

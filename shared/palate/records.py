@@ -157,9 +157,9 @@ class Event(Record):
 
 
 class Because(Record):
-    """What contributed most to a recommendation: a met item, a trend, or being new."""
+    """What contributed most to a recommendation: a met item, a trend, being new, or a habit."""
 
-    kind: Literal["content", "proximity", "trend", "new"]
+    kind: Literal["content", "proximity", "trend", "new", "repeat"]
     item_id: str | None = None
 
 

@@ -41,12 +41,14 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
 def stop_words(settings: Settings) -> frozenset[str] | None:
     """The words of the file that the setting names, if it names one."""
     choice = settings.content.stop_words
-    if choice in ("english", "none"):
+    if choice in ("auto", "english", "none"):
         return None
     try:
         return frozenset(re.findall(r"[^\s,;]+", Path(choice).read_text("utf-8-sig").lower()))
     except (OSError, UnicodeDecodeError) as error:
-        raise UserError(f"stop_words must be english, none or a UTF-8 file: {error}") from None
+        raise UserError(
+            f"stop_words must be auto, english, none or a UTF-8 file: {error}"
+        ) from None
 
 
 def _from_file() -> Iterator[Given]:

@@ -119,6 +119,21 @@ def convert(_: Any, vector: Any, number_type: Any) -> Any:
     return Vector(number_type.dtype, vector.width)(vector, number_type), build
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def sum_of(_: Any, vector: Any) -> Any:
+    """The sum of a float vector's lanes, added half to half, so alike on every processor."""
+
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        value, width = arguments[0], vector.width
+        while width := width // 2:
+            lanes = ir.VectorType(cgutils.int32_t, width)
+            halves = (lanes(list(range(start, start + width))) for start in (0, width))
+            value = builder.fadd(*[builder.shuffle_vector(value, value, half) for half in halves])
+        return builder.extract_element(value, cgutils.int32_t(0))
+
+    return vector.dtype(vector), build
+
+
 def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)

@@ -61,16 +61,14 @@ class Catalog:
     """
 
     def __init__(self, options: ContentOptions, stop_words: frozenset[str] | None = None) -> None:
-        if stop_words is None and options.stop_words not in BUILT_IN:
+        if stop_words is None and options.stop_words not in ("auto", *BUILT_IN):
             raise ValueError(
-                f"stop_words is {options.stop_words!r}: use `english` or `none`, "
+                f"stop_words is {options.stop_words!r}: use `auto`, `english` or `none`, "
                 "or read that file and pass its words"
             )
         self.options = options
-        self.corpus = Corpus(
-            options, BUILT_IN[options.stop_words] if stop_words is None else stop_words
-        )
-        self.titles = Corpus(ContentOptions(), stop_words=())
+        words = BUILT_IN.get(options.stop_words) if stop_words is None else stop_words
+        self.corpus, self.titles = Corpus(options, words), Corpus(ContentOptions(), words)
         self.ids: list[str] = []
         self.encoded_ids = Ragged(np.dtype(np.uint8))
         self.keys: NDArray[np.int64] = np.zeros(0, np.int64)

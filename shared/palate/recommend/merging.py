@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from palate.recommend import impressions
 from palate.recommend.events import History, Merge
-from palate.recommend.profile import MET, Profile
+from palate.recommend.profile import MAX_COUNT, MET, Profile
 
 # A part of a history holds at most this much, which keeps it far below Kafka's limit on a record.
 PART_ITEMS, PART_MERGES = 2000, 100
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def combined(first: Profile, second: Profile, second_wins_ties: bool = True) -> Profile:
-    """Weights and visits add, and the later opinion of an item wins.
+    """Weights and counts add, and the later opinion of an item wins.
 
     >>> liked, disliked = Profile().updated(7, 1, 1.0, True), Profile().updated(7, 1, -3.0, False)
     >>> combined(liked, disliked).met[["key", "weight", "opinion"]].tolist()
@@ -37,7 +37,9 @@ def combined(first: Profile, second: Profile, second_wins_ties: bool = True) -> 
     earlier, later = np.where(is_before(met["time"][a], met["time"][b]), [a, b], [b, a])
     met["weight"][later] += met["weight"][earlier]
     met["types"][later] |= met["types"][earlier]
-    met["visits"][later] += np.minimum(met["visits"][earlier], 255 - met["visits"][later])
+    met["strength"][later] = np.maximum(met["strength"][earlier], met["strength"][later])
+    for counts in (met["visits"], met["likes"]):
+        counts[later] += np.minimum(counts[earlier], MAX_COUNT - counts[later])
     shown = impressions.combined(first.shown, second.shown)
     return Profile(met[order[~np.isin(order, earlier)]].tobytes(), empty.types, shown=shown)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from palate.recommend.query import Query
 
-REASON_KINDS = ("content", "proximity", "trend", "new")
+REASON_KINDS = ("content", "proximity", "trend", "new", "repeat")
 NO_ROW = NO_REASON = -1
 # Lists are cheapest in batches of this many. The exact search gives each a byte of a cache line.
 BATCH_SIZE = 64

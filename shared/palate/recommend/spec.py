@@ -19,6 +19,7 @@ Count = Annotated[int, Meta(ge=1, le=MAX_K)]
 Ids = Annotated[tuple[Id, ...], Meta(max_length=MAX_IDS)]
 Offset = Annotated[int, Meta(ge=0, le=MAX_K, description="Places to skip")]
 Param = str | Integer | float | bool | list[str | float]
+Repeats = Literal["exclude", "allow", "only"]
 SourceName = Literal["personal", "similar", "related", "popular", "new"]
 
 
@@ -52,7 +53,7 @@ class PlainKeys(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
         Meta(description="How far back `related` and `popular` count"),
     ] = None
     repeats: Annotated[
-        Literal["exclude", "allow", "only"] | None,
+        Repeats | None,
         Meta(description="Whether met items are listed; `exclude` by default"),
     ] = None
     exclude_after: Annotated[

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Ragged, Rows, allocate, grown
+from palate.kernels.arrays import Flags, Ragged, Rows, allocate, grown
 from palate.kernels.compiling import kernel
 from palate.kernels.table import Table, look_up_all, new_table, put_all, remove_all, with_room
 from palate.text.terms import FoundTerms
@@ -17,6 +17,7 @@ class Vocabulary:
     def __init__(self) -> None:
         self.names: list[str] = []
         self.frequencies: Integers = np.zeros(0, np.int64)
+        self.has_letter: Flags = np.zeros(0, np.bool_)  # unlike a year or any other number
         self.words = 0  # in all the texts, with repeats
         self._keys: Integers = np.zeros(0, np.int64)
         self._counts: Integers = np.zeros(0, np.int64)
@@ -50,6 +51,8 @@ class Vocabulary:
         self.frequencies = grown(self.frequencies, size)
         self._keys, self._counts = grown(self._keys, size), grown(self._counts, size)
         self._keys[numbers] = keys
+        self.has_letter = grown(self.has_letter, size)
+        self.has_letter[numbers] = [any(map(str.isalpha, name)) for name in names]
         self._table = with_room(self._table, size)
         put_all(self._table, keys, numbers)
         return numbers

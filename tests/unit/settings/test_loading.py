@@ -27,7 +27,7 @@ def test_the_defaults_are_the_contracts():
         "alpha": 0.8,
         "top_k": 10,
         "ranking": "blend",
-        "stop_words": "english",
+        "stop_words": "auto",
         "idf": "smooth",
         "ngrams": 1,
         "tagger": "bayes",
