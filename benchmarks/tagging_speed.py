@@ -6,6 +6,7 @@ Times are CPU time, tokenising included. Palate gives whole tags, with scores an
 scikit-learn gives labels alone. Palate keeps a feature's scores until the next label, so it is
 timed twice. Cold is straight after a label: it includes counting that label, and nothing is left
 of any earlier message. Warm is the same messages again. No message is among the examples.
+For scikit-learn, raw e-mails go through the standard library's faster parser, `compat32`.
 """
 
 import time
@@ -15,11 +16,12 @@ from itertools import islice
 from typing import TypeVar
 
 from benchmarks.tables import print_head, print_row
-from benchmarks.tagging_quality import SETS, columns, labels, multinomial_nb
+from benchmarks.tagging_attacks import as_mail, parsed_by_standard_library
+from benchmarks.tagging_quality import SETS, columns, labels, multinomial_nb, taught
 from benchmarks.workload import items
 from palate.classify.evaluation import evaluate
 from palate.classify.tagger import Tagger
-from palate.records import Label, Message
+from palate.records import Format, Label, Message
 
 T = TypeVar("T")
 LEAST_ROUNDS, SECONDS_A_CASE = 9, 2
@@ -46,18 +48,14 @@ def _train(tagger: Tagger) -> None:
         tagger.train_step()
 
 
-def _taught(examples: Sequence[Label]) -> Tagger:
-    tagger = Tagger()
-    _learn(tagger, examples)
-    _train(tagger)
-    return tagger
-
-
-def _tagging(name: str, train: list[Label], texts: list[str], batch: int) -> None:
-    tagger, rival = _taught(train), multinomial_nb().fit(*columns(train))
-    messages = [Message(str(number), text) for number, text in enumerate(texts)]
+def _tagging(
+    name: str, train: list[Label], texts: list[str], batch: int, format: Format = "text"
+) -> None:
+    tagger, rival = taught(train), multinomial_nb().fit(*columns(train))
+    messages = [Message(str(number), text, format=format) for number, text in enumerate(texts)]
     ours = partial(_in_batches, tagger.tag, messages, batch)
-    theirs = partial(_in_batches, rival.predict, texts, batch)
+    parse = parsed_by_standard_library if format == "email" else str
+    theirs = partial(_in_batches, lambda own: rival.predict(list(map(parse, own))), texts, batch)
     rounds: list[tuple[float, float, float]] = []
     deadline = time.process_time() + SECONDS_A_CASE
     while len(rounds) < LEAST_ROUNDS or time.process_time() < deadline:
@@ -87,7 +85,7 @@ def _learning(name: str) -> None:
     train, test = labels(name, "train"), labels(name, "test")
     works: list[Callable[[], object]] = [
         lambda: multinomial_nb().fit(*columns(train)),
-        lambda: _taught(train),
+        lambda: taught(train),
         lambda: evaluate(train, test),
     ]
     other, ours, evaluating = (min(_seconds(work) for _ in range(3)) for work in works)
@@ -121,6 +119,11 @@ def main() -> None:
     print_head("Microseconds a message.", *heads)
     for case in _cases():
         _tagging(*case)
+    train, mails = labels("enron", "train"), columns(labels("enron", "test"))[0]
+    bodies = [" ".join(mails[n::100])[:7200] for n in range(100)]  # base64 makes them 10 KB
+    for kind, html in ("text", False), ("HTML", True):
+        raws = [as_mail(body, html) for body in bodies]
+        _tagging(f"Raw 10 KB e-mails, {kind}", train, raws, 100, "email")
     heads = "Set", "scikit-learn", "Palate, calibrated", "`evaluate`, seconds"
     print_head("Labels learned a second.", *heads)
     for name in SETS:

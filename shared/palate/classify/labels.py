@@ -1,6 +1,7 @@
 """The names of labels."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from palate.records import Label
@@ -16,6 +17,13 @@ def names_of(label: Label) -> Names:
     if not label.labels:
         return (label.label,) if label.label else ()
     return tuple(sorted({label.label, *label.labels} - {""}))
+
+
+def tally(counts: Counter[str], names: Names, copies: int) -> None:
+    """Add to each name's count, or subtract. A name goes when its count is zero."""
+    for name in names:
+        if count := counts.pop(name, 0) + copies:
+            counts[name] = count
 
 
 def similar_label(name: str, known: Iterable[str]) -> str | None:

@@ -35,7 +35,7 @@ class TaggerOptions(Struct, frozen=True, kw_only=True):
         int, Meta(ge=2, le=10_000_000, description="A longer message is read at its two ends")
     ] = 100_000
 
-    def threshold(self, model: str, label: str) -> float:
-        """The confidence from which this model is sure of this label."""
+    def threshold(self, model: str, label: str) -> float | None:
+        """The label's entry in `sure_confidence_by_label`, if it has one."""
         by_label = self.sure_confidence_by_label
-        return by_label.get(f"{model}:{label}", by_label.get(label, self.sure_confidence))
+        return by_label.get(f"{model}:{label}", by_label.get(label))

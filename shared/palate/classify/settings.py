@@ -1,11 +1,13 @@
 """The settings of one model, which may change while it runs."""
 
+import math
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from palate.classify.options import Confidence
 from palate.records import ModelName
+from palate.times import DAY_SECONDS
 from palate.where.syntax import parse
 
 LabelName = Annotated[str, Meta(min_length=1, max_length=256)]
@@ -43,3 +45,14 @@ class ModelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     rules: Annotated[
         tuple[Rule, ...], Meta(max_length=100, description="The first that holds gives the label")
     ] = ()
+
+    def cutoff(self, now: float) -> float:
+        """The time before which labels have expired.
+
+        It moves in steps of at most an hour, so that workers agree and seldom need to calibrate.
+        """
+        if self.max_age_days is None:
+            return -math.inf
+        age = self.max_age_days * DAY_SECONDS
+        step = max(1, min(3600, age // 100))
+        return now // step * step - age

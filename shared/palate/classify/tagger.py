@@ -1,5 +1,6 @@
 """All the named models. Once calibrated, they depend only on the current label records."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -35,14 +36,25 @@ class Tagger:
         self._models: dict[str, Model] = {}
         self._settings: dict[str, ModelSettings] = {}
         self._now = 0.0
+        self._cutoffs: dict[str, float] = {}  # the time before which a model's labels have expired
+        self._taught: set[str] = set()  # the models that have ever been sent a label
+        self._lacks_labels = False  # whether some that were dropped would count now
 
     def configure(self, name: str, settings: ModelSettings | None) -> None:
         """Set a model's settings, or with None, put back the defaults. See `needs_reload`."""
-        self._settings.pop(name, None)
+        old, new = self._settings.pop(name, _DEFAULTS), settings or _DEFAULTS
         if settings:
             self._settings[name] = settings
-        if model := self._models.get(name):
-            model.configure(settings or _DEFAULTS)
+        keeps_longer = (new.max_age_days or math.inf) > (old.max_age_days or math.inf)
+        if name in self._taught and (keeps_longer or new.multi_label != old.multi_label):
+            self._lacks_labels = True
+        if name in self._models and not self._models[name].examples:
+            self._models.pop(name).set_base(None)  # it only followed its base
+        if name in self._models or new.base:
+            self._model(name).set_thresholds(new.thresholds)
+        self._cutoffs.pop(name, None)
+        self.expire(self._now)
+        self._link_models()
 
     def settings(self) -> dict[str, ModelSettings]:
         return dict(sorted(self._settings.items()))
@@ -53,14 +65,25 @@ class Tagger:
             raise InvalidRecord(reason)
         if settings.base == name:
             raise InvalidRecord(f"the model {name!r} cannot be its own `base`")
-        bases = {other: own.base for other, own in (self._settings | {name: settings}).items()}
-        for model, base in bases.items():
-            if base and bases.get(base) and name in (model, base):
-                raise InvalidRecord(f"{base!r} cannot both have a `base` and be that of {model!r}")
+        after = self._settings | {name: settings}
+        for model, own in after.items():
+            if own.base and name in (model, own.base):
+                base = after.get(own.base, _DEFAULTS)
+                if base.base:
+                    raise InvalidRecord(f"{own.base!r} cannot both have a `base` and be one")
+                if base.multi_label and not own.multi_label:
+                    raise InvalidRecord(f"{model!r} needs `multi_label`, as its `base` has it")
 
     def expire(self, now: float) -> None:
         """Set the time, in epoch seconds, from which `max_age_days` counts back."""
-        self._now = now
+        self._now = max(now, self._now)
+        for name, settings in self._settings.items():
+            cutoff = settings.cutoff(self._now)
+            if cutoff > self._cutoffs.get(name, -math.inf):
+                self._cutoffs[name] = cutoff
+                if model := self._models.get(name):
+                    model.examples.expire(cutoff)
+                    self._tidy(name)
 
     def refusals(self, labels: Sequence[Label], allow_similar: bool = False) -> dict[int, str]:
         """The positions of the labels that should not be sent, with reasons. It changes nothing.
@@ -68,7 +91,7 @@ class Tagger:
         They are those that `apply` would refuse, and new names that are much like known ones.
         """
         refused: dict[int, str] = {}
-        known = {name: set(model.examples.by_label) for name, model in self._models.items()}
+        known = {name: set(model.examples.labels) for name, model in self._models.items()}
         for position, label in enumerate(labels):
             names, own = names_of(label), known.get(label.model, set())
             reason = self._no_room_for(label.model, known)
@@ -92,8 +115,8 @@ class Tagger:
                 self._unlearn(name, key)
             elif reason := self._learn(name, key, label):
                 refused[offset] = reason
-        for name in touched & self._models.keys():
-            self._models[name].examples.enforce_budget()
+        for name in touched:
+            self._tidy(name)
         return refused
 
     def tag(self, messages: Sequence[Message]) -> list[Tag]:
@@ -112,12 +135,15 @@ class Tagger:
 
     @property
     def needs_reload(self) -> bool:
-        """Whether unlearning has made room for old labels that a model had evicted.
+        """Whether unlearning has made room for old labels that a model had evicted, or new
+        settings need labels that the old ones dropped.
 
-        Give a new Tagger each key's last record only. Replaying superseded records too would
-        exhaust its reserve in the same way.
+        Give a new Tagger the settings and the time, and then each key's last record only.
+        Replaying superseded records too would exhaust its reserve in the same way.
         """
-        return any(model.examples.needs_reload for model in self._models.values())
+        return self._lacks_labels or any(
+            model.examples.needs_reload for model in self._models.values()
+        )
 
     @property
     def trained(self) -> bool:
@@ -144,24 +170,54 @@ class Tagger:
         """Learn the label, or say why not."""
         if reason := self._no_room_for(name, self._models):
             return reason
+        self._taught.add(name)
+        if label.timestamp is not None and label.timestamp < self._cutoffs.get(name, -math.inf):
+            self._unlearn(name, key)
+            return None
         model, names = self._models.get(name), names_of(label)
-        labels = model.examples.labels_after(key, names[0]) if model and names else len(names)
+        if label.label and len(names) > 1 and not self._is_multi_label(name):
+            names = (label.label,)  # `labels` may be an old record's field of its own
+        labels = model.examples.labels_after(key, names) if model else len(names)
         if reason := self._misfit(name, names, labels):
             return reason
-        if model is None:
-            model = self._models[name] = Model(name, self._options)
-            model.configure(self._settings.get(name, _DEFAULTS))
-        model.put(key, label)
+        (model or self._model(name)).put(key, names, label)
         return None
+
+    def _model(self, name: str) -> Model:
+        """The model, made if there is none."""
+        if name not in self._models:
+            settings = self._settings.get(name, _DEFAULTS)
+            self._models[name] = Model(name, self._options, settings.multi_label)
+            self._models[name].set_thresholds(settings.thresholds)
+            self._link_models()
+        return self._models[name]
+
+    def _link_models(self) -> None:
+        for name, model in self._models.items():
+            base = self._models.get(self._settings.get(name, _DEFAULTS).base or "")
+            fits = base and base is not model and model.multi_label >= base.multi_label
+            model.set_base(base if fits else None)
+
+    def _tidy(self, name: str) -> None:
+        """Apply the model's budget, or drop the model if it has nothing to learn from."""
+        if model := self._models.get(name):
+            if model.examples or self._settings.get(name, _DEFAULTS).base:
+                model.examples.enforce_budget()
+            else:
+                self._models.pop(name).set_base(None)
+                self._link_models()
 
     def _no_room_for(self, name: str, models: Collection[str]) -> str | None:
         if name in models or len(models) < self._options.max_models:
             return None
         return f"no room for the model {name!r}: max_models is {self._options.max_models}"
 
+    def _is_multi_label(self, name: str) -> bool:
+        return (self._models.get(name) or self._settings.get(name, _DEFAULTS)).multi_label
+
     def _misfit(self, model: str, names: Names, labels_after: int) -> str | None:
         """Why the model cannot take an example with these labels."""
-        if len(names) != 1:
+        if len(names) != 1 and not self._is_multi_label(model):
             return f"the model {model!r} takes one label for a message: set its `multi_label`"
         if labels_after > self._options.max_labels:
             return (
@@ -173,8 +229,8 @@ class Tagger:
     def _unlearn(self, name: str, key: str) -> None:
         if model := self._models.get(name):
             model.examples.remove(key)
-            if not model.examples.by_label:
-                del self._models[name]
+            if not model.examples:
+                self._tidy(name)
 
     def _tag(self, name: str, messages: Sequence[Message]) -> list[Tag]:
         messages = [x if x.format == "text" else _as_text(x) for x in messages]

@@ -1,10 +1,8 @@
-import json
-
 import pytest
 
+from benchmarks.tagging_quality import labels
 from palate.classify.options import TaggerOptions
 from palate.classify.tagger import Tagger
-from palate.records import Label
 
 
 @pytest.fixture(scope="session")
@@ -24,9 +22,4 @@ def taught():
 @pytest.fixture(scope="session")
 def public(data):
     """Reads the training part of a public set."""
-
-    def read(name):
-        lines = (data / "text" / name / "train.jsonl").read_bytes().splitlines()
-        return [Label(n, row["label"], row["text"]) for n, row in enumerate(map(json.loads, lines))]
-
-    return read
+    return lambda name: labels(name, "train")

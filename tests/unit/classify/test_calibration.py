@@ -24,7 +24,7 @@ def test_fitting_recovers_the_weights_and_biases_that_made_the_labels():
     random = np.random.default_rng(0)
     scores = random.normal(size=(20_000, len(DEFAULT_WEIGHTS), 3))
     weights, biases = np.linspace(0.1, 1, len(DEFAULT_WEIGHTS)), np.array([1.0, 0, -1])
-    fitted = finish(fit_weights(scores, draw(random, weights @ scores + biases)))
+    fitted = finish(fit_weights(scores, draw(random, weights @ scores + biases), np.ones(20_000)))
     assert np.allclose(fitted[0], weights, atol=0.06)
     assert np.allclose(fitted[1], biases, atol=0.06)
 
@@ -32,7 +32,8 @@ def test_fitting_recovers_the_weights_and_biases_that_made_the_labels():
 def test_no_kind_of_feature_is_turned_against_its_labels():
     random = np.random.default_rng(0)
     scores = random.normal(size=(2000, len(DEFAULT_WEIGHTS), 2))
-    weights, _ = finish(fit_weights(scores, draw(random, scores[:, 1] - scores[:, 0])))
+    truth = draw(random, scores[:, 1] - scores[:, 0])
+    weights = finish(fit_weights(scores, truth, np.ones(2000))).weights
     assert weights[0] == pytest.approx(MIN_WEIGHTS[0])
 
 
@@ -57,5 +58,5 @@ def test_few_or_noisy_labels_never_give_a_confidence_of_99_percent(examples, noi
     random = np.random.default_rng(0)
     logits = random.normal(0, 30, (examples, 2))
     right = logits.argmax(axis=1) ^ (random.random(examples) < noise)
-    _, probabilities = likeliest(logits, finish(fit_curve(logits, right)))
+    _, probabilities = likeliest(logits, finish(fit_curve(logits, right, np.ones(examples))))
     assert 0.9 < probabilities.max() < 0.99

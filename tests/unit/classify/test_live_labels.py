@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palate.classify.model.examples import ExampleStore, cost
+from palate.classify.model.examples import ExampleStore, StoredExample, cost
 from palate.classify.options import TaggerOptions
 from palate.classify.tagger import Tagger
 from palate.records import Label, Message
@@ -75,7 +75,7 @@ def test_each_label_counts_its_newest_examples_within_a_fair_share(changes, budg
         store.remove(str(key))
         if label != " ":
             live[str(key)] = label, "x" * length
-            store.put(str(key), *live[str(key)])
+            store.put(str(key), StoredExample((label,), "x" * length, timestamp=key))
         store.enforce_budget()
     if store.needs_reload:
         return
@@ -86,7 +86,7 @@ def test_each_label_counts_its_newest_examples_within_a_fair_share(changes, budg
     for key, (label, text) in reversed(live.items()):
         expected |= {key} if newer[label] <= share else set()
         newer[label] += cost(text)
-    assert {key for examples in store.by_label.values() for key in examples.active} == expected
+    assert {str(example.timestamp) for example in store.active()} == expected
 
 
 def test_unlearning_and_replaying_leave_the_tags_exactly_as_they_were(taught, public):

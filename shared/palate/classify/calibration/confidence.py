@@ -38,18 +38,18 @@ def likeliest(logits: Floats, curve: Curve) -> tuple[Integers, Floats]:
     return top_labels, _probabilities(logits, top_labels, curve)
 
 
-def fit_curve(logits: Floats, truth: Integers) -> Generator[None, None, Curve]:
+def fit_curve(logits: Floats, truth: Integers, importance: Floats) -> Generator[None, None, Curve]:
     """The curve that best predicts which held-out answers are right, by a grid search in steps."""
     top_labels = _top_labels(logits, 2)
     is_right = top_labels[:, 0] == truth
     by_confidence = np.argsort(-_probabilities(logits, top_labels, Curve())[:, 0], kind="stable")
-    smoothing = _smoothing(is_right[by_confidence], logits.shape[1])
+    smoothing = _smoothing(is_right[by_confidence], importance[by_confidence], logits.shape[1])
     losses = {}
     for compression in COMPRESSIONS:
         for sharpness in SHARPNESSES.tolist():
             curve = Curve(sharpness, compression, smoothing)
             confidences = _probabilities(logits, top_labels, curve)[:, 0]
-            log_loss = -np.log(np.where(is_right, confidences, 1 - confidences) + 1e-6).sum()
+            log_loss = -importance @ np.log(np.where(is_right, confidences, 1 - confidences) + 1e-6)
             # With few examples, the penalty keeps sharpness near 1 and compression near 0.2.
             penalty = 10 * math.log(sharpness) ** 2 + math.log(compression / 0.2) ** 2 / 2
             losses[curve] = log_loss + penalty
@@ -58,13 +58,13 @@ def fit_curve(logits: Floats, truth: Integers) -> Generator[None, None, Curve]:
     return best._replace(compression=EXTRA_COMPRESSION * best.compression)
 
 
-def _smoothing(is_right: NDArray[np.bool_], labels: int) -> float:
+def _smoothing(is_right: NDArray[np.bool_], importance: Floats, labels: int) -> float:
     """Enough that no confidence exceeds the accuracy of the most confident held-out answers.
 
     `is_right` is in falling order of confidence. The prior is one mistake in four answers.
     """
-    mistakes = np.cumsum([1, *~is_right])
-    lowest_error_rate = (mistakes / (np.arange(len(mistakes)) + 4)).min()
+    mistakes = np.append(1, ~is_right * importance).cumsum()
+    lowest_error_rate = (mistakes / np.append(4, importance).cumsum()).min()
     return float(lowest_error_rate * labels / (labels - 1))
 
 

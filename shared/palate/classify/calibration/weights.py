@@ -1,6 +1,7 @@
 """Fits a weight for each kind of feature, and a bias for each label, by logistic regression."""
 
 from collections.abc import Generator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,19 +20,25 @@ WEIGHT_PENALTIES, BIAS_PENALTY = 0.08 / DEFAULT_WEIGHTS**2, 2.0
 MAX_STEPS, ITERATIONS_PER_STEP = 10, 10
 
 
+class Fit(NamedTuple):
+    weights: Floats
+    biases: Floats
+    loss: float
+
+
 def fit_weights(
-    scores: Floats, truth: NDArray[np.int64]
-) -> Generator[None, None, tuple[Floats, Floats]]:
+    scores: Floats, truth: NDArray[np.int64], importance: Floats
+) -> Generator[None, None, Fit]:
     """The weights and biases with the least penalised log loss, found in short steps.
 
-    `scores` has the shape (examples, weights, labels), and `truth` is each example's label.
-    The logits are `weights @ scores + biases`.
+    `scores` has the shape (examples, weights, labels). `truth` is each example's label, and
+    `importance` multiplies its loss. The logits are `weights @ scores + biases`.
     """
     examples, weights, labels = scores.shape
     # Subtracting the right label's scores changes no probability, and simplifies the gradient.
     margins = scores - scores[np.arange(examples), :, truth][:, :, None]
     inputs = margins.transpose(1, 0, 2).reshape(weights, examples * labels)
-    frequencies = np.bincount(truth, minlength=labels)
+    frequencies = np.bincount(truth, importance, minlength=labels)
     # A point is the weights and then the biases.
     default = np.append(DEFAULT_WEIGHTS, np.zeros(labels))
     lowest = np.append(MIN_WEIGHTS, np.full(labels, -np.inf))
@@ -44,8 +51,9 @@ def fit_weights(
     def loss_and_gradient(scaled: Floats, scales: Floats) -> tuple[float, Floats]:
         point = scaled / scales
         log_p, penalty_gradient = log_probabilities(point), penalties * (point - default)
-        loss = penalty_gradient @ (point - default) / 2 - log_p[np.arange(examples), truth].sum()
-        p = np.exp(log_p)
+        log_loss = -importance @ log_p[np.arange(examples), truth]
+        loss = log_loss + penalty_gradient @ (point - default) / 2
+        p = np.exp(log_p) * importance[:, None]
         gradient = np.append(inputs @ p.ravel(), p.sum(axis=0) - frequencies) + penalty_gradient
         return loss, gradient / scales
 
@@ -54,7 +62,8 @@ def fit_weights(
         yield
         # L-BFGS needs far fewer iterations if the loss curves about equally along every axis.
         p = np.exp(log_probabilities(point))
-        curvatures = np.einsum("wi,wi,i->w", inputs, inputs, p.ravel()), (p * (1 - p)).sum(axis=0)
+        of_weights = np.einsum("wi,wi,i->w", inputs, inputs, (p * importance[:, None]).ravel())
+        curvatures = of_weights, importance @ (p * (1 - p))
         scales = np.sqrt(np.concatenate(curvatures) + penalties)
         result = minimize(
             loss_and_gradient,
@@ -68,4 +77,4 @@ def fit_weights(
         point = result.x / scales
         if result.success:
             break
-    return point[:weights], point[weights:]
+    return Fit(point[:weights], point[weights:], result.fun)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _DELETED = re.compile(r"[^a-z0-9' ]+")
 class Classic:
     def __init__(self) -> None:
         self.labels: list[str] = []
+        self.thresholds: dict[str, float] = {}
         self._sizes: Counter[str] = Counter()
         self._counts: defaultdict[str, dict[str, int]] = defaultdict(dict)  # by word and label
 
@@ -31,7 +32,7 @@ class Classic:
         return " ".join([word for word in words if word not in BUILT_IN["english"]])
 
     def learn(self, examples: Sequence[Example]) -> None:
-        for label, document, copies in examples:
+        for (label,), document, copies in examples:
             self._sizes[label] += copies
             for word in set(document.split()):
                 by_label = self._counts[word]
@@ -60,7 +61,7 @@ class Classic:
         ]
         return Predictions(top_labels, probabilities, np.array(list(map(bool, known))), evidence)
 
-    def calibrate(self) -> Iterator[None]:
+    def calibrate(self, true_sizes: Mapping[str, int]) -> Iterator[None]:
         return iter(())
 
     def _evidence(self, words: dict[str, int], best: str, second: str) -> list[str]:

@@ -27,6 +27,15 @@ class Counts:
         """Each key's index into `features`, or UNKNOWN. `add` may renumber the features."""
         return np.maximum(look_up_all(self._ids, keys), UNKNOWN)
 
+    def dense(self, ids: NDArray[np.int32]) -> NDArray[np.float32]:
+        """These features' counts, of shape (ids, labels)."""
+        features = self.features.take(ids)
+        sizes = features["size"].astype(np.int64)
+        entries = self.entries.take(_ranges(features["start"], sizes))
+        matrix = np.zeros((len(ids), self.totals.shape[1]), np.float32)
+        matrix[np.arange(len(ids)).repeat(sizes), entries["label"]] = entries["count"]
+        return matrix
+
     def add(self, keys: Keys, labels: NDArray[np.int64], amounts: NDArray[np.int64]) -> None:
         """Add an amount, or take back one that was added, for each key and label."""
         ids = self._ensure_ids(keys)
@@ -75,10 +84,15 @@ class Counts:
         features = self.features[: self._used_features]
         capacities = np.where(features["size"], features["capacity"], 0).astype(np.int64)
         starts, used = capacities.cumsum() - capacities, int(capacities.sum())
-        kept = self.entries.take(np.arange(used) + (features["start"] - starts).repeat(capacities))
+        kept = self.entries.take(_ranges(features["start"], capacities))
         self.entries = np.zeros(2 * (used + self.totals.shape[1]) + 4096, ENTRY)
         self.entries[:used], self._used_entries = kept, used
         features["start"], features["capacity"] = starts, capacities
+
+
+def _ranges(starts: NDArray[np.uint32], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The indices of several ranges, end to end."""
+    return np.asarray(np.arange(sizes.sum()) + (starts + sizes - sizes.cumsum()).repeat(sizes))
 
 
 @kernel

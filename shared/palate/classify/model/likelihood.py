@@ -19,6 +19,9 @@ from palate.kernels.compiling import kernel
 
 Float32s = NDArray[np.float32]
 
+# Additive smoothing, in examples. Calibration picks one: the light one suits long texts, in which
+# a word that only one label has had says a lot.
+SMOOTHINGS = (0.1, 0.002)
 SMALL_COUNTS = np.arange(2048.0)  # their logarithms are looked up
 
 
@@ -30,10 +33,15 @@ class Likelihood:
     favours common features, and the second by `n ** -0.25`, which favours rare ones.
     """
 
-    def __init__(self, counts: Counts, mean_count: float, kind_weights: ArrayLike) -> None:
+    def __init__(
+        self,
+        counts: Counts,
+        mean_count: float,
+        kind_weights: ArrayLike,
+        smoothing: float = SMOOTHINGS[0],
+    ) -> None:
         self.counts, self.labels = counts, counts.totals.shape[1]
-        # Additive smoothing: about a tenth of an example, and less when there are many labels.
-        self.smoothing = 0.1 * mean_count * (10 / self.labels) ** 0.25
+        self.smoothing = smoothing * mean_count * (10 / self.labels) ** 0.25  # less if many
         sizes = counts.totals + self.smoothing * (counts.vocabulary_sizes[:, None] / 2 + 1)
         unseen = sizes[:, :1] / sizes  # only ratios matter, and small logarithms sum more exactly
         log_unseen = np.log(unseen)
@@ -41,13 +49,13 @@ class Likelihood:
         weights = np.multiply(kind_weights, [[mean_count**-0.125], [mean_count**0.25]])
         gains = np.log1p(SMALL_COUNTS / self.smoothing)
         self._tables = [x.astype(np.float32) for x in (unseen, log_unseen, sums, gains)]
-        self._kind_weights = weights.astype(np.float32)
+        self.kind_weights = weights.astype(np.float32)
 
     def write_scores(self, ids: NDArray[np.int32], scores: Float32s) -> NDArray[np.bool_]:
         """Fill `scores`, of shape (ids, labels). Returns which of the features have counts."""
         features, entries = self.counts.features.take(ids), self.counts.entries
         sums = _log_likelihoods(features, entries, scores, self.smoothing, *self._tables)
-        return _weigh(features, sums, self._kind_weights, scores)
+        return _weigh(features, sums, self.kind_weights, scores)
 
 
 @kernel
