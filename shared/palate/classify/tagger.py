@@ -96,8 +96,9 @@ class Tagger:
             names, own = names_of(label), known.get(label.model, set())
             reason = self._no_room_for(label.model, known)
             reason = reason or self._misfit(label.model, names, len(own) + len(set(names) - own))
-            for name in () if allow_similar else set(names) - own:
-                if similar := similar_label(name, own | set(names) - {name}):
+            inherited = known.get(self._settings.get(label.model, _DEFAULTS).base or "", set())
+            for name in () if allow_similar else sorted(set(names) - own):
+                if similar := similar_label(name, own | inherited | set(names) - {name}):
                     reason = reason or f"the label {name!r} is new, and much like {similar!r}"
             if reason:
                 refused[position] = reason
@@ -120,7 +121,8 @@ class Tagger:
         return refused
 
     def tag(self, messages: Sequence[Message]) -> list[Tag]:
-        """A tag for each message, in order, that reflects every change applied so far."""
+        """A tag for each message, in order. It reflects every change applied so far, except
+        labels that wait for their user to be vetted."""
         names = {message.model for message in messages}
         if len(names) == 1:
             return self._tag(names.pop(), messages)
@@ -151,7 +153,7 @@ class Tagger:
         return all(model.trained for model in self._models.values())
 
     def train_step(self) -> None:
-        """Do a short step of pending learning or calibration. Call it until `trained`."""
+        """Do a short step of pending vetting, learning or calibration. Call it until `trained`."""
         for name, model in self._models.items():
             if not model.trained:
                 model.train_step()

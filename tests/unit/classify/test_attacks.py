@@ -148,7 +148,9 @@ def test_true_proportions_survive_eviction_and_follow_unlearning(taught, is_sort
     tagger = taught(labels, max_model_megabytes=300 * cost("text 0000") / 1e6)
 
     def rare_share():
-        return fmean(x.scores["rare"] for x in tags(tagger, map("text {}".format, range(3000, 3200))))
+        return fmean(
+            x.scores["rare"] for x in tags(tagger, map("text {}".format, range(3000, 3200)))
+        )
 
     assert tagger.models()["default"].examples == {"common": 151, "rare": 151}
     assert rare_share() == pytest.approx(0.1, abs=0.04)

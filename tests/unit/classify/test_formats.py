@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from palate.classify.features.formats import readable
 from palate.classify.features.mail import MAX_PARTS, mail_identity, read_mail, slimmed_mail
-from palate.classify.features.markup import read_html
+from palate.classify.features.markup import MAX_CHARACTERS, read_html
 from palate.records import Label, Message
 
 BODY = "Grüße! Claim your prize at https://www.Shop.example/a?b=c"
@@ -55,6 +55,11 @@ def test_depth_and_parts_are_limited_and_deep_words_are_still_read():
     assert read_mail("".join(map(opening.format, range(5000))) + "\nprize")[0].endswith("prize")
     wide = opening.format(0) + "\nword\n--b0\n" * 5000
     assert read_mail(wide)[0].split() == ["word"] * MAX_PARTS
+
+
+@pytest.mark.parametrize("format", ["html", "email"])
+def test_size_is_limited(format):
+    assert len(readable("x" * (MAX_CHARACTERS + 9), None, format)[0]) == MAX_CHARACTERS
 
 
 PIECES = [

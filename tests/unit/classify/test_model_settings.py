@@ -111,6 +111,7 @@ def test_a_model_with_a_base_is_one_that_learned_both_sets_of_labels(taught):
     tagger.configure("shop", ModelSettings(base="default"))
     put(tagger, *LABELS)
     assert answers(tagger, "shop") == answers(taught(LABELS))
+    assert "much like" in tagger.refusals([Label(1, "Spam", "", model="shop")])[0]
     put(tagger, *(replace(label, model="shop") for label in own))
     tagger.apply([(0, LABELS[0].key, None)])
     assert answers(train(tagger), "shop") == answers(taught(LABELS[1:] + own))

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import orjson
 
-from palate.classify.features.markup import link_hosts, read_html
+from palate.classify.features.markup import MAX_CHARACTERS, link_hosts, read_html
 from palate.records import Fields
 
 MAX_DEPTH, MAX_PARTS = 10, 100
@@ -141,9 +141,9 @@ def _parts(headers: Message, body: str, depth: int, allowance: Iterator[int]) ->
         for parts in nested:
             yield from parts
     elif is_nested:  # broken or too deep, which must not hide its words
-        yield Part("text/plain", "", _repaired(body, None))
+        yield Part("text/plain", "", _repaired(body[:MAX_CHARACTERS], None))
     elif content_type.startswith("text/") and headers.get_content_disposition() != "attachment":
-        yield Part(content_type, "", _decoded_body(headers, body))
+        yield Part(content_type, "", _decoded_body(headers, body[:MAX_CHARACTERS]))
     else:
         yield Part(content_type, _decoded_header(_parameter(headers.get_filename)), None)
 

@@ -6,6 +6,8 @@ Every pattern takes linear time, whatever the input.
 import re
 from html import unescape
 
+MAX_CHARACTERS = 2_000_000  # that are read of a page, or of one text in a mail
+
 _NEVER_SHOWN = re.compile(
     r"<!--.*?(?:-->|\Z)|<(script|style|title|template)\b.*?(?:</\1\s*+>|\Z)", re.I | re.S
 )
@@ -33,7 +35,7 @@ def read_html(html: str) -> tuple[str, list[str]]:
     >>> read_html('<p>Fr<b>ee</b> <a href="http://Shop.example/a">cash</a><i hidden>lunch</i>')
     ('Free cash', ['shop.example'])
     """
-    first, *rest = _TAG.split(_NEVER_SHOWN.sub("", html))
+    first, *rest = _TAG.split(_NEVER_SHOWN.sub("", html[:MAX_CHARACTERS]))
     shown, links = [first], []
     hidden_tag, hidden_depth, hidden_text = "", 0, list[str]()
     for mark, name, attributes, text in zip(*[iter(rest)] * 4, strict=True):
