@@ -76,6 +76,7 @@ def print_tuning(tuning: "Tuning") -> None:
 
 def print_tagging(report: "TaggingReport") -> None:
     print(f"Error: {report.error:.2%} ({report.errors:,} of {report.examples:,})")
+    print(f"Micro-F1: {report.micro_f1:.3f}")
     print(f"Sure: {report.sure.answers:,} answers, {_share(report.sure.accuracy)} right")
     print(
         f"At 0.99 or more: {report.at_99.answers:,} answers, {_share(report.at_99.accuracy)} right"
@@ -98,7 +99,7 @@ def print_tagging(report: "TaggingReport") -> None:
 
 
 def _print_confusion(report: "TaggingReport") -> None:
-    labels, confusion = list(report.labels), report.confusion
+    labels, confusion = list(report.confusion), report.confusion
     if len(labels) <= MATRIX_LABELS:
         rows = [
             (right, *(given.get(label, 0) for label in labels))
@@ -157,7 +158,7 @@ def draw_rankings(report: "RankingReport", path: Path) -> None:
 def draw_tagging(report: "TaggingReport", path: Path) -> None:
     import numpy as np
 
-    labels = list(report.labels)
+    labels = list(report.confusion)
     counts = np.array([[report.confusion.get(a, {}).get(b, 0) for b in labels] for a in labels])
     bins = [found for found in report.calibration if found.answers]
     with _panels(2, path) as (confusion, calibration):
