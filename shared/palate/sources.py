@@ -116,6 +116,7 @@ class Translator:
                 (_TIMES, self._time),
                 (_BOOLEANS, _boolean),
                 (_LISTS, _list),
+                (("item_ids", "embedding"), _unless_empty),
                 (("rating", "dwell_seconds"), self._unless_unset),
             )
             for field in fields
@@ -247,6 +248,10 @@ def _list(value: Any) -> Any:
         with suppress(msgspec.MsgspecError, RecursionError):
             return msgspec.json.decode(value)
     return None if value == "" else [value] if type(value) in (str, int) else value
+
+
+def _unless_empty(values: Any) -> Any:
+    return values or None
 
 
 def _json(record: Document) -> bytes:

@@ -45,6 +45,14 @@ def test_a_shop_event_keeps_its_revenue_its_order_and_its_sandbox():
     assert (event.value, event.basket_id, event.sandbox) == (9.5, "3", True)
 
 
+def test_an_impression_keeps_its_items_and_its_list():
+    source = Source(topic="shown", fields={"item_ids": "skus", "list_id": "list.id"})
+    event = {"user_id": 1, "type": "impression", "list": {"id": "L1"}}
+    shown = DECODER.event(translate(source, event | {"skus": [7, "a"]}))
+    assert (shown.item_ids, shown.list_id) == (["7", "a"], "L1")
+    assert DECODER.event(translate(source, event | {"type": "view", "skus": []})).item_ids is None
+
+
 def test_a_topic_with_no_type_gets_the_one_given():
     source = Source(topic="views", type="read")
     assert DECODER.event(translate(source, {"user_id": 1, "item_id": 2})) == Event("1", "read", "2")

@@ -83,13 +83,15 @@ class Cells:
 
     def _rule(self, field: str, sample: list[Any]) -> tuple[Convert, Convert | None]:
         """How to read one of a field's cells, and how to join several."""
+        ids = self.list_of(self.id, sample)
         rules: list[tuple[str, Convert, Convert | None]] = [
             (r"fields\..+", self.message_field, list),
             (r"attributes\.price|sale:price", self.price, None),
             (r"attributes\.brand", lambda x: self.word(x) if isinstance(x, str) else x, None),
             (r"attributes\..+", self.attribute(sample), lambda parts: [*map(str, parts)]),
             ("tags", self.list_of(self.string, sample), _union),
-            ("links|labels|item_ids", self.list_of(self.id, sample), _union),
+            ("item_ids", lambda x: ids(x) or None, None),
+            ("links|labels", ids, _union),
             (r"\w+_id(:number)?|label", self.id, ":".join),
             (r"\w+_at|timestamp|sale:(from|until)", self.time, lambda x: self.time(" ".join(x))),
             ("sale:period", lambda x: [*map(self.time, str(x).split("/"))], None),

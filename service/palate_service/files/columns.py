@@ -101,7 +101,7 @@ class Columns:
         needs = {
             "items": [] if mapped & {"title", "tags", "embedding"} else ["text"],
             "events": ["user_id"]
-            if type in WITHOUT_ITEM or "from_user_id" in mapped
+            if type in WITHOUT_ITEM or mapped & {"from_user_id", "item_ids"}
             else ["user_id", "item_id"],
             "labels": ["text"] if self.options.label or "labels" in mapped else ["label", "text"],
             "messages": ["text"],

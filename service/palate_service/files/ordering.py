@@ -68,10 +68,11 @@ def with_ids(events: Iterable[Timed], prefix: str) -> Iterator[tuple[int, Event]
             if counts is timed and event.timestamp != latest:
                 latest = event.timestamp
                 timed.clear()
-            if counts is timed and (event.value is not None or event.basket_id is not None):
+            if counts is timed and (event.value is not None or event.basket_id or event.list_id):
                 # Its time tells it apart, so a log is known again when it gains such a column.
-                content = replace(event, value=None, basket_id=None)
+                content = replace(event, value=None, basket_id=None, list_id=None)
             digest = xxh3_64_intdigest(encode_json(content))
             counts[digest % _COUNTERS] = occurrence = counts.get(digest % _COUNTERS, 0) + 1
-            event = replace(event, event_id=f"{prefix}{digest:016x}-{occurrence}")
+            event = event.__copy__()  # type: ignore[attr-defined]
+            event.event_id = f"{prefix}{digest:016x}-{occurrence}"
         yield line, event

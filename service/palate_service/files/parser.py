@@ -17,6 +17,7 @@ from palate_service.files.json_lines import JsonLines, is_json, parsed
 from palate_service.files.names import (
     OTHER_TYPE_NAMES,
     REQUIRED,
+    WITHOUT_ITEM,
     decided_field,
     normalized,
 )
@@ -38,7 +39,7 @@ class Parser:
         self.mapping.format = text.converted_from or file.format
         self._mapped = {field for field, indexes in columns.of.items() if indexes}
         self._is_nested = any("." in field for field in self._mapped)
-        self._types = {*BUILT_IN_TYPES, *READ_TYPES, *SHOP_BETAS, *betas.event_types}
+        self._types = {*BUILT_IN_TYPES, *READ_TYPES, *SHOP_BETAS, *WITHOUT_ITEM, *betas.event_types}
         self._default_type = options.type or (None if "type" in self._mapped else "rate")
         self._rename_type = self._type_renamer(betas)
         self._describe()

@@ -151,3 +151,14 @@ def test_public_files_read_as_downloaded(read, data, name, kind, options, rows, 
     assert result.mapping.fields.items() >= fields.items()
     if kind == "labels":
         assert Counter(label.label for label in result.records) == {"spam": 747, "ham": rows - 747}
+
+
+def test_a_log_carries_impressions_and_the_lists_that_led_to_clicks(read):
+    rows = "ann,Impression,,007|8,L1,2024-03-01\nann,click,8,,L1,2024-03-02\n"
+    shown, click = read("events", "user,type,item,item ids,list id,time\n" + rows).records
+    assert (shown.type, shown.item_ids, shown.list_id) == ("impression", ["007", "8"], "L1")
+    assert (click.item_ids, click.list_id) == (None, "L1")
+    [without_list] = read("events", "user,type,item,time\nann,click,8,2024-03-02\n").records
+    assert without_list.event_id == click.event_id
+    [only_shown] = read("events", 'user,type,item_ids\nann,impression,"[7, 8]"\n').records
+    assert only_shown.item_ids == ["7", "8"]
