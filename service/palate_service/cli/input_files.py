@@ -4,10 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
-
 from palate.decoding import RecordDecoder
 from palate_service.cli.common import escaped, say
 from palate_service.files.options import Kind, ReadOptions
@@ -35,14 +31,25 @@ class BadRows:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    with Progress(
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
-    ) as progress:
-        task = progress.add_task(escape(escaped(title)), total=1)
-        yield lambda done: progress.update(task, completed=done)
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = progress.add_task(escape(escaped(title)), total=1)
+
+    def advance(done: float) -> None:
+        """The bar shows only while rows are read, so that it never draws over a question."""
+        progress.update(task, completed=done)
+        (progress.start if done < 1 else progress.stop)()
+
+    try:
+        yield advance
+    finally:
+        progress.stop()
 
 
 @contextmanager
