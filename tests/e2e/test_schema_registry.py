@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -23,7 +24,7 @@ from palate.decoding import Limits, RecordDecoder
 from palate.records import InvalidRecord, Item
 from palate.sources import Source
 from palate_service.client.sources import SourceReader
-from palate_service.errors import Outage
+from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
 from tests.faults.faults import complaint
 from tests.harness.deployment import eventually
@@ -35,9 +36,10 @@ MICROS = {"type": "long", "logicalType": "timestamp-micros"}
 MARCH = datetime(2024, 3, 1, tzinfo=UTC)
 
 COMMON = """name: "common.proto" package: "shop" syntax: "proto3"
+dependency: ["google/protobuf/timestamp.proto", "confluent/meta.proto"]
 message_type { name: "User" field { name: "id" number: 1 type: TYPE_INT64 } }"""
 CLICKS = """name: "clicks.proto" package: "shop" syntax: "proto3"
-dependency: ["common.proto", "google/protobuf/timestamp.proto"]
+dependency: ["common.proto", "google/protobuf/timestamp.proto", "google/protobuf/wrappers.proto"]
 enum_type { name: "Action" value: [{ name: "VIEWED" number: 0 }, { name: "BOUGHT" number: 1 }] }
 message_type {
   name: "Product"
@@ -62,6 +64,7 @@ message_type {
   field { name: "timestamp" number: 4 type_name: ".google.protobuf.Timestamp" }
   field { name: "dwell_seconds" number: 5 type: TYPE_DOUBLE }
   field { name: "event_id" number: 6 type: TYPE_STRING }
+  field { name: "value" number: 7 type_name: ".google.protobuf.Int64Value" }
 }"""
 
 SOURCES = """
@@ -151,9 +154,15 @@ def test_protobuf_keeps_numbers_and_false_and_drops_what_was_never_set(registry,
         ("mug", Item("mug", tags=["a"], available=False, attributes={"price": 19.99, "stock": 12}))
     ]
     clicks = reader(registry.url, "protobuf", fields={"user_id": "user.id"})
-    click = {"item_id": "mug", "timestamp": "2024-03-01T00:00:00Z"}
+    click = {"item_id": "mug", "value": 0, "timestamp": "2024-03-01T00:00:00Z"}
     translated = clicks.translate(write.protobuf("Click", click | {"user": {"id": 2**62 + 1}}))
     assert json.loads(translated) == click | {"user_id": 2**62 + 1, "type": "VIEWED"}
+
+
+def test_a_missing_extra_is_named(registry, monkeypatch):
+    monkeypatch.setitem(sys.modules, "confluent_kafka.schema_registry.avro", None)
+    with pytest.raises(UserError, match=r"pip install '\.\[avro\]'"):
+        reader(registry.url, "avro")
 
 
 def test_a_schemas_id_may_be_in_a_header(registry, write):
