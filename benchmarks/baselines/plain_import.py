@@ -1,29 +1,49 @@
-"""The script that one would write to import a file: the csv module and confluent-kafka.
+"""The script that one would write to import a file: its format's library and confluent-kafka.
 
 It checks nothing, cannot resume and sorts a log in memory.
 Usage: BROKERS TOPIC KEY_FIELD FILE
 """
 
 import csv
+import gzip
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from confluent_kafka import Producer
 
 
 def main(brokers: str, topic: str, key_field: str, path: str) -> None:
     producer = Producer({"bootstrap.servers": brokers, "enable.idempotence": True})
-    with Path(path).open(newline="", encoding="utf-8") as file:
-        rows = csv.DictReader(file) if path.endswith(".csv") else map(json.loads, file)
-        records = map(_typed, rows) if path.endswith(".csv") else rows
-        if topic.endswith("events"):
-            records = sorted(records, key=lambda event: event["timestamp"])
-        for record in records:
-            while len(producer) > 50_000:
-                producer.poll(0.01)
-            producer.produce(topic, json.dumps(record), record[key_field])
+    records = _records(path)
+    if topic.endswith("events"):
+        records = sorted(records, key=lambda event: event["timestamp"])
+    for record in records:
+        while len(producer) > 50_000:
+            producer.poll(0.01)
+        producer.produce(topic, json.dumps(record), record[key_field])
     sys.exit(producer.flush(120) > 0)
+
+
+def _records(path: str) -> Iterable[dict[str, Any]]:
+    suffix = Path(path).suffix
+    if suffix == ".parquet":
+        from pyarrow.parquet import read_table
+
+        return read_table(path).to_pylist()
+    if suffix == ".xlsx":
+        from python_calamine import load_workbook
+
+        names, *rows = (
+            load_workbook(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+        )
+        return (_typed(dict(zip(names, row, strict=True))) for row in rows)
+    if suffix == ".json":
+        return json.loads(Path(path).read_bytes())
+    file = (gzip.open if suffix == ".gz" else open)(path, "rt", newline="", encoding="utf-8")
+    return map(json.loads, file) if suffix == ".jsonl" else map(_typed, csv.DictReader(file))
 
 
 def _typed(row: dict[str, str]) -> dict[str, object]:

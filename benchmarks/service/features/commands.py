@@ -34,6 +34,10 @@ def imports(servers: Servers) -> None:
             ("Events, CSV, shuffled", "events.csv", shuffled),
             ("Events, JSON Lines", "events.jsonl", logs),
             ("Events, JSON Lines, shuffled", "events.jsonl", shuffled),
+            ("Events, gzipped CSV", "events.gz", logs),
+            ("Events, a JSON array", "events.json", logs),
+            ("Events, Parquet", "events.parquet", logs),
+            ("Events, xlsx", "events.xlsx", logs),
             ("Labels, CSV", "labels.csv", labels),
             ("Messages, CSV", "messages.csv", messages),
         ):

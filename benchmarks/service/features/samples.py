@@ -1,13 +1,17 @@
 """Seeded records of any size, and the files that hold them."""
 
 import csv
+import gzip
 import random
 from collections.abc import Iterable, Iterator
 from itertools import cycle, islice
 from pathlib import Path
 
 import msgspec
+import pyarrow
 from msgspec.structs import replace
+from openpyxl import Workbook
+from pyarrow.parquet import write_table
 
 from benchmarks import workload
 from palate.records import Event, InputRecord, Item, Label, Message
@@ -48,15 +52,27 @@ def emails(count: int, words: int) -> list[Message]:
 
 
 def write(path: Path, records: Iterable[InputRecord]) -> Path:
-    """JSON Lines, or CSV with a column for each field in use, as the suffix says."""
-    if path.suffix == ".jsonl":
-        path.write_bytes(msgspec.json.Encoder().encode_lines(records))
+    """In the format that the suffix names. A table has a column for each field in use."""
+    if path.suffix in (".jsonl", ".json"):
+        encoder = msgspec.json.Encoder()
+        encode = encoder.encode_lines if path.suffix == ".jsonl" else encoder.encode
+        path.write_bytes(encode(list(records)))
         return path
     rows = msgspec.to_builtins(list(records))
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
-        writer.writeheader()
-        writer.writerows(
-            row | {"tags": "|".join(row["tags"])} if "tags" in row else row for row in rows
-        )
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if path.suffix == ".parquet":
+        write_table(pyarrow.table({name: [row.get(name) for row in rows] for name in names}), path)
+        return path
+    flat = (row | {"tags": "|".join(row["tags"])} if "tags" in row else row for row in rows)
+    table = [names, *([row.get(name) for name in names] for row in flat)]
+    if path.suffix == ".xlsx":
+        book = Workbook(write_only=True)
+        sheet = book.create_sheet()
+        for row in table:
+            sheet.append(row)
+        book.save(path)
+        return path
+    opener = gzip.open if path.suffix == ".gz" else open
+    with opener(path, "wt", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(table)
     return path
