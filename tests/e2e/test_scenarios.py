@@ -9,6 +9,7 @@ import pytest
 from palate.recommend.scenarios import parse_list_id
 from tests.harness.deployment import Deployment, eventually
 from tests.harness.samples import BOOKS
+from tests.harness.verdict import redis_client
 
 ITEMS = [book | {"attributes": {"price": n % 20}} for n, book in enumerate(BOOKS)]
 USERS = [f"u{n}" for n in range(30)]
@@ -167,3 +168,18 @@ def test_the_default_lists_follow_their_scenario_and_the_end_of_an_embargo(palat
     eventually(lambda: holders(palate.lists(), "scoop") == before.keys())
     times = [datetime.fromisoformat(f["generated_at"]) for f in palate.lists().values() if f]
     assert min(times).timestamp() > published_at - 0.001
+
+
+def test_hiding_an_item_that_is_in_no_list_scans_no_users(palate, redis):
+    def scans():
+        with redis_client(redis.url) as client:
+            return client.info("commandstats")["cmdstat_hscan"]["calls"]
+
+    def hides_without_a_scan():
+        before = scans()
+        for available in (True, False):
+            palate.send("items", [{"item_id": "unlisted", "available": available}])
+            palate.settle()
+        return scans() == before
+
+    eventually(hides_without_a_scan, 120)  # a daily job scans too, soon after the start

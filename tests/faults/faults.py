@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from confluent_kafka import ConsumerGroupState
+from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from tests.harness.deployment import eventually
@@ -75,6 +75,15 @@ def wait_for_a_rebalance(trial):
         return group.result().state == ConsumerGroupState.PREPARING_REBALANCING
 
     eventually(is_rebalancing, 60)
+
+
+def rewind(trial, group, topic):
+    """Move a stopped group to the start of a one-partition topic."""
+    start = ConsumerGroupTopicPartitions(
+        trial.topic(group), [TopicPartition(trial.topic(topic), 0, 0)]
+    )
+    [moved] = trial.admin.alter_consumer_group_offsets([start]).values()
+    assert not moved.result().topic_partitions[0].error
 
 
 def nodes(server):

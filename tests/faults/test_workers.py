@@ -77,8 +77,8 @@ def test_a_woken_worker_writes_no_old_state_and_its_stale_lists_are_overwritten(
 
     dislike = {"type": "delete", "item_id": ITEMS[1]["item_id"]}
     freeze_and_supersede(second, "before recommendations", "reader", dislike)
-    eventually(lambda: judge(trial, trial.traffic).stale_lists)
-    assert trial.assert_exact(allow_stale=True).stale_lists == 1
+    eventually(lambda: judge(trial, trial.traffic).stale_lists == 2)  # one on each topic
+    assert trial.assert_exact(allow_stale=True).stale_lists == 2
 
 
 def test_a_woken_worker_undoes_no_patch_and_a_late_patch_undoes_no_newer_item(trial):
@@ -105,8 +105,16 @@ def test_a_woken_worker_undoes_no_patch_and_a_late_patch_undoes_no_newer_item(tr
         patch(successor, item_id, title="Older")
     trial.send("items", [{"item_id": "replaced", "title": "Newer"}])
     trial.send_raw(trial.topic("items"), [("erased", None)])
+    patch(successor, "replaced", text="Newest")
     trial.configure("items", {"max.message.bytes": 1_048_588})
+    trial.settle()
+    faults.terminate(successor)
+    faults.rewind(trial, "patcher", "item-patches")  # as if no commit had been made
+    trial.start_worker(command=SOON_MISSED)
     trial.settle()
     items = trial.latest("items")
     assert list(items["patched"].values()) == ["patched", "First", "Second", ["x" * 300]]
-    assert (items["replaced"]["title"], items["erased"]) == ("Newer", None)
+    assert (list(items["replaced"].values()), items["erased"]) == (
+        ["replaced", "Newer", "Newest"],
+        None,
+    )

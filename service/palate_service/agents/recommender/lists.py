@@ -17,6 +17,7 @@ from palate.times import iso_time
 from palate_service.agents.recommender.partition import ALL, Partition
 from palate_service.context import Context
 from palate_service.replicas.list_topics import Target
+from palate_service.stream.publisher import MAX_BATCH_BYTES
 from palate_service.stream.records import Outgoing
 from palate_service.topics import VERSION
 
@@ -121,7 +122,7 @@ class ListMaker:
                 assert user.listed is not None
                 user.listed[name] = Listed(keys, target.stamp, now, position)
                 made_by = origin.list_id_of(items), name, origin.variant
-                values[user_id] = _encode(
+                values[user_id] = encode_to_fit(
                     Recommendations(user_id, items, user.event_id, version, generated_at, *made_by)
                 )
             if time.perf_counter() - self._paused_at > SLICE_SECONDS:
@@ -149,6 +150,21 @@ class ListMaker:
                 spec = stored.scenario.spec(settings.top_k, filters, variant=origin.variant)
                 for start in range(0, len(user_ids), BATCH_SIZE):
                     yield origin, spec, user_ids[start : start + BATCH_SIZE]
+
+
+def encode_to_fit(found: Recommendations) -> bytes:
+    """A list that Kafka refused would stop all others. So its last places give up their `fields`,
+    and if that is not enough, they are dropped."""
+    value = _encode(found)
+    if (excess := len(value) - MAX_BATCH_BYTES) <= 0:
+        return value
+    for place in reversed(found.items):
+        if excess > 0 and place.fields is not None:
+            excess -= len(_encode(place.fields))
+            place.fields = None
+    while excess > 0 and found.items:
+        excess -= len(_encode(found.items.pop()))
+    return _encode(found)
 
 
 def _note_missed_erasures(due: Due, partitions: Mapping[int, Partition]) -> None:

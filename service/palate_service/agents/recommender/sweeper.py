@@ -60,6 +60,10 @@ class Changes(NamedTuple):
     items_position: int = NEVER  # if any published scenario reads items' fields
     released_at: float = 0  # the end of the latest embargo
 
+    def has_same_topics(self, other: "Changes") -> bool:
+        """Whether the worker has the same partitions, and publishes the same scenarios on them."""
+        return (self.generation, self.targets) == (other.generation, other.targets)
+
 
 class Reassigned(Exception):
     """The sweep must start again, on other partitions."""
@@ -103,7 +107,7 @@ class Sweeper:
         changes, swept, started = self._changes(), self._swept, time.time()
         expires = self._context.settings.user_ttl_days is not None
         expiry_is_due = expires and started - self._swept_at > min(3600, self._ttl_seconds / 10)
-        if (changes.generation, changes.targets) != (swept.generation, swept.targets):
+        if not changes.has_same_topics(swept):
             await self._sweep(changes)
         elif started > self._rests_until and self._has_fresher_items(changes):
             await self._sweep(changes)
@@ -134,7 +138,7 @@ class Sweeper:
     async def _sweep(self, changes: Changes) -> None:
         """One that does not finish leaves nothing counted as swept."""
         context, now = self._context, time.time()
-        has_same_targets = changes[:2] == self._swept[:2]
+        has_new_topics = not changes.has_same_topics(self._swept)
         self._swept, self._has_unknown_lists = Changes(), False
         self._owner.lists.listed_items = ListedItems()
         # Lists that were ranked before now are saved and published once this returns.
@@ -143,7 +147,7 @@ class Sweeper:
         with suppress(Reassigned):
             self.users_left = await context.profiles.count_in(owned.partitions)
             for number in owned.partitions:
-                await self._withdraw_lists(owned, number, with_unpublished=not has_same_targets)
+                await self._withdraw_lists(owned, number, with_unpublished=has_new_topics)
                 async for users in context.profiles.scan(number):
                     started = time.monotonic()
                     await context.log.append(self._publisher, self._expired(users))
@@ -212,7 +216,9 @@ class Sweeper:
                     lists[user_id] = listed
                 elif listed or target.stamp or changes.released_at or any_withdrawn:
                     refreshes[user_id].append(name)
-                else:  # healing does not rank, and nothing has yet happened to outdate a list
+                else:
+                    # A user who was rebuilt from the log has a list, but no record of its items.
+                    # Nothing has happened that could outdate it, until the first withdrawal.
                     self._has_unknown_lists = True
             for user_id in self._with_changed_items(lists, target, changes):
                 refreshes[user_id].append(name)
