@@ -196,6 +196,7 @@ def test_labels_are_searched_paged_exported_and_emptied(desk):
         "imports": [{"id": "bulk", "total": 1100, "labels": {"a": 550, "b": 550}}],
     }
 
+    assert "a 550, b 550" in desk.palate.run("labels", "sources", "--model", desk.model).stdout
     exported = desk.palate.run("labels", "export", "--model", desk.model).stdout
     ids = [int(json.loads(line)["message_id"]) for line in exported.splitlines()]
     assert ids == [0, 1, 2, *range(4, 1100), 3]
@@ -220,3 +221,8 @@ def test_settings_reach_every_worker(desk):
     assert desk.get(path)["settings"]["rules"] == rules
     assert desk.request(path, method="DELETE")[0] == 202
     eventually(lambda: tag(**from_boss)["label"] == "spam")
+
+    assert desk.request(path, {"multi_label": True}, "PUT")[0] == 200
+    desk.post("labels", {"message_id": "both", "labels": ["spam", "rude"], "text": "Pay, fool"})
+    assert desk.labels(label="rude")[0]["labels"] == ["spam", "rude"]
+    eventually(lambda: desk.get(path)["examples"].get("rude") == 1)

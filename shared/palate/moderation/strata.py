@@ -18,15 +18,17 @@ def band_of(tag: Tag) -> int:
 
 
 def stratum_of(tag: Tag) -> Stratum | None:
-    """None if the model could not answer.
+    """None if the model could not answer. That no label fits is an answer.
 
     >>> stratum_of(Tag("m", "default", "spam", 0.67, False, {}))
     Stratum(labels=('spam',), band=6)
+    >>> stratum_of(Tag("m", "genres", None, 0.95, True, {}, labels=[]))
+    Stratum(labels=(), band=10)
     """
-    if tag.label is None:
+    if tag.label is None and tag.reason is not None:
         return None
-    labels = (tag.label,) if tag.labels is None else tuple(sorted(tag.labels))
-    return Stratum(labels, band_of(tag))
+    labels = [tag.label] if tag.labels is None and tag.label else tag.labels or []
+    return Stratum(tuple(sorted(labels)), band_of(tag))
 
 
 def is_sampled(message_id: str, share: float) -> bool:

@@ -20,7 +20,7 @@ def first(queue, labelled=(), k=100):
 
 
 def test_the_least_sure_band_comes_first_and_within_it_the_newest():
-    unanswered = Tag("e", "m", None, 0, False, {})
+    unanswered = Tag("e", "m", None, 0, False, {}, reason="no labels")
     tags = [tag("a", 0.51), tag("b", 0.85), tag("c", 0.59), tag("d", 0.5, "other"), unanswered]
     assert first(queue_of(tags)) == ["e", "c", "a", "b"]
 
