@@ -1,6 +1,8 @@
 """The service's packages import each other in one direction only."""
 
 import ast
+import subprocess
+import sys
 from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
@@ -36,3 +38,9 @@ def test_there_are_no_import_cycles():
     graph = import_graph()
     assert "settings" in graph["cli"]
     TopologicalSorter(graph).prepare()
+
+
+def test_commands_that_rank_nothing_do_not_load_numba():
+    modules = "palate_service.cli.main, palate_service.client, palate_service.importing.importer"
+    code = f"import sys, {modules}; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -35,16 +35,16 @@ def with_context(user: Profile, spec: ListSpec, betas: Betas, now: float) -> Pro
     return after_reading(with_first, rest, betas, now, alpha=1.0)
 
 
-def with_own_lists(ranking: Ranking, query: Query, betas: Betas) -> Query:
+def with_context_lists(ranking: Ranking, query: Query, betas: Betas) -> Query:
     """Add what each of the context's latest items would bring up alone. The query has one user."""
     known = (item_id for item_id in query.spec.item_ids[::-1] if item_id in query.catalog)
     item_ids = [*dict.fromkeys(known)][:SHARED_PLACES]
     if len(item_ids) < 2:
         return query
     betas = _counting_reads(betas)
-    tastes = [after_reading(Profile(), [item_id], betas, query.now) for item_id in item_ids]
-    users = [query.users[0]] * len(tastes)
-    ranked = ranking.rank(replace(query, users=users, tastes=tastes, k=FIRST_TIER))
+    contexts = [after_reading(Profile(), [item_id], betas, query.now) for item_id in item_ids]
+    users = [query.users[0]] * len(contexts)
+    ranked = ranking.rank(replace(query, users=users, contexts=contexts, k=FIRST_TIER))
     is_own = ranked.because_rows == known_rows(query.catalog, item_ids)[:, None]
     lists = [rows[own & (rows != NO_ROW)] for rows, own in zip(ranked.rows, is_own, strict=True)]
     return replace(query, context_lists=lists, requested=np.concatenate(lists))

@@ -70,9 +70,9 @@ def _chunks(whole: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 def _with_types_of(target: Profile, profile: Profile) -> NDArray[np.void]:
     """The profile's entries, with the bits that the target has for their event types."""
     met = profile.met.copy()
-    met["types"] = 0
-    for name in profile.types:
-        met["types"][profile.met["types"] & profile.type_bits([name]) > 0] |= target.type_bits(
-            [name]
-        )
+    for field in ("types", "visit_types"):
+        met[field] = 0
+        for name in profile.types:
+            has_it = profile.met[field] & profile.type_bits([name]) > 0
+            met[field][has_it] |= target.type_bits([name])
     return met

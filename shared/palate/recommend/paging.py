@@ -40,7 +40,7 @@ def _next_tier(query: Query, ranked: Ranked, lists: NDArray[np.intp], size: int)
     return replace(
         query,
         users=[query.users[at] for at in lists],
-        tastes=query.tastes and [query.tastes[at] for at in lists],
+        contexts=query.contexts and [query.contexts[at] for at in lists],
         k=min(size, query.k - int(ranked.lengths[lists].min())),
         allowed=query.allowed & ~at_cap(query, listed[0]) if query.caps else query.allowed,
         tier_size=size,

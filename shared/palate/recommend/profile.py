@@ -12,21 +12,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from palate.kernels.compiling import kernel
 from palate.recommend.betas import MAX_MET_ITEMS
 from palate.recommend.events import Action, WeighedEvent
-
-NEGLIGIBLE = 1e-6
-# A profile may grow to this many times `max_met`, to keep items whose weight is not zero.
-MAX_MET_FACTOR = 10
 
 # A pause this long ends a visit.
 VISIT_GAP_SECONDS = 1800
 MAX_TYPES = 16  # any more share the last bit
 DISLIKED, NEUTRAL, LIKED = -1, 0, 1
 MAX_COUNT = 255
-# A like's strength is its beta in one byte: this much for a beta of 1, and so much a doubling.
-UNIT_STRENGTH, STRENGTH_PER_DOUBLING = 128, 4
 UNKNOWN_STRENGTH = 255  # which no later like exceeds
 
 MET = np.dtype(
@@ -35,6 +28,7 @@ MET = np.dtype(
         ("weight", "<f4"),
         ("time", "<u4"),  # of the latest event, in epoch seconds; 0 if it is not known
         ("types", "<u2"),  # bit i is set if there was an event of `Profile.types[i]`
+        ("visit_types", "<u2"),  # the same for the likes of the latest visit
         ("opinion", "i1"),  # of the latest event
         ("visits", "u1"),  # in how many the item was liked
         ("likes", "u1"),
@@ -89,11 +83,14 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
         self, event: WeighedEvent, alpha: float, time: int, max_met: int = MAX_MET_ITEMS
     ) -> Self:
         """The profile after an event that happened at `time`, in epoch seconds."""
+        # Imported late: it loads numba, which commands that only read profiles can do without.
+        from palate.recommend.profile_update import update
+
         types = self.types if event.type in self.types else (*self.types, event.type)
         is_dislike = event.beta < 0 and not event.takes_back
         opinion = LIKED if event.liked else DISLIKED if is_dislike else NEUTRAL
         bit, beta = _bit(types.index(event.type)), float(event.beta)
-        packed = _update(self.packed, event.item_key, alpha, beta, opinion, time, bit, max_met)
+        packed = update(self.packed, event.item_key, alpha, beta, opinion, time, bit, max_met)
         basket, size = basket_of(event), 0
         if basket:
             earlier = self.basket_size * (basket == self.basket)
@@ -112,73 +109,8 @@ def basket_of(event: WeighedEvent) -> int:
     return event.basket_key or round(1000 * (event.timestamp or 0))
 
 
-@kernel
-def strength_of(beta: float) -> int:
-    """A positive beta on a log scale, from 1 up.
-
-    >>> [strength_of(beta) for beta in (0.5, 1.0, 2.0)]
-    [124, 128, 132]
-    """
-    strength = UNIT_STRENGTH + round(STRENGTH_PER_DOUBLING * np.log2(beta))
-    return int(min(max(1, strength), UNKNOWN_STRENGTH - 1))
-
-
 def _bit(type_index: int) -> int:
     return 1 << min(type_index, MAX_TYPES - 1)
-
-
-@kernel
-def _update(
-    packed: bytes,
-    key: int,
-    alpha: float,
-    beta: float,
-    opinion: int,
-    time: int,
-    type_bit: int,
-    max_met: int,
-) -> NDArray[np.uint8]:
-    """The bytes of the profile after one event, whose item moves to the end."""
-    before = np.frombuffer(packed, MET)
-    after = np.zeros(len(before) + 1, MET)
-    count, own_weight, largest = 0, 0.0, 0.0
-    for entry in before:  # P <- alpha * P
-        weight = alpha * entry["weight"]
-        if entry["key"] == key:
-            after[-1], own_weight = entry, weight
-        else:
-            after[count] = entry
-            after[count]["weight"] = weight
-            largest = max(largest, abs(weight))
-            count += 1
-
-    weight = own_weight + beta  # P <- P + beta * F
-    if abs(weight) < NEGLIGIBLE * abs(beta):
-        weight = 0.0
-    after[count] = after[-1]
-    own = after[count]
-    if beta < 0 and opinion != DISLIKED:  # taking a like back neither makes a dislike nor ends one
-        weight, opinion = max(weight, min(own_weight, 0.0)), min(own["opinion"], NEUTRAL)
-    if opinion == LIKED:
-        is_new_visit = not own["visits"] or time - own["time"] >= VISIT_GAP_SECONDS
-        own["visits"] = min(MAX_COUNT, own["visits"] + is_new_visit)
-        own["likes"] = min(MAX_COUNT, own["likes"] + 1)
-        own["strength"] = max(own["strength"], strength_of(beta))
-    own["key"], own["weight"], own["opinion"] = key, weight, opinion
-    own["time"], own["types"] = max(own["time"], time), own["types"] | type_bit
-    return _trimmed(after[: count + 1], max(largest, abs(weight)), max_met).view(np.uint8)
-
-
-@kernel
-def _trimmed(met: NDArray[np.void], largest: float, max_met: int) -> NDArray[np.void]:
-    """Zero the negligible weights, and drop the oldest weightless items beyond `max_met`."""
-    for entry in met:
-        if abs(entry["weight"]) < NEGLIGIBLE * largest:
-            entry["weight"] = 0.0
-    first = max(0, len(met) - MAX_MET_FACTOR * max_met)
-    while len(met) - first > max_met and met[first]["weight"] == 0:
-        first += 1
-    return met[first:]
 
 
 class Profiles(NamedTuple):

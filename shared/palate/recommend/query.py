@@ -40,7 +40,7 @@ class BoostedRows(NamedTuple):
 class Query:
     """One list for each user: their best `k` among the rows that are `allowed`.
 
-    tastes         profiles to rank by instead of the users' own, such as a cart's
+    contexts       profiles to rank by instead of the users' own, such as a cart's
     tier_size      how many places this tier has, of which `k` are wanted
     pinned         rows that every list holds, apart from these `k`
     earlier        what each list holds so far, those too, if this is not its first tier
@@ -54,7 +54,7 @@ class Query:
     allowed: Flags
     now: float
     spec: ListSpec = PLAIN
-    tastes: Sequence[Profile] = ()
+    contexts: Sequence[Profile] = ()
     boosts: Sequence[BoostedRows] = ()
     tier_size: int = FIRST_TIER
     pinned: Rows = field(default_factory=lambda: NO_ROWS)
@@ -97,7 +97,7 @@ class Query:
     @cached_property
     def profiles(self) -> Profiles:
         """What the lists are ranked by."""
-        return Profiles.of(self.tastes or self.users)
+        return Profiles.of(self.contexts or self.users)
 
     @cached_property
     def met(self) -> MetItems:
@@ -123,7 +123,7 @@ class Query:
         """The rows that each list may not hold. `allowed` is for all lists alike."""
         if self.spec.candidates is not None:
             return self.listed
-        met = find_met(self._users, self.catalog.table) if self.tastes else self.met
+        met = find_met(self._users, self.catalog.table) if self.contexts else self.met
         rows = RowsByList(met.spans, met.rows)
         listed = with_resting(self.listed, self.ignored) if self.ignored else self.listed
         is_any_listed = self.earlier or len(self.pinned) or self.ignored
@@ -157,7 +157,7 @@ class Query:
 
     @property
     def _users(self) -> Profiles:
-        return Profiles.of(self.users) if self.tastes else self.profiles
+        return Profiles.of(self.users) if self.contexts else self.profiles
 
     @property
     def _groups(self) -> Groups:

@@ -14,7 +14,7 @@ from palate.kernels.arrays import Floats
 from palate.recommend.betas import Betas
 from palate.recommend.catalog import Catalog
 from palate.recommend.content import ContentRanking
-from palate.recommend.context import after_reading, with_context, with_own_lists
+from palate.recommend.context import after_reading, with_context, with_context_lists
 from palate.recommend.impressions import with_impression
 from palate.recommend.keys import key_of
 from palate.recommend.met import find_met
@@ -156,7 +156,7 @@ class Recommender:
             if pins:
                 query.pinned = np.array([row for _, row in pins], np.int32)
             if spec.item_ids and not is_history:
-                query.tastes = [with_context(user, spec, self._betas, now) for user in batch]
+                query.contexts = [with_context(user, spec, self._betas, now) for user in batch]
             if spec.candidates is None:
                 ranked = self._best(ranking, query, is_history)
             else:
@@ -179,7 +179,7 @@ class Recommender:
         is_content = isinstance(ranking, ContentRanking)
         # A visitor's list under `content` is exactly the formula's.
         if spec.source not in ("popular", "new") and not (is_history and is_content):
-            query = with_own_lists(ranking, query, self._betas)
+            query = with_context_lists(ranking, query, self._betas)
         # These rankings score every item, so their order is the same for any k without tiers.
         has_exact_scores = is_content or not (spec.is_personal or ranking is self._similar)
         if has_exact_scores and not query.is_reordered:

@@ -194,3 +194,12 @@ def test_work_that_goes_item_by_item_can_be_limited():
     for where in (" or ".join(["brand < 'e'"] * 6), f"brand in '{'a' * 100}'"):
         with pytest.raises(InvalidRecord, match="too long"):
             shop.ids(**keys, where=where)
+
+
+def test_a_repeat_purchase_counts_the_same_after_a_view():
+    shop = plain_shop("viewed", "direct")
+    for days_ago in (6, 3, 0):
+        shop.play(order("ann", "viewed", kind="view", days_ago=days_ago + 0.001))
+        shop.play(order("ann", "viewed", "direct", "viewed", days_ago=days_ago))
+    places = shop.list(source="popular", event_type="purchase")
+    assert [place.score for place in places] == pytest.approx([1, 1], abs=1e-3)

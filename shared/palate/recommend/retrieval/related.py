@@ -43,7 +43,7 @@ def strongest_anchors(query: BlendQuery, rows: Rows) -> Rows:
 
 
 def _anchors(query: BlendQuery, list_: int) -> Rows:
-    count = min(query.recent.lengths[list_], CONTEXT_ITEMS if query.tastes else USER_ITEMS)
+    count = min(query.recent.lengths[list_], CONTEXT_ITEMS if query.contexts else USER_ITEMS)
     return query.recent.items["row"][list_, :count]
 
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Floats, Records
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.keys import key_of
-from palate.recommend.profile import LIKED, MAX_COUNT, NEUTRAL, Profiles, strength_of
+from palate.recommend.profile import LIKED, MAX_COUNT, NEUTRAL, Profiles
+from palate.recommend.profile_update import strength_of
 from palate.recommend.users import Like
 
 PRECEDING = 10

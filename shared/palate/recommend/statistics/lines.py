@@ -41,8 +41,8 @@ def lines_of(likes: Sequence[Like], max_met: int) -> Records:
 def _lines(profiles: Profiles, likes: NDArray[np.int64], max_met: int) -> Records:
     """From `likes` (profiles, 5): each one's key, basket, type, time and its profile's type bit.
 
-    A repeat on the user's nth visit to the item weighs 1/n, and within a visit nothing. So people
-    who come back count, and one who does it a thousand times counts as five.
+    On the user's nth visit to the item, a type's first like weighs 1/n and the rest nothing. So
+    people who come back count, and one who does it a thousand times counts as five.
     """
     lines, count = np.zeros(len(likes), LINE), 0
     for profile in range(len(likes)):
@@ -50,8 +50,10 @@ def _lines(profiles: Profiles, likes: NDArray[np.int64], max_met: int) -> Record
         met, weight = profiles.met[profiles.starts[profile] : profiles.starts[profile + 1]], UNIT
         for entry in met:
             if entry["key"] == key and entry["types"] & type_bit and entry["visits"]:
-                is_new_visit = time - entry["time"] >= VISIT_GAP_SECONDS
-                weight = UNIT // (1 + entry["visits"]) if is_new_visit else 0
+                if time - entry["time"] >= VISIT_GAP_SECONDS:
+                    weight = UNIT // (1 + entry["visits"])
+                else:
+                    weight = 0 if entry["visit_types"] & type_bit else UNIT // entry["visits"]
         line = lines[count]
         line["key"], line["basket"], line["type"] = key, basket, kind
         line["day"], line["weight"] = time // DAY_SECONDS, weight
