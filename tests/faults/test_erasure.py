@@ -166,18 +166,10 @@ def test_erased_data_leaves_the_disks_with_no_other_traffic(new_trial, kafka, re
         eventually(lambda: all(traces()))
         assert worker.request("/v1/users/quiet-user", method="DELETE")[0] == 202
         eventually(lambda: not any(traces()), 60)
-<<<<<<< HEAD
         records = [*trial.read("labels"), *trial.read("label-history")]
         fillers = [r for r in records if ROLLS_SEGMENT in dict(r.headers() or [])]
         assert {(filler.key(), filler.value()) for filler in fillers} == {(b":", None)}
         assert len(fillers) <= 4  # a slow start leaves time for one on each before the erasure too
-=======
-        labels = list(trial.read("labels"))  # a slow start may have had a filler of its own
-        erased_at = max(r.offset() for r in labels if r.key() == b"default:my-own-words")
-        fillers = [r for r in labels if ROLLS_SEGMENT in dict(r.headers() or [])]
-        fillers = [filler for filler in fillers if filler.offset() > erased_at]
-        assert [(filler.key(), filler.value()) for filler in fillers] == [(b":", None)]
->>>>>>> 8396bfd (Keep a list within Kafka's size, and apply no patch twice)
         assert trial.lists() == {"quiet-user": None}
         assert not trial.dead_letters()
 
