@@ -156,6 +156,7 @@ def plan(
 def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:
     """The pins and experiments of `default` are for the main list, and not for every other."""
     if isinstance(request.scenario, Scenario):
+        backend.context.check_scenario(request.scenario)
         return StoredScenario("preview", request.scenario)
     if not request.scenario and (request.source or request.candidates is not None):
         return NO_SCENARIO

@@ -146,7 +146,7 @@ def test_the_quietest_connection_makes_room_and_one_being_answered_never_does(se
 
 def test_a_client_that_reads_nothing_is_dropped(served):
     async def visit(connect):
-        client = await connect(LIVE.replace(b"/health/live", b"/static/reader.js") * 3000)
+        client = await connect(LIVE.replace(b"/health/live", b"/static/layout.css") * 3000)
         with pytest.raises((ConnectionError, RuntimeError)):  # uvloop's, for a closed transport
             while True:
                 await asyncio.sleep(0.05)
