@@ -3,7 +3,7 @@ FROM python:3.12-slim
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY shared /source/shared
 COPY service /source/service
-RUN pip install --no-cache-dir --constraint /source/constraints.txt /source \
+RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[avro,protobuf,json-schema]' \
     && useradd --create-home --uid 10001 palate
 
 USER 10001
