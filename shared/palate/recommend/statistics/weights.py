@@ -9,7 +9,7 @@ import numpy as np
 
 from palate.kernels.arrays import Records
 from palate.kernels.compiling import kernel, kernel_helper
-from palate.recommend.profile import STRENGTH_PER_DOUBLING
+from palate.recommend.profile_update import STRENGTH_PER_DOUBLING
 from palate.recommend.statistics.likes import BUCKETS
 
 # The likes of a user who has met more items than this weigh ever less.
