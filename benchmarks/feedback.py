@@ -1,14 +1,18 @@
 """Simulated clicks with and without each use of impressions, on the library."""
 
 import random
-from itertools import count
+import statistics
+from itertools import count, product
+from typing import get_args
 
 from msgspec.structs import replace
 
+from benchmarks.tables import print_head, print_row
 from palate.recommend.betas import Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
 from palate.recommend.events import weigh
+from palate.recommend.impressions import NO_ROTATION
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.recommender import Recommender
 from palate.recommend.spec import ListSpec
@@ -17,15 +21,16 @@ from palate.records import Item
 from palate.times import DAY_SECONDS
 from palate_service.demo.readers import ReaderModel, Readers
 
-ITEMS, TOPICS, READERS, VISITS, DAYS, AT_ONCE = 1000, 25, 1000, 20_000, 14, 32
+CATALOGS = (3_000, 500)
+TOPICS, READERS, VISITS, DAYS, AT_ONCE = 12, 400, 8_000, 14, 32
+SEEDS = range(5)  # the rules' constants were chosen on others
 START = 1_700_000_000
-NEVER = 10**9  # as `max_impressions`, it turns rotation off
 
 
-def made_up_items(numbers: range, seed: int) -> list[Item]:
+def made_up_items(size: int, seed: int) -> list[Item]:
     """Each has a topic and a part of it. Its words are of those, or common."""
-    draw, items = random.Random(f"{seed} {numbers}"), []
-    for number in numbers:
+    draw, items = random.Random(seed), []
+    for number in range(size):
         topic = f"topic{draw.randrange(TOPICS)}"
         tags = [topic, f"{topic}part{draw.randrange(4)}"]
         words = [f"{draw.choice([*tags, 'common'])}word{draw.randrange(40)}" for _ in range(20)]
@@ -33,29 +38,46 @@ def made_up_items(numbers: range, seed: int) -> list[Item]:
     return items
 
 
-def clicks(model: ReaderModel, seed: int, rotates: bool, learns: bool, visits: int = VISITS) -> int:
-    items, catalog = made_up_items(range(ITEMS), seed), Catalog(ContentOptions())
+def clicks(size: int, model: ReaderModel, seed: int, rotates: bool, learns: bool) -> int:
+    items, catalog = made_up_items(size, seed), Catalog(ContentOptions())
     catalog.apply([(item.item_id, item) for item in items])
     catalog.refit()
     blend, readers = Blend(catalog, BlendOptions()), Readers(items, READERS, model, seed)
     recommender, users, betas = Recommender(catalog, blend), Users(), Betas()
-    spec, offsets, total = ListSpec(max_impressions=None if rotates else NEVER), count(), 0
-    for done in range(0, visits, AT_ONCE):
-        now = START + DAYS * DAY_SECONDS * done // visits
-        some = list(
-            {r.user_id: r for r in (readers.next_reader() for _ in range(AT_ONCE))}.values()
-        )
-        profiles = [(users.users.get(reader.user_id) or User()).profile for reader in some]
-        likes = []
-        for reader, places in zip(some, recommender.lists(profiles, spec, now).items, strict=True):
+    spec, offsets, total = ListSpec(max_impressions=None if rotates else NO_ROTATION), count(), 0
+    for done in range(0, VISITS, AT_ONCE):
+        now, likes = START + DAYS * DAY_SECONDS * done // VISITS, []
+        drawn = (readers.next_reader() for _ in range(AT_ONCE))
+        some = {reader.user_id: reader for reader in drawn}
+        profiles = [(users.users.get(user_id) or User()).profile for user_id in some]
+        lists = recommender.lists(profiles, spec, now).items
+        for reader, places in zip(some.values(), lists, strict=True):
             visit = readers.visit(reader, [place.item_id for place in places], None)
             total += len(visit.clicked)
             for event in visit.events:
+                if event.item_ids and not (rotates or learns):
+                    continue
                 weighed = weigh(event, betas, 0, next(offsets), 1000 * now)
                 if like := users.apply(weighed, 0, betas.alpha, 1000 * now):
-                    unseen = like._replace(profile=replace(like.profile, shown=b""))
-                    likes.append(like if learns else unseen)
-        users.take_outcomes()
+                    unaware = like._replace(profile=replace(like.profile, shown=b""))
+                    likes.append(like if learns else unaware)
+        users.take_feedback()
         if likes:
             blend.learn([blend.build_training_batch(likes, now)])
     return total
+
+
+def main() -> None:
+    caption = f"Clicks against a site with no impressions: mean ± standard error of {len(SEEDS)} seeds"
+    print_head(caption, "Items", "Readers", "Rotation", "Learning", "Both")
+    for size, model in product(CATALOGS, get_args(ReaderModel)):
+        without, cells = {seed: clicks(size, model, seed, False, False) for seed in SEEDS}, []
+        for uses in ((True, False), (False, True), (True, True)):
+            gains = [clicks(size, model, seed, *uses) / without[seed] - 1 for seed in SEEDS]
+            error = statistics.stdev(gains) / len(gains) ** 0.5
+            cells.append(f"{statistics.mean(gains):+.1%} ± {error:.1%}")
+        print_row(f"{size:,}", model, *cells)
+
+
+if __name__ == "__main__":
+    main()

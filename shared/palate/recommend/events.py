@@ -2,6 +2,7 @@
 
 import struct
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from palate.reports.attribution import UNKNOWN_LIST_ID, Arm, Attribution, Kind, 
 from palate.times import DAY_MS
 
 NO_SOURCE = -1
+MAX_LIST_ID = 300  # longer than any real one
 FOLLOW_MS = DAY_MS  # for this long after a merge, the old id's events go to the new id
 
 
@@ -131,7 +133,7 @@ def weigh(event: Event, betas: Betas, partition: int, offset: int, time: int) ->
     elif event.type != REFRESH:
         weighed.type, weighed.timestamp = event.type, event.timestamp
         weighed.sandbox = event.sandbox
-        weighed.arm, reasons = _origin(event.list_id) if event.list_id else (None, "")
+        weighed.arm, reasons = _origin(event.list_id[:MAX_LIST_ID]) if event.list_id else (None, "")
         if betas.shows(event):
             keys = list(map(key_of, event.item_ids or [event.item_id or ""]))
             weighed.action, weighed.reasons = Action.IMPRESSION, reasons
@@ -148,6 +150,7 @@ def weigh(event: Event, betas: Betas, partition: int, offset: int, time: int) ->
     return weighed
 
 
+@lru_cache(maxsize=4096)
 def _origin(list_id: str) -> tuple[Arm, str]:
     """The arm that made a list, and the reasons of its places."""
     if (origin := parse_list_id(list_id)) is None:

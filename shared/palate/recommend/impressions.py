@@ -1,11 +1,14 @@
 """The last items that a user was shown, oldest first, packed as `SHOWN` entries."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 MAX_SHOWN = 500
 MAX_POSITION = 255  # any lower place counts as this one
 NOT_REPORTED = 0
+NO_ROTATION = 10**9  # as `max_impressions`
 
 SHOWN = np.dtype(
     [
@@ -20,6 +23,13 @@ SHOWN = np.dtype(
 # By position, the chance that an item is looked at, as a share of the first's. It is assumed.
 ATTENTION = np.arange(MAX_POSITION + 1).clip(min=1) ** -0.7
 _POSITIONS = np.arange(1, MAX_SHOWN + 1).clip(max=MAX_POSITION)
+
+
+class Showing(NamedTuple):
+    """An impression, as the blend learns from it."""
+
+    item_keys: bytes
+    shown_before: bytes  # to its user
 
 
 def entries(shown: bytes) -> NDArray[np.void]:

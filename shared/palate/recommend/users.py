@@ -23,6 +23,7 @@ from msgspec.structs import replace
 from palate.recommend import impressions, merging
 from palate.recommend.betas import MAX_MET_ITEMS
 from palate.recommend.events import Action, Forwarding, History, Merge, Position, WeighedEvent
+from palate.recommend.impressions import Showing
 from palate.recommend.keys import key_of
 from palate.recommend.markers import NEVER, ErasureMarker
 from palate.recommend.profile import Profile
@@ -97,6 +98,13 @@ class Delivery(NamedTuple):
     now: int
 
 
+class Feedback(NamedTuple):
+    """What some events say about the lists."""
+
+    outcomes: list[Outcome]  # for reports
+    showings: list[Showing]  # for the blend
+
+
 class Users:
     """Some users and their markers, by id. One who is erased or unknown is None, or absent."""
 
@@ -111,7 +119,7 @@ class Users:
         """Those whose `forget` arrived late, and also erased events that were sent after it."""
         self._max_met_items = max_met_items
         self._forwarded: list[Delivery] = []
-        self._outcomes: list[Outcome] = []
+        self._feedback = Feedback([], [])
 
     def apply(self, event: WeighedEvent, source: int, alpha: float, now: int) -> Like | None:
         """Apply one event. Returns it as a like, if the blend should learn from it."""
@@ -179,7 +187,7 @@ class Users:
         while waiting:
             event, source, alpha, now = waiting.popleft()
             like, forwarded = self.apply(event, source, alpha, now), self.take_forwarded()
-            self._outcomes.clear()
+            self.take_feedback()
             if event.action is Action.FORGET or all(
                 passed.event.action is not event.action for passed in forwarded
             ):
@@ -191,10 +199,20 @@ class Users:
         forwarded, self._forwarded = self._forwarded, []
         return forwarded
 
-    def take_outcomes(self) -> list[Outcome]:
-        """What reports should count of the events since the last call."""
-        outcomes, self._outcomes = self._outcomes, []
-        return outcomes
+    def take_feedback(self) -> Feedback:
+        """Of the events since the last call."""
+        feedback, self._feedback = self._feedback, Feedback([], [])
+        return feedback
+
+    def needs_lists(self, event: WeighedEvent) -> bool:
+        """False for an impression that cannot alter its user's lists, and has no id to answer."""
+        if event.action is not Action.IMPRESSION or event.event_id or event.filters:
+            return True
+        user = self.users.get(event.user_id)
+        if not (user and user.listed):
+            return True
+        listed = b"".join([listed.keys for listed in user.listed.values()])
+        return not set(memoryview(listed).cast("q")).isdisjoint(memoryview(event.item_keys).cast("q"))
 
     def is_repeat(self, event: WeighedEvent) -> bool:
         """Each user has their own ids, so only the first user that an event reaches checks it."""
@@ -219,18 +237,21 @@ class Users:
             self.users[user_id] = user
 
     def _show(self, user: User, event: WeighedEvent, now: int) -> None:
-        # The filters stay, since showing a list is no request for another kind.
-        user.event_id, user.filters = event.event_id, event.filters or user.filters
+        if self.needs_lists(event):
+            # The filters stay, since showing a list is no request for another kind.
+            user.event_id, user.filters = event.event_id, event.filters or user.filters
+            user.listed = None
         time, number = event.happened_at(now), impressions.NOT_REPORTED
         if not event.sandbox:
             arm = event.arm or NO_LIST_ID
             outcome, number = _attribution(user).count(Kind.IMPRESSION, arm, time), arm.number
             outcome.item_keys = event.item_keys
-            self._outcomes.append(outcome)
+            self._feedback.outcomes.append(outcome)
+            self._feedback.showings.append(Showing(event.item_keys, user.profile.shown))
         shown = impressions.with_impression(
             user.profile.shown, event.item_keys, time, number, event.reasons
         )
-        user.profile, user.listed = replace(user.profile, shown=shown), None
+        user.profile = replace(user.profile, shown=shown)
 
     def _respond(self, user: User, shown: bytes, event: WeighedEvent, now: int) -> None:
         user.profile = replace(user.profile, shown=impressions.acted_on(shown, event.item_key))
@@ -245,7 +266,7 @@ class Users:
                 return
             response = attribution.held.pop(0)
         if outcome := attribution.credit(response, user.profile.shown):
-            self._outcomes.append(outcome)
+            self._feedback.outcomes.append(outcome)
 
     def _credit_held(self, user: User) -> None:
         if user.attribution:

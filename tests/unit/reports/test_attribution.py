@@ -11,8 +11,9 @@ from palate.decoding import Limits, RecordDecoder
 from palate.recommend import impressions
 from palate.recommend.betas import Betas
 from palate.recommend.events import WeighedEvent, weigh
+from palate.recommend.keys import key_of
 from palate.recommend.scenarios import ListOrigin, Scenario, StoredScenario, Variant
-from palate.recommend.users import User, Users
+from palate.recommend.users import Listed, User, Users
 from palate.records import Event, InvalidRecord
 from palate.reports import attribution, totals
 from palate.reports.attribution import Outcome
@@ -45,7 +46,7 @@ class Site:
     def count(self):
         while self._passed_on:
             self._apply(self._passed_on.pop(0).event)
-        update = totals.Update(stored(self.users.take_outcomes(), list[Outcome]), TODAY)
+        update = totals.Update(stored(self.users.take_feedback().outcomes, list[Outcome]), TODAY)
         self.fields |= update.applied(self._read(update.fields))
 
     def report(self, **request):
@@ -237,3 +238,18 @@ def test_any_window_is_exact_with_days_out_of_order_and_any_batches(site, seed):
 
     assert not any(totals.is_expired(value, TODAY) for value in site.fields.values())
     assert all(totals.is_expired(value, TODAY + 365) for value in site.fields.values())
+
+
+def test_an_impression_needs_new_lists_only_if_it_could_alter_them_or_has_an_id(site):
+    def needs_lists(user_id, item_ids, **more):
+        event = Event(user_id, "impression", item_ids=list(item_ids), **more)
+        return site.users.needs_lists(weigh(event, Betas(), 0, 0, 0))
+
+    site.send("ann", "read", "w")
+    assert needs_lists("ann", "z")
+    assert needs_lists("bob", "z")
+    site.users.users["ann"].listed = {"home": Listed(key_of("x").to_bytes(8, "little", signed=True))}
+    site.show("ann", "yz")
+    assert not needs_lists("ann", "yz")
+    assert needs_lists("ann", "yx")
+    assert needs_lists("ann", "yz", event_id="e")

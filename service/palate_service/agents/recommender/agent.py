@@ -148,15 +148,16 @@ class RecommenderAgent(PalateAgent):
                 if users[number].needs_replay and record.source_id == record.log_id:
                     await self._replay_since_forget(log, number, users[number])  # it may move them
                 likes = partition.apply(record, raw.offset, raw.timestamp, users[number])
-                passed_on, counted = users[number].take_forwarded(), users[number].take_outcomes()
+                passed_on = users[number].take_forwarded()
+                counted, showings = users[number].take_feedback()
                 if raw.offset < partition.checkpoint.heal_until:
                     continue
-                if likes:
-                    new_likes.append(Likes(partition_name(log, number), raw.offset, likes))
+                name = partition_name(log, number)
+                if likes or showings:
+                    new_likes.append(Likes(name, raw.offset, likes, showings))
                 if record.log_id == log.id:  # what a copied record passed on was copied with it
                     forwarded += event_log.numbered(passed_on, number, raw.offset)
                     if counted:
-                        name = partition_name(log, number)
                         outcomes.append(outcome_record(name, raw.offset, counted))
             if users[number].needs_replay:
                 await self._replay_since_forget(log, number, users[number])
