@@ -68,7 +68,9 @@ def clicks(size: int, model: ReaderModel, seed: int, rotates: bool, learns: bool
 
 
 def main() -> None:
-    caption = f"Clicks against a site with no impressions: mean ± standard error of {len(SEEDS)} seeds"
+    caption = (
+        f"Clicks against a site with no impressions: mean ± standard error of {len(SEEDS)} seeds"
+    )
     print_head(caption, "Items", "Readers", "Rotation", "Learning", "Both")
     for size, model in product(CATALOGS, get_args(ReaderModel)):
         without, cells = {seed: clicks(size, model, seed, False, False) for seed in SEEDS}, []

@@ -35,6 +35,14 @@ MESSAGES = [
     "URGENT: your account is locked, verify your details at example.com/verify",
     "Are we still on for dinner tomorrow?",
 ]
+DOUBTFUL = [  # for the review queue
+    "Free tonight? I won two tickets, call me",
+    "Your parcel is waiting, can you pick it up tomorrow?",
+    "Please send me your account details for dinner",
+    "Reminder: your appointment is on Monday, reply to confirm",
+    "Half price at the bakery today, shall I get you one?",
+    "Urgent, ring mum now",
+]
 
 
 def run_demo() -> None:
@@ -45,7 +53,7 @@ def run_demo() -> None:
 
 def serve_demo(http_port: int) -> None:
     print(STARTING, flush=True)
-    run_with_worker(_serve, http_port=http_port)
+    run_with_worker(_serve, http_port=http_port, review=True)
 
 
 async def _serve(client: Client) -> None:
@@ -53,6 +61,8 @@ async def _serve(client: Client) -> None:
     wanted = {DEFAULT_SCENARIO: against_popular(Scenario(), 0.5)}
     await client.inputs.send(client.topics.scenarios, scenarios.changes(wanted, started_at).items())
     books = await _load_sample(client)
+    doubtful = [keyed(Message(f"doubtful-{n}", text)) for n, text in enumerate(DOUBTFUL)]
+    await client.inputs.send(client.topics.messages, doubtful)
     [worker] = await client.workers.running()
     async with ClientSession(worker.url) as session:
         traffic = Traffic(session, Readers(books, READERS))

@@ -212,7 +212,9 @@ class Users:
         if not (user and user.listed):
             return True
         listed = b"".join([listed.keys for listed in user.listed.values()])
-        return not set(memoryview(listed).cast("q")).isdisjoint(memoryview(event.item_keys).cast("q"))
+        return not set(memoryview(listed).cast("q")).isdisjoint(
+            memoryview(event.item_keys).cast("q")
+        )
 
     def is_repeat(self, event: WeighedEvent) -> bool:
         """Each user has their own ids, so only the first user that an event reaches checks it."""

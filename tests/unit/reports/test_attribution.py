@@ -248,7 +248,9 @@ def test_an_impression_needs_new_lists_only_if_it_could_alter_them_or_has_an_id(
     site.send("ann", "read", "w")
     assert needs_lists("ann", "z")
     assert needs_lists("bob", "z")
-    site.users.users["ann"].listed = {"home": Listed(key_of("x").to_bytes(8, "little", signed=True))}
+    site.users.users["ann"].listed = {
+        "home": Listed(key_of("x").to_bytes(8, "little", signed=True))
+    }
     site.show("ann", "yz")
     assert not needs_lists("ann", "yz")
     assert needs_lists("ann", "yx")

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 
 from palate.recommend import impressions
-from palate.recommend.events import Action, WeighedEvent
+from palate.recommend.betas import Betas
+from palate.recommend.events import Action, WeighedEvent, weigh
 from palate.recommend.profile import Profile
 from palate.recommend.ranker.examples import NEGATIVES, build_examples
 from palate.recommend.ranker.shown import UNSHOWN, log_attention
 from palate.recommend.retrieval.new_items import MAX_UNREAD_USERS
-from palate.recommend.users import Like
+from palate.recommend.users import Like, Users
 from palate.records import Event, Item
-from tests.unit.lists.shop import DAY, NOW, Shop
-
-USERS = [f"u{number}" for number in range(120)]
+from tests.unit.blend.test_new_items import DAY, share_with, started
+from tests.unit.blend.world import NOW, Site, library, reads
 
 
 def test_the_items_that_were_passed_over_are_the_negatives_weighed_by_position():
@@ -26,8 +26,13 @@ def test_the_items_that_were_passed_over_are_the_negatives_weighed_by_position()
     assert not attention[100:].any()
 
     features, scores = keys[None].astype(np.float32), np.zeros(300, np.float32)
-    examples = build_examples(features, scores, spans[:1], np.array([2]), np.array([0.5]), attention)
-    (liked, *negatives), odds = examples.features[0, 0], np.exp(examples.corrections[0].astype(float))
+    examples = build_examples(
+        features, scores, spans[:1], np.array([2]), np.array([0.5]), attention
+    )
+    (liked, *negatives), odds = (
+        examples.features[0, 0],
+        np.exp(examples.corrections[0].astype(float)),
+    )
     assert liked == 2
     assert np.isin(negatives, [0, 1, 3]).sum() >= NEGATIVES - 1
     # With equal scores, the model expects the click as often as that place is looked at.
@@ -36,15 +41,19 @@ def test_the_items_that_were_passed_over_are_the_negatives_weighed_by_position()
 
 
 def test_the_exploration_slot_goes_to_the_least_shown_and_stops_for_a_failure():
-    old = [Item(f"i{n}", text=f"tea word{n % 7}", published_at=NOW - 90 * DAY) for n in range(60)]
-    shop = Shop([*old, *(Item(name, text=name, published_at=NOW - DAY) for name in ("one", "two"))])
-    shop.play(Event(u, "read", f"i{(7 * n + k) % 60}") for n, u in enumerate(USERS) for k in (0, 7))
+    new = [Item(name, text=name) for name in ("one", "two")]
+    site = started(Site().play(reads("topic")), (NOW - 9 * DAY, library()), (NOW, new))
+    viewers = Users()
 
-    def show(item_id, viewers):
-        shop.play(Event(f"v{n}", "impression", item_ids=[item_id]) for n in viewers)
+    def show(item_id, numbers):
+        for number in numbers:
+            event = weigh(Event(number, "impression", item_ids=[item_id]), Betas(), 0, 0, 0)
+            viewers.apply(event, 0, 1, int(1000 * NOW))
+        showings = viewers.take_feedback().showings
+        site.blend.learn([site.blend.build_training_batch([], NOW, showings)])
 
     def in_the_slot():
-        return {shop.ids(user)[9] for user in USERS} & {"one", "two"}
+        return {name for name in ("one", "two") if share_with(site, name) > 0.05}
 
     assert in_the_slot() == {"one", "two"}
     show("one", range(5))
@@ -53,8 +62,8 @@ def test_the_exploration_slot_goes_to_the_least_shown_and_stops_for_a_failure():
     assert in_the_slot() == {"two"}
     show("two", range(MAX_UNREAD_USERS))
     assert in_the_slot() == {"one"}
-    snapshot = shop.blend.snapshot()
+    snapshot = site.blend.snapshot()
     show("one", range(MAX_UNREAD_USERS))
     assert in_the_slot() == set()
-    shop.blend.restore(snapshot)
+    site.blend.restore(snapshot)
     assert in_the_slot() == {"one"}

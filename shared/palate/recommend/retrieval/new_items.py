@@ -22,7 +22,9 @@ def retrieve(query: BlendQuery) -> Retrieved:
     if not len(new.rows):
         return NOTHING
     since, slots = query.now - NEW_SECONDS, query.statistics.slots
-    latest = _least_known(new.rows, new.times, since, query.allowed, slots, query.counts.trials.by_row())
+    latest = _least_known(
+        new.rows, new.times, since, query.allowed, slots, query.counts.trials.by_row()
+    )
     if not len(latest):
         return NOTHING
     starts = np.outer(query.seeds // EXPLORE_EVERY, [1, 0]).repeat(FEW, axis=1)

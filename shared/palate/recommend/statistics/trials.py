@@ -5,20 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Rows
 from palate.recommend.catalog import Catalog
 from palate.recommend.impressions import Showing
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.statistics.graph import NO_SLOT
+from palate.recommend.statistics.items import ItemStatistics
 
 MAX_ITEMS = 10_000  # those shown most lately
 
 
-def first_showings(showings: Sequence[Showing], catalog: Catalog, slots: Rows, now: float) -> bytes:
+def first_showings(
+    showings: Sequence[Showing], catalog: Catalog, statistics: ItemStatistics, now: float
+) -> bytes:
     """The keys of the unread new items, once for each user who had not been shown them yet."""
-    new = catalog.new_items(now).rows
-    if not showings or not len(unread := new[slots[new] == NO_SLOT]):
+    if not showings or not len(new := catalog.new_items(now).rows):
         return b""
+    unread = new[statistics.join(catalog).slots[new] == NO_SLOT]
     keys = np.frombuffer(b"".join(showing.item_keys for showing in showings), "<i8")
     ends = np.cumsum([len(showing.item_keys) // keys.itemsize for showing in showings])
     (places,) = np.isin(catalog.rows_of(keys), unread).nonzero()
