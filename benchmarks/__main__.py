@@ -9,15 +9,25 @@ import sys
 
 from benchmarks.service import reports
 from benchmarks.service.features import features
+from benchmarks.service.impressions import impressions
 from benchmarks.service.rig import servers
 
-IN_THE_LIBRARY = ("scoring", "lists", "tagging_speed", "ranking_quality", "tagging_quality")
+IN_THE_LIBRARY = (
+    "scoring",
+    "lists",
+    "tagging_speed",
+    "ranking_quality",
+    "tagging_quality",
+    "experiments",
+    "feedback",
+)
 ON_SERVERS = {
     "throughput": reports.throughput,
     "latency": reports.latency,
     "scale": reports.scale,
     "service_quality": reports.service_quality,
     "features": features,
+    "impressions": impressions,
 }
 
 

@@ -39,7 +39,7 @@ async def learn_from_log(
             )
             found = [like for delivery in deliveries if (like := users.apply(*delivery))]
             users.take_forwarded()  # the log has them already
-            users.take_outcomes()
+            users.take_feedback()
             # Offsets mean nothing in a log that was copied from another cluster.
             mark = learned.get(names[raw.partition])
             if raw.timestamp > progress.saved_at if mark is None else raw.offset > mark:

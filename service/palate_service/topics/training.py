@@ -3,13 +3,14 @@
 The owner of a user turns their likes into these, and every worker learns them all, in order.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from palate.recommend.blend import Blend
+from palate.recommend.impressions import Showing
 from palate.recommend.users import Like
 from palate_service.stream.cluster import Topic
 from palate_service.stream.records import Incoming, Outgoing
@@ -18,11 +19,12 @@ MAX_LIKES = 500  # keeps a batch within a Kafka record
 
 
 class Likes(NamedTuple):
-    """The likes in one record of the event log."""
+    """The likes and impressions in one record of the event log."""
 
     partition: str  # as `partition_name` gives it
     offset: int
     likes: list[Like]
+    showings: Sequence[Showing] = ()
 
 
 class TrainingRecord(Struct, array_like=True):
@@ -41,11 +43,11 @@ def partition_name(log: Topic, partition: int) -> str:
 def training_records(blend: Blend, records: Iterable[Likes], now: float) -> Iterator[Outgoing]:
     for group in _grouped(records):
         spans: dict[str, tuple[int, int]] = {}
-        for partition, offset, _ in group:
+        for partition, offset, *_ in group:
             spans[partition] = spans.get(partition, (offset,))[0], offset
-        if batch := blend.build_training_batch(
-            [like for part in group for like in part.likes], now
-        ):
+        likes = [like for part in group for like in part.likes]
+        showings = [showing for part in group for showing in part.showings]
+        if batch := blend.build_training_batch(likes, now, showings):
             yield None, _encode(TrainingRecord(spans, batch)), []
 
 

@@ -15,6 +15,7 @@ from palate.recommend.catalog import Catalog
 from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.features.base import compute_features
 from palate.recommend.history import BlendQuery
+from palate.recommend.impressions import NO_ROTATION, Showing
 from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.pipeline import Pipeline
@@ -23,6 +24,7 @@ from palate.recommend.query import FIRST_TIER, PLAIN, Query
 from palate.recommend.ranker.examples import Examples, build_examples
 from palate.recommend.ranker.model import Ranker
 from palate.recommend.ranker.network import score
+from palate.recommend.ranker.shown import log_attention
 from palate.recommend.ranking import NO_ROW, Ranked
 from palate.recommend.reasons import (
     TREND,
@@ -41,13 +43,14 @@ from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import ItemStatistics
 from palate.recommend.statistics.likes import MAX_MET, as_records, example_chances, worth_counting
 from palate.recommend.statistics.lines import lines_of
+from palate.recommend.statistics.trials import first_showings
 from palate.recommend.storage import formats
 from palate.recommend.users import Like
 from palate.records import Filters, Item
 
 DROPPED = -1e9  # stands for -inf, so that a rule that drops an item takes its whole explanation
 # One ranker serves every kind of list, so it learns from those that can hold the most.
-TRAINING = ListSpec(repeats="allow")
+TRAINING = ListSpec(repeats="allow", max_impressions=NO_ROTATION)
 # A published list is made just after an event, and may not be shown until the next visit. So this
 # share of the examples is also taken as if the user had not been away.
 PUBLISHED_SHARE = 1 / 4
@@ -85,19 +88,22 @@ class Blend:
         pipeline = self._counted.get(query.spec.source) or self._pipeline(query.spec)
         return pipeline.run(self._joined(query))
 
-    def build_training_batch(self, likes: Sequence[Like], now: float) -> bytes:
-        """What these likes teach, for `learn`. It is empty if they teach nothing."""
+    def build_training_batch(
+        self, likes: Sequence[Like], now: float, showings: Sequence[Showing] = ()
+    ) -> bytes:
+        """What these likes and impressions teach, for `learn`. It is empty if that is nothing."""
+        shown = first_showings(showings, self._catalog, self._statistics, now)
         records, lines = as_records(likes), lines_of(likes, self._max_met)
         teaches, learned = records["met"] < self._max_met, self.likes_learned
         chances = (example_chances(records, learned) * teaches).tolist()
         draws = [_random(*pair, learned) for pair in records[["key", "history"]].tolist()]
         sampled = list(compress(likes, map(lt, draws, chances)))
         records = worth_counting(records[teaches])
-        if not (len(records) or len(lines) or sampled):
+        if not (len(records) or len(lines) or sampled or shown):
             return b""
         examples = self._examples(sampled, now) if sampled else None
         stored = examples.dump(self._ranker.names) if examples else None
-        return formats.encode_batch(formats.TrainingBatch(records, stored, lines))
+        return formats.encode_batch(formats.TrainingBatch(records, stored, lines, shown))
 
     def learn(self, batches: Sequence[bytes]) -> None:
         """Take in training batches. ValueError, with nothing learned, if one cannot be read."""
@@ -110,6 +116,7 @@ class Blend:
         for batch in decoded:
             self._statistics.count(batch.likes.copy())
             self._counts.count(batch.lines)
+            self._counts.trials.count(batch.shown)
         for some in examples:
             self._ranker.learn(some)
 
@@ -227,7 +234,8 @@ class Blend:
         values = compute_features(query, candidates, self._groups).values
         scores, lists = score(self._ranker.learned, values), lists[liked]
         fractions = np.array([_random(keys[list_], self.likes_learned) for list_ in lists])
-        return build_examples(values, scores, candidates.spans[lists], liked, fractions)
+        attention = log_attention(likes, candidates.spans, self._catalog.keys[candidates.rows])
+        return build_examples(values, scores, candidates.spans[lists], liked, fractions, attention)
 
 
 def _arrived_with_first_like(query: BlendQuery, rows: Rows) -> Flags:

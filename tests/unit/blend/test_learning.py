@@ -10,7 +10,7 @@ USERS = [f"user{number}" for number in range(40)]
 
 
 def sizes(data):
-    likes, stored, _ = decode_batch(data)
+    likes, stored, *_ = decode_batch(data)
     return len(likes), len(Examples.load(stored, stored.names).features)
 
 

@@ -42,7 +42,8 @@ class Partition:
         """Apply a log record's events to its users, unless they already reflect it."""
         if offset >= self.committed:
             for event in record.events:
-                self._note_due(event.user_id, event.scenarios)
+                if self.is_replay(offset) or users.needs_lists(event):
+                    self._note_due(event.user_id, event.scenarios)
         if self.is_replay(offset):
             return []
         if offset < self.committed:  # an earlier owner published lists that Redis does not know

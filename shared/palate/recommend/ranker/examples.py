@@ -59,10 +59,20 @@ def by_name(
 
 
 def build_examples(
-    features: Float32s, scores: Float32s, spans: Spans, liked: NDArray[np.intp], fractions: Floats
+    features: Float32s,
+    scores: Float32s,
+    spans: Spans,
+    liked: NDArray[np.intp],
+    fractions: Floats,
+    attention: Float32s,
 ) -> Examples:
-    """One example for each span of candidates, whose liked one is at the index `liked`."""
-    chosen, corrections = sample_negatives(scores, spans, liked, fractions)
+    """One example for each span of candidates, whose liked one is at the index `liked`.
+
+    `attention` is the log of the chance that each was looked at, or 0 where that is not known.
+    """
+    weighed = scores + attention / np.float32(INVERSE_TEMPERATURE)
+    chosen, corrections = sample_negatives(weighed, spans, liked, fractions)
+    corrections += attention[chosen]
     chosen_features = features[:, chosen].transpose(1, 0, 2).astype(np.float16)
     # On the topic, an example that is not finite would stop every worker.
     finite = np.isfinite(chosen_features).all(axis=(1, 2))

@@ -8,6 +8,7 @@ from palate.recommend.catalog import Catalog
 from palate.recommend.statistics.baskets import Baskets
 from palate.recommend.statistics.daily import DailyCounts
 from palate.recommend.statistics.lines import LINE
+from palate.recommend.statistics.trials import Trials
 
 LINES_PER_ITEM = 16
 
@@ -15,20 +16,23 @@ LINES_PER_ITEM = 16
 class StoredCounts(Struct):
     daily: bytes = b""
     baskets: bytes = b""
+    trials: bytes = b""
 
 
 class Counts:
     def __init__(self, catalog: Catalog, max_items: int) -> None:
         self.daily = DailyCounts(catalog, max_items)
         self.baskets = Baskets(catalog, LINES_PER_ITEM * max_items)
+        self.trials = Trials(catalog)
 
     def count(self, lines: Records) -> None:
         self.daily.count(lines)
         self.baskets.add(lines)
 
     def dump(self) -> StoredCounts:
-        return StoredCounts(self.daily.dump(), self.baskets.lines.tobytes())
+        return StoredCounts(self.daily.dump(), self.baskets.lines.tobytes(), self.trials.dump())
 
     def load(self, stored: StoredCounts) -> None:
         self.daily.load(stored.daily)
         self.baskets.replace(np.frombuffer(stored.baskets, LINE))
+        self.trials.load(stored.trials)

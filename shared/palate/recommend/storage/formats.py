@@ -40,6 +40,7 @@ class TrainingBatch(NamedTuple):
     likes: Records
     examples: StoredExamples | None
     lines: Records = NO_LINES
+    shown: bytes = b""  # the keys of new items, for `Trials`
 
 
 _Parts = dict[str, tuple[int, Raw]]  # by name, a version and what it describes
@@ -47,7 +48,7 @@ _Parts = dict[str, tuple[int, Raw]]  # by name, a version and what it describes
 
 def encode_batch(batch: TrainingBatch) -> bytes:
     return _BATCH_HEADER.pack(FORMAT) + _encode_parts(
-        batch.likes.tobytes(), batch.examples, batch.lines.tobytes()
+        batch.likes.tobytes(), batch.examples, (batch.lines.tobytes(), batch.shown)
     )
 
 
@@ -57,9 +58,9 @@ def decode_batch(data: bytes) -> TrainingBatch:
         raise ValueError("it is damaged: it is too short")
     if _is_format_1(*_BATCH_HEADER.unpack_from(data)):
         return TrainingBatch(*format_1.read_batch(data))
-    kinds = bytes, StoredExamples | None, bytes
-    likes, examples, lines = _decode_parts(data[_BATCH_HEADER.size :], kinds)
-    return TrainingBatch(np.frombuffer(likes, LIKE), examples, np.frombuffer(lines, LINE))
+    kinds = bytes, StoredExamples | None, tuple[bytes, bytes]
+    likes, examples, (lines, shown) = _decode_parts(data[_BATCH_HEADER.size :], kinds)
+    return TrainingBatch(np.frombuffer(likes, LIKE), examples, np.frombuffer(lines, LINE), shown)
 
 
 def encode_snapshot(
