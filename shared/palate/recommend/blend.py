@@ -242,7 +242,8 @@ def _arrived_with_first_like(query: BlendQuery, rows: Rows) -> Flags:
     """No list could have held such an item. It would teach that unread items are always liked."""
     catalog = query.catalog
     since = max(query.now - JUST_ARRIVED_SECONDS, catalog.new_items(query.now).import_ended_at)
-    return (catalog.arrived_at[rows] > since) & (query.statistics.slots[rows] == NO_SLOT)
+    is_unread: Flags = query.statistics.slots[rows] == NO_SLOT
+    return is_unread & (catalog.arrived_at[rows] > since)
 
 
 def _random(*numbers: int) -> float:

@@ -3,11 +3,15 @@
 import random
 from collections import Counter
 
+import msgspec
+import numpy as np
 import pytest
 
 from palate.recommend.betas import Betas
 from palate.recommend.recommender import Recommender
 from palate.recommend.spec import Boost, ListKeys, ListSpec, Pin
+from palate.recommend.statistics import daily
+from palate.recommend.statistics.lines import LINE
 from palate.records import Event, InvalidRecord, Item
 from tests.unit.lists.shop import DAY, NOW, Shop
 
@@ -203,3 +207,15 @@ def test_a_repeat_purchase_counts_the_same_after_a_view():
         shop.play(order("ann", "viewed", "direct", "viewed", days_ago=days_ago))
     places = shop.list(source="popular", event_type="purchase")
     assert [place.score for place in places] == pytest.approx([1, 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("days", [range(400), range(399, -1, -1)])
+def test_daily_counts_keep_a_year_and_few_items_of_past_days(monkeypatch, days):
+    monkeypatch.setattr(daily, "PAST_DAY_ITEMS", 3)
+    counts = daily.DailyCounts(plain_shop().catalog, 100)
+    for day in days:
+        counts.count(np.array([(key, 0, 1, day, 1 + key) for key in range(20)], LINE))
+    kept = {day: kinds[1] for day, kinds in msgspec.msgpack.decode(counts.dump()).items()}
+    assert sorted(kept) == list(range(34, 400))
+    assert (len(kept.pop(399)), len(kept.pop(398))) == (20, 20)
+    assert all({17, 18, 19} <= {*items} and len(items) <= 6 for items in kept.values())

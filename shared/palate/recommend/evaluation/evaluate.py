@@ -164,7 +164,8 @@ def run_tasks(
 ) -> None:
     """Replay the log once, and give every task its lists."""
     popularity, favourites = Popularity(state.catalog), Favourites()
-    asked, validated = defaultdict(list), defaultdict(list)
+    asked: dict[int, list[tuple[Task, Target]]] = defaultdict(list)
+    validated: dict[int, list[tuple[Task, Target]]] = defaultdict(list)
     for task in tasks:
         for targets, by_position in ((task.targets, asked), (task.validation, validated)):
             for target in targets:

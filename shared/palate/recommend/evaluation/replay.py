@@ -91,7 +91,7 @@ class Replay:
     def listable(self, user_id: str, scenario: Scenario) -> Flags:
         """By row, whether the user's list may hold the item now."""
         spec, profile = self._spec(user_id, scenario, 1), self.profiles.get(user_id, Profile())
-        allowed = select(self.catalog, spec, self.now, hide_context=True).allowed
+        allowed = select(self.catalog, spec, self.now, is_history=False).allowed
         query = Query(self.catalog, [profile], 1, allowed, self.now, spec)
         listable = (
             only(allowed, query.repeatable.rows) if spec.repeats == "only" else allowed.copy()

@@ -13,8 +13,8 @@ from palate.recommend.spec import MAX_WINDOW_DAYS
 from palate.recommend.statistics.lines import ANY_TYPE, UNIT, type_key
 
 DEFAULT_DAYS = 30  # with no window: this many of the latest days that have likes
-# Once a day is over, it keeps only this share of `max_items` for each type: the most liked.
-SHARE_FOR_PAST_DAYS = 1 / 10
+# All but the latest two days keep only this many items for each type: the most liked.
+LATEST_DAYS, PAST_DAY_ITEMS = 2, 2000
 CACHED_WINDOWS = 16
 
 Days = dict[int, dict[int, dict[int, int]]]  # by day, type and item key
@@ -24,6 +24,7 @@ class DailyCounts:
     def __init__(self, catalog: Catalog, max_items: int) -> None:
         self._catalog, self._max_items = catalog, max_items
         self._days: Days = {}
+        self._latest_first: list[int] = []
         # By type and first day, totals by row. They hold while the catalog's rows stay as they are.
         self._windows: dict[tuple[int, int], NDArray[np.int64]] = {}
         self._row_changes = catalog.row_changes
@@ -31,14 +32,14 @@ class DailyCounts:
     def count(self, lines: Records) -> None:
         self._drop_outdated_windows()
         for key, _, kind, day, weight in lines.tolist():
-            if not weight:
+            if not weight or not (day in self._days or self._open(day)):
                 continue
-            if day not in self._days:
-                self._open(day)
-            counts = self._days.get(day, {}).setdefault(kind, {})
+            counts = self._days[day].setdefault(kind, {})
             counts[key] = counts.get(key, 0) + weight
-            if len(counts) > self._max_items:
-                self._trim(counts, self._max_items // 2)
+            is_past = day not in self._latest_first[:LATEST_DAYS]
+            most = min(self._max_items, 2 * PAST_DAY_ITEMS) if is_past else self._max_items
+            if len(counts) > most:
+                self._trim(counts, most // 2)
         if self._windows:
             rows = self._catalog.rows_of(lines["key"])
             for (kind, first_day), totals in self._windows.items():
@@ -64,6 +65,7 @@ class DailyCounts:
 
     def load(self, data: bytes) -> None:
         self._days = msgspec.msgpack.decode(data, type=Days) if data else {}
+        self._latest_first = sorted(self._days, reverse=True)
         self._windows.clear()
 
     def _add_up(self, kind: int, first_day: int) -> NDArray[np.int64]:
@@ -76,16 +78,20 @@ class DailyCounts:
                     totals[rows[rows != NO_ROW]] += weights[rows != NO_ROW]
         return totals
 
-    def _open(self, day: int) -> None:
+    def _open(self, day: int) -> bool:
         """Start to count a day, unless it is older than all that there is room for."""
+        days = self._latest_first
+        if len(days) > MAX_WINDOW_DAYS:
+            if day < days[-1]:
+                return False
+            del self._days[days.pop()]
         self._days[day] = {}
+        days[:] = sorted([day, *days], reverse=True)
         self._windows.clear()
-        latest_first = sorted(self._days, reverse=True)
-        for past in latest_first[2:]:
-            for counts in self._days[past].values():
-                self._trim(counts, int(SHARE_FOR_PAST_DAYS * self._max_items))
-        for too_old in latest_first[MAX_WINDOW_DAYS + 1 :]:
-            del self._days[too_old]
+        for just_past in days[LATEST_DAYS : LATEST_DAYS + 1]:
+            for counts in self._days[just_past].values():
+                self._trim(counts, PAST_DAY_ITEMS)
+        return True
 
     def _trim(self, counts: dict[int, int], size: int) -> None:
         if len(counts) > size:

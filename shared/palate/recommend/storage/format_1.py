@@ -55,7 +55,8 @@ def read_snapshot(body: memoryview) -> tuple[StoredStatistics, StoredRanker]:
     totals = np.zeros(1, TOTALS)
     totals["likes"] = totals["clock"] = head["likes"]
     widened = np.zeros(len(items), ITEM)
-    widened[list(ITEM.names or ())[: len(_ITEM)]] = items
+    for name, old_name in zip(ITEM.names or (), _ITEM.names or (), strict=False):
+        widened[name] = items[old_name]
     factors, latest = np.zeros(4 * FACTORS * len(items), np.uint8), bytes(4 * LATEST_LIKES)
     statistics = StoredStatistics(
         totals.tobytes(),
