@@ -35,7 +35,7 @@ from palate.recommend.reasons import (
 )
 from palate.recommend.recommender import Recommender, warm_up_lists
 from palate.recommend.retrieval import popular, related
-from palate.recommend.retrieval.candidates import retrieve
+from palate.recommend.retrieval.candidates import Candidates, retrieve
 from palate.recommend.rules.base import Scored, apply_score_rules
 from palate.recommend.spec import ListSpec
 from palate.recommend.statistics.counts import Counts
@@ -55,6 +55,9 @@ TRAINING = ListSpec(repeats="allow", max_impressions=NO_ROTATION)
 # share of the examples is also taken as if the user had not been away.
 PUBLISHED_SHARE = 1 / 4
 JUST_ARRIVED_SECONDS = 60
+# Likes may be this far out of order on a live site.
+SLACK_SECONDS = 3_600
+UNLIKELY = -100  # a score that is never drawn as a negative
 
 
 class Blend:
@@ -162,10 +165,8 @@ class Blend:
         scored = Scored(candidates, found, pipeline.score(candidates, found))
 
         own = np.flatnonzero(candidates.rows == row).astype(np.int32)
-        networks = self._ranker.networks(spec.pinned_weights)
-        parts = dict(
-            zip(networks.without, signal_lifts(networks, scored, own[None])[0], strict=True)
-        )
+        scorer = self._ranker.scorer(spec.pinned_weights)
+        parts = dict(zip(scorer.signals, signal_lifts(scorer, scored, own[None])[0], strict=True))
         for rule in pipeline.score_rules:
             before, scored = scored, apply_score_rules(query, scored, [rule])
             if scored.scores is not before.scores:
@@ -197,14 +198,14 @@ class Blend:
         pinned = (
             self._options.pinned_weights if spec.pinned_weights is None else spec.pinned_weights
         )
-        networks = self._ranker.networks(pinned)
+        scorer = self._ranker.scorer(pinned)
         return Pipeline(
             sources=[s for s in self._sources if pinned.get(s.signal or "", 1) > 0],
             feature_groups=self._groups,
-            score=lambda _, features: score(networks.whole, features.values),
+            score=lambda _, features: score(scorer.network, features.values),
             score_rules=rules.SCORE_RULES,
             order_rules=rules.ORDER_RULES,
-            explain=partial(explain_by_signal, networks),
+            explain=partial(explain_by_signal, scorer),
         )
 
     def _joined(self, query: Query) -> BlendQuery:
@@ -221,9 +222,8 @@ class Blend:
         allowed = self._catalog.allowed(Filters(), now)
         keys = [like.event.item_key for like in likes]
         query = self._joined(Query(self._catalog, profiles, FIRST_TIER, allowed, now, TRAINING))
-        query.asked_at = np.array(
-            [like.time * (_random(like.time) >= PUBLISHED_SHARE) for like in likes]
-        )
+        clocks = query.clocks = query.clocks_at(np.array([like.time for like in likes]))
+        clocks.away[[_random(like.time) < PUBLISHED_SHARE for like in likes]] = 0
         candidates = retrieve(query, self._pipeline(TRAINING).sources)
         lists, sizes = candidates.lists, candidates.spans[:, 1] - candidates.spans[:, 0]
         is_liked = self._catalog.keys[candidates.rows] == np.array(keys)[lists]
@@ -232,7 +232,9 @@ class Blend:
         if not len(liked):
             return None
         values = compute_features(query, candidates, self._groups).values
-        scores, lists = score(self._ranker.learned, values), lists[liked]
+        scores = score(self._ranker.learned, values)
+        scores[_first_liked_later(query, candidates)] = UNLIKELY
+        lists = lists[liked]
         fractions = np.array([_random(keys[list_], self.likes_learned) for list_ in lists])
         attention = log_attention(likes, candidates.spans, self._catalog.keys[candidates.rows])
         return build_examples(values, scores, candidates.spans[lists], liked, fractions, attention)
@@ -244,6 +246,12 @@ def _arrived_with_first_like(query: BlendQuery, rows: Rows) -> Flags:
     since = max(query.now - JUST_ARRIVED_SECONDS, catalog.new_items(query.now).import_ended_at)
     is_unread: Flags = query.statistics.slots[rows] == NO_SLOT
     return is_unread & (catalog.arrived_at[rows] > since)
+
+
+def _first_liked_later(query: BlendQuery, candidates: Candidates) -> Flags:
+    """An import's partitions are read in turn, so the statistics may hold a like's future."""
+    times = query.statistics.items["first_liked_at"][query.statistics.slots[candidates.rows]]
+    return np.asarray(times > query.clocks.now[candidates.lists] + SLACK_SECONDS)
 
 
 def _random(*numbers: int) -> float:

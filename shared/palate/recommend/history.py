@@ -43,6 +43,7 @@ class History(NamedTuple):
 class Clocks(NamedTuple):
     """Each list's user in time, in seconds."""
 
+    now: NDArray[np.int64]  # on the events' own clock
     last: NDArray[np.int64]  # when their latest event happened, or 0 if that is not known
     away: NDArray[np.int64]  # since then. It is 0 during a visit, so a published list stays right
 
@@ -51,7 +52,6 @@ class Clocks(NamedTuple):
 class BlendQuery(Query):
     """A query to the blend, which adds what likes have taught and each user's latest items.
 
-    asked_at  when each list is wanted, on the events' own clock; by default, now
     recent    the latest items that were not disliked
     disliked  the latest dislikes: kept separate, so that no learned weight can favour similar items
     seeds     a number below 2**32 for each list: pseudo-random, and fixed by the profile
@@ -61,7 +61,6 @@ class BlendQuery(Query):
     statistics: Statistics
     counts: Counts
     options: BlendOptions
-    asked_at: NDArray[np.int64] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,9 +71,11 @@ class BlendQuery(Query):
     @cached_property
     def clocks(self) -> Clocks:
         """While an old log is replayed, now is where that log has got to."""
-        now = int(self.now - self.statistics.delay) if self.asked_at is None else self.asked_at
+        return self.clocks_at(np.full(len(self), int(self.now - self.statistics.delay)))
+
+    def clocks_at(self, now: NDArray[np.int64]) -> Clocks:
         away = now - self._last
-        return Clocks(self._last, away * ((away >= VISIT_GAP_SECONDS) & (self._last > 0)))
+        return Clocks(now, self._last, away * ((away >= VISIT_GAP_SECONDS) & (self._last > 0)))
 
     @cached_property
     def recent_anchors(self) -> Anchors:

@@ -33,7 +33,7 @@ class BlendOptions(Struct, frozen=True, kw_only=True):
     ] = {}
     diversity: Annotated[
         float, Meta(ge=0, le=1, description="How hard near-duplicates are kept out of a list")
-    ] = 0.3
+    ] = 0.15
     max_learned_items: Annotated[
         int,
         Meta(ge=100, le=10_000_000, description="Most items whose trend and neighbours are kept"),

@@ -10,7 +10,7 @@ from palate.recommend.features.proximity import nearest_items
 from palate.recommend.history import BlendQuery
 from palate.recommend.met import MetItems
 from palate.recommend.query import Query
-from palate.recommend.ranker.model import Networks
+from palate.recommend.ranker.model import Scorer
 from palate.recommend.ranking import NO_ROW, REASON_KINDS, Ranked
 from palate.recommend.retrieval.related import strongest_anchors
 from palate.recommend.rules.base import EMPTY, Order, Scored
@@ -48,14 +48,12 @@ def explain_by_baskets(query: BlendQuery, scored: Scored, order: Order) -> Ranke
     return ranked._replace(because_rows=strongest_anchors(query, ranked.rows))
 
 
-def explain_by_signal(
-    networks: Networks, query: BlendQuery, scored: Scored, order: Order
-) -> Ranked:
+def explain_by_signal(scorer: Scorer, query: BlendQuery, scored: Scored, order: Order) -> Ranked:
     """The reason is the signal with the largest lift, and so the largest share when explained."""
     candidates = scored.candidates
     lengths, rows, scores = _listed(candidates.rows, scored.scores, order)
-    lifts, parts = signal_lifts(networks, scored, order)
-    by_signal = np.array([_kind_of(signal) for signal in networks.without], np.int8)
+    lifts, parts = signal_lifts(scorer, scored, order)
+    by_signal = np.array([_kind_of(signal) for signal in scorer.signals], np.int8)
     # An item that nothing lifts is there for what adds most to its score.
     strongest = np.where(lifts.max(axis=0) > 0, lifts.argmax(axis=0), parts.argmax(axis=0))
     kinds = np.where(np.maximum(lifts, parts).max(axis=0) > 0, by_signal[strongest], np.int8(NEW))
@@ -72,15 +70,15 @@ def explain_by_signal(
     return Ranked(lengths, rows, shares, kinds, causes)
 
 
-def signal_lifts(networks: Networks, scored: Scored, order: Order) -> tuple[Float32s, Float32s]:
+def signal_lifts(scorer: Scorer, scored: Scored, order: Order) -> tuple[Float32s, Float32s]:
     """Each signal's lift of these candidates, and its part of their scores: (signals, lists, k).
 
     A lift is how much the item's lead over the average candidate would shrink without the signal.
     It is never positive for a signal that the item lacks.
     """
     columns = _with_averages(scored.features.values, scored.candidates.spans, order)
-    found = networks.contributions(columns.reshape(len(columns), -1))
-    both = np.array(list(found.values())).reshape(len(found), *columns.shape[1:])
+    found = scorer.contributions(columns.reshape(len(columns), -1))
+    both = found.reshape(len(found), *columns.shape[1:])
     parts, lifts = both[..., :-1], both[..., :-1] - both[..., -1:]
     return np.where(parts == 0, np.minimum(lifts, 0), lifts), parts
 

@@ -102,7 +102,7 @@ def text(ids, counts):
         "cosine_long": cosine(LONG * (1 + LIKED)),
         **titles(ids),
         "obscure_match": obscurity(ids, counts) * np.minimum(1, 1.5 * by_profile),
-        "close_match": counts.clock / 1_000 / 27 * np.interp(plain, [0.35, 0.5], [0, 1]),
+        "close_match": counts.clock / 1_000 / 27 * np.interp(plain, [0.35, 0.5], [0, 2]),
         "novelty": idf @ ~recent.any(axis=0) / idf.sum(axis=1),
         "dislike_cosine": own @ vectors[ROWS[DELETED]],
     }
@@ -191,6 +191,8 @@ def trend(ids, counts):
         "age_gap": 0.7 * abs(age - mean[1]),
         "age_gap_last": 0.7 * abs(age - last[1]),
         "repeat_rate": log_scale([7.5 / (len(counts.liked_at[i]) + 3) for i in ids]),
+        "first_liked_hours": 2,
+        "first_liked_days": 2,
         **{f"likes_{half_life}": (log + 4).clip(0) / 4 for half_life, log in logs.items()},
     }
     confirmed = np.array([len(counts.liked_at[i]) > 1 for i in ids])

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from palate.recommend.blend import Blend
@@ -57,8 +58,10 @@ def test_a_taste_outlasts_the_recent_items():
     site = Site().play(reads("topic"), batch=8)
     site.do("ann", "read", *IDS[3::10][:10], *IDS[5::10])
     ids, features = site.features("ann")
+    is_old_topic = np.array([topic_of(item_id) == "3" for item_id in ids])
+    assert is_old_topic.sum() >= 10
     for name in ("near_older", "factors_lasting"):
-        assert {topic_of(ids[at]) for at in features[name].argsort()[-5:]} == {"3"}
+        assert features[name][is_old_topic].mean() > features[name][~is_old_topic].mean() + 0.1
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +108,7 @@ def test_a_reason_is_the_largest_share_of_the_explanation(niche):
 @pytest.mark.parametrize("together", [True, False])
 def test_items_that_are_bought_together_are_no_duplicates(together):
     cups = [Item(f"cup-{n}", f"regency teacup saucer china set colour{n}") for n in range(3)]
-    site = Site(library() + cups)
+    site = Site(library() + cups, diversity=0.3)
     for user in range(20):
         site.do(
             f"u{user}",

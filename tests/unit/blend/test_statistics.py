@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 from palate.kernels.arrays import roughly_sorted
 from palate.recommend.keys import key_of
+from palate.recommend.ranker.attribution import contributions
 from palate.recommend.ranker.examples import INVERSE_TEMPERATURE, NEGATIVES, sample_negatives
 from palate.recommend.ranker.network import HIDDEN, Network, score
 from palate.recommend.statistics.graph import EDGES, FADE_SECONDS, MAX_DEGREE, UNIT
@@ -30,6 +31,19 @@ def test_a_score_is_the_weighted_sum_plus_the_hidden_layer(count):
     units = weights @ features
     expected = units[0] + outputs[1:] @ units[1:].clip(0)
     assert score(Network(weights, outputs), features) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_signal_contributes_what_the_score_loses_without_it():
+    random, signals = np.random.default_rng(0), np.array([0, 1, 1, 2, 3, 2])
+    weights = random.standard_normal((1 + HIDDEN, 6), np.float32)
+    network = Network(weights, random.standard_normal(1 + HIDDEN, np.float32))
+    features = random.standard_normal((6, 75), np.float32)
+    features[4] = 0
+    found = contributions(network, signals, features)
+    for signal, part in enumerate(found, 1):
+        without = score(network, features * (signals != signal)[:, None])
+        assert part == pytest.approx(score(network, features) - without, abs=1e-3)
+    assert len(found) == 3 and not found[2].any()
 
 
 def test_a_rough_sort_gives_the_positive_weights_falling_to_within_an_eighth():

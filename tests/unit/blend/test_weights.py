@@ -121,3 +121,18 @@ def test_the_latest_opinion_decides(ratings, is_liked):
         site.do("ann", "rate", "3-0", rating=rating)
     assert (site.profile("ann").met["weight"][0] > 0) != is_liked  # the formula is unchanged
     assert {topic_of(item_id) == "3" for item_id in site.ids("ann")} == {is_liked}
+
+
+def test_an_import_teaches_the_ranker_to_follow_the_news():
+    rng = random.Random(0)
+    news = [
+        Event(f"u{rng.randrange(240)}", "read", IDS[n // 20 + rng.randrange(3)])
+        for n in range(4_000)
+    ]
+    news, site = timed(news, step=720), Site()
+    for partition in range(12):
+        own = [event for event in news if key_of(event.user_id) % 12 == partition]
+        site.play(own, batch=len(own))
+    latest = {event.item_id for event in news[-200:]}
+    firsts = [site.ids(f"u{user}", 1)[0] for user in range(40)]
+    assert sum(item_id in latest for item_id in firsts) >= 36

@@ -23,7 +23,7 @@ FEATURES = (
     # A bonus for a hardly read item that suits the user, since likes alone would bury it.
     Feature("obscure_match", "content", weight=1.25, learned=False),
     # A bonus that no trend outweighs, for an item very like the one or two that the user has met.
-    Feature("close_match", "content", weight=12.0, learned=False),
+    Feature("close_match", "content", weight=10.0, learned=False),
     Feature("novelty", "novelty", weight=0.2),  # its share of IDF on terms that none of them has
     Feature("dislike_cosine", learned=False),  # for the rules
 )
@@ -32,7 +32,7 @@ LONG, PROFILE, LAST, DISLIKED = range(SUMS)
 TITLE_DECAY = np.sqrt(SHORT_DECAY * LONG_DECAY)
 # Cosines of related items are small. These scale them into the nonlinear range of `log_scale`.
 COSINE_SCALE, TITLE_SCALE, LAST_TITLE_SCALE = np.array([20, 8, 10], np.float32)
-# A close match has this cosine, or the second if the graph knows nothing of the user's items.
+# A close match has the first cosine. If few have read the user's items, the second earns half.
 CLOSE_COSINE, CLOSE_TO_OBSCURE_COSINE = 0.5, 0.25
 # Its bonus starts from this share of that cosine, and is needed in full after this many likes.
 CLOSE_FROM, TRAINED_LIKES = 0.7, 1_000
@@ -68,7 +68,7 @@ def _compute(
         to_disliked = 1 / max(1.0, norms[list_, DISLIKED])  # never scaled up, so dislikes can fade
         own = history[0].items[list_, : history[0].lengths[list_]]
         close, bonus = _closeness_and_bonus(statistics, own)
-        to_close = 1 / (close * norms[list_, PROFILE])
+        to_cosine = 1 / norms[list_, PROFILE]
         for at in indices(spans, list_):
             cosine[at] = log_scale(texts[at, PROFILE] * to_profile)
             cosine_last[at] = log_scale(texts[at, LAST] * COSINE_SCALE)
@@ -77,11 +77,17 @@ def _compute(
             title_last[at] = log_scale(titles[at, LAST] * LAST_TITLE_SCALE)
             item = statistics.items[statistics.slots[rows[at]]]
             obscure_match[at] = obscurity(item) * min(1.0, 1.5 * cosine[at])
-            closeness = (texts[at, PROFILE] * to_close - CLOSE_FROM) / (1 - CLOSE_FROM)
-            close_match[at] = bonus * min(1.0, max(0.0, closeness))
+            plain = texts[at, PROFILE] * to_cosine
+            close_match[at] = bonus * (_reaches(plain, close) + _reaches(plain, CLOSE_COSINE))
             novelty[at] = unseen[at] * (history[0].lengths[list_] > 0)
             dislike[at] = texts[at, DISLIKED] * to_disliked
     return values
+
+
+@kernel_helper
+def _reaches(cosine: float, close: float) -> float:
+    """From 0 at CLOSE_FROM of `close`, up to 1 at `close`."""
+    return min(1.0, max(0.0, (cosine / close - CLOSE_FROM) / (1 - CLOSE_FROM)))
 
 
 @kernel_helper

@@ -1,6 +1,7 @@
 """Trend: a candidate's popularity and age, and how they compare with the user's recent items."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Float32s, Records, Rows, Spans, indices
 from palate.kernels.compiling import kernel_helper, lean_kernel
@@ -30,6 +31,9 @@ FEATURES = (
     Feature("age_gap", "trend"),
     Feature("age_gap_last", "trend"),
     Feature("repeat_rate", "trend"),  # how many of its users go back to it
+    # By the time since its first like. Unlike the counts, these hold for an example in an import.
+    Feature("first_liked_hours", "trend"),  # 2 at first, and 1 after 6 hours
+    Feature("first_liked_days", "trend"),  # 1 after 3 days
     *(Feature(f"likes_{half_life:.0f}", "trend") for half_life in HALF_LIVES),  # log counts
 )
 # A single like adds to the `likes_*` features for this many half-lives.
@@ -39,7 +43,7 @@ VISIBLE_HALF_LIVES = 4
 def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
     spans, rows, tried = candidates.spans, candidates.rows, candidates.came_from("trending")
     values = np.zeros((len(FEATURES), len(rows)), np.float32)
-    _fill(query.statistics, query.recent, spans, rows, tried, values)
+    _fill(query.statistics, query.recent, query.clocks.now, spans, rows, tried, values)
     return values
 
 
@@ -50,6 +54,7 @@ GROUP = FeatureGroup(FEATURES, compute)
 def _fill(
     statistics: Statistics,
     recent: History,
+    now: NDArray[np.int64],
     spans: Spans,
     rows: Rows,
     tried: Flags,
@@ -59,7 +64,7 @@ def _fill(
     items, clock = statistics.items, statistics.clock
     trending, known, audiences, ages, idles = values[8:13]
     audience_gap, audience_gap_last, age_gap, age_gap_last = values[13:17]
-    repeat_rates, counts = values[17], values[18:]
+    (repeat_rates, first_hours, first_days), counts = values[17:20], values[20:]
     for list_ in range(len(spans)):
         own = recent.items[list_, : recent.lengths[list_]]
         mean_audience, mean_age, mean_idle, liked_share = _means(items, clock, own)
@@ -92,6 +97,9 @@ def _fill(
             trending[at], known[at] = total * (0.5 / len(HALF_LIVES)), 1
             audiences[at], ages[at], idles[at] = audience * 0.7, age * 0.5 - 2, idle * 0.5 - 2
             repeat_rates[at] = repeat_rate(item)
+            if item["first_liked_at"]:
+                hours = np.float32(max(0, now[list_] - item["first_liked_at"]) / 3_600)
+                first_hours[at], first_days[at] = 12 / (6 + hours), 144 / (72 + hours)
             audience_gap[at] = abs(audience - mean_audience) * 1.4
             audience_gap_last[at] = abs(audience - last_audience) * 1.4
             age_gap[at], age_gap_last[at] = abs(age - mean_age) * 0.7, abs(age - last_age) * 0.7

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Float32s
 from palate.recommend.features.base import Feature
+from palate.recommend.ranker.attribution import contributions
 from palate.recommend.ranker.examples import NEGATIVES, Examples, StoredExamples, by_name
-from palate.recommend.ranker.network import HIDDEN, Network, score
+from palate.recommend.ranker.network import HIDDEN, Network
 
 # Each step learns from the newest examples and from older ones, drawn from the last BUFFER_SIZE.
 NEWEST, OLDER, BUFFER_SIZE = 8, 24, 4096
@@ -47,17 +48,16 @@ class StoredRanker(Struct):
     average_outputs: bytes
 
 
-class Networks(NamedTuple):
+class Scorer(NamedTuple):
     """What serves: the learned weights, with the fixed and pinned ones."""
 
-    whole: Network
-    without: dict[str, Network]  # for each signal, `whole` with that signal left out
+    network: Network
+    signals: list[str]
+    numbers: NDArray[np.int64]  # of each feature's signal from 1, or 0 if it has none
 
-    def contributions(self, features: Float32s) -> dict[str, Float32s]:
-        """For each signal, how much lower each candidate's score would be without it."""
-        features = np.ascontiguousarray(features, np.float32)
-        scores = score(self.whole, features)
-        return {signal: scores - score(rest, features) for signal, rest in self.without.items()}
+    def contributions(self, features: Float32s) -> Float32s:
+        """(signals, candidates): how much lower each score would be without each signal."""
+        return contributions(self.network, self.numbers, np.ascontiguousarray(features, "f4"))
 
 
 class Ranker:
@@ -68,13 +68,12 @@ class Ranker:
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"two features have the same name: {self.names}")
         self._pinned, signals = pinned, [feature.signal for feature in features]
-        # For each signal: its first feature's index, and a mask of all the features but its own.
         self._first = {signal: signals.index(signal) for signal in signals if signal}
-        self._others = {name: np.array([s != name for s in signals]) for name in self._first}
+        self._numbers = np.array([[None, *self._first].index(signal) for signal in signals])
         self._declared = np.array([feature.weight for feature in features], np.float32)
         learned = np.array([feature.learned for feature in features])
         self._prior, self._trainable = self._declared * learned, learned & self._unpinned(pinned)
-        self._networks: dict[tuple[tuple[str, float], ...], Networks] = {}
+        self._scorers: dict[tuple[tuple[str, float], ...], Scorer] = {}
 
         self._weights, self._outputs = self._initial = _initial_network(self._prior, learned)
         self._average = self._initial
@@ -92,17 +91,16 @@ class Ranker:
         """The learned weights alone."""
         return Network(self._average.weights * self._trainable, self._average.outputs)
 
-    def networks(self, pinned: Mapping[str, float] | None = None) -> Networks:
+    def scorer(self, pinned: Mapping[str, float] | None = None) -> Scorer:
         """With these pinned weights instead of the ranker's own, which alone affect learning."""
         pinned = self._pinned if pinned is None else pinned
-        if (key := tuple(pinned.items())) not in self._networks:
+        if (key := tuple(pinned.items())) not in self._scorers:
             weights, outputs = self.learned
             weights[0] += self._declared * ~self._trainable
             weights *= self._unpinned(pinned)
             weights[0, [self._first[signal] for signal in pinned]] = list(pinned.values())
-            without = {s: Network(weights * m, outputs) for s, m in self._others.items()}
-            self._networks[key] = Networks(Network(weights, outputs), without)
-        return self._networks[key]
+            self._scorers[key] = Scorer(Network(weights, outputs), [*self._first], self._numbers)
+        return self._scorers[key]
 
     def weights(self) -> dict[str, float]:
         """For each signal, the pinned weight that comes closest to what it does now."""
@@ -110,12 +108,12 @@ class Ranker:
         sample = kept[:: 1 + len(kept) // MAX_SUMMARY_EXAMPLES].astype(np.float32)
         recent = sample.transpose(1, 0, 2).reshape(len(self.names), -1)
         unit = np.eye(len(self.names), dtype=np.float32)  # for a signal that no example shows
-        on_recent, on_unit = ((on, self.networks().contributions(on)) for on in (recent, unit))
+        on_recent, on_unit = ((on, self.scorer().contributions(on)) for on in (recent, unit))
         weights = {}
-        for signal, first in self._first.items():
+        for number, (signal, first) in enumerate(self._first.items()):
             features, parts = on_recent if len(kept) >= NEWEST and recent[first].any() else on_unit
             values = features[first]
-            weights[signal] = round(float(values @ parts[signal] / (values @ values)), 4)
+            weights[signal] = round(float(values @ parts[number] / (values @ values)), 4)
         return weights | dict(self._pinned)
 
     def learn(self, examples: Examples) -> None:
@@ -166,7 +164,7 @@ class Ranker:
         for buffer, kept in zip(self._buffer, Examples.load(stored.examples, names), strict=True):
             buffer[: len(kept)] = kept
         self._seen = stored.seen
-        self._networks.clear()
+        self._scorers.clear()
 
     def _redistributed(self, weights: Float32s, examples: Examples, old: list[str]) -> Float32s:
         """Hand each removed feature's weights to the kept features that best predict it."""
@@ -183,8 +181,7 @@ class Ranker:
 
     def _unpinned(self, pinned: Mapping[str, float]) -> Flags:
         """Whether each feature's signal is free of these pins."""
-        masks = [np.ones(len(self.names), np.bool_), *(self._others[signal] for signal in pinned)]
-        return np.array(np.all(masks, axis=0))
+        return np.array([True, *(signal not in pinned for signal in self._first)])[self._numbers]
 
     def _step(self) -> None:
         """One Adagrad step on the softmax loss."""
@@ -228,7 +225,7 @@ class Ranker:
         share = max(1 / AVERAGED_STEPS, min(1, WARM_UP / seen) ** 2)
         pairs = zip(self._average, (self._weights, self._outputs), strict=True)
         self._average = Network(*(mean + share * (latest - mean) for mean, latest in pairs))
-        self._networks.clear()
+        self._scorers.clear()
 
 
 def _initial_network(prior: Float32s, learned: Flags) -> Network:

@@ -27,7 +27,7 @@ def score(network: Network, features: Float32s) -> Float32s:
     """
     count = features.shape[1]
     scores, whole = np.empty(count + BLOCK, np.float32), count - count % BLOCK
-    rest, used = np.zeros((len(features), BLOCK), np.float32), _nonzero_rows(features)
+    rest, used = np.zeros((len(features), BLOCK), np.float32), nonzero_rows(features)
     for feature in used:
         for at in range(whole, count):
             rest[feature, at - whole] = features[feature, at]
@@ -38,7 +38,7 @@ def score(network: Network, features: Float32s) -> Float32s:
 
 
 @kernel
-def _nonzero_rows(features: Float32s) -> NDArray[np.uint64]:
+def nonzero_rows(features: Float32s) -> NDArray[np.uint64]:
     """Most lists have no use for a third of the features, such as those of repeats."""
     used, count, bits = np.empty(len(features), np.uint64), 0, features.view(np.uint32)
     for feature in range(len(features)):

@@ -53,6 +53,7 @@ ITEM = np.dtype(
         ("degree", "<f8"),  # the weight of all its edges, dropped ones too
         ("repeats", "<f4"),  # how many of the users in `likes` liked it again
         ("period", "<i4"),  # when its edges last faded, or 0
+        ("first_liked_at", "<i8"),  # in epoch seconds, or 0. The order of the likes does not matter
     ]
 )
 TOTALS = np.dtype(
@@ -77,6 +78,7 @@ class Statistics(NamedTuple):
     clock: float
     likes: int
     usual_strength: float  # of a first like
+    present: int  # in epoch seconds, or 0
     delay: float  # how long after they happen events usually arrive: long, if a log is replayed
 
 
@@ -138,7 +140,8 @@ class ItemStatistics:
             self._rows_by_slot[:end],
         )
         norms = self._norms[0]
-        return Statistics(*arrays, clock, likes, float(norms["strength"]), float(norms["delay"]))
+        usual = float(norms["strength"]), int(norms["present"]), float(norms["delay"])
+        return Statistics(*arrays, clock, likes, *usual)
 
     def dump(self) -> StoredStatistics:
         end = 1 + len(self)
@@ -236,6 +239,8 @@ def _count(
         item["repeats"] += weights.trust * current * (like["earlier_likes"] == 1)
         if like["earlier_likes"] == 0:
             item["likes"] += weights.trust * current
+            if like["time"] and not 0 < item["first_liked_at"] <= like["time"]:
+                item["first_liked_at"] = like["time"]
             learn_factors(factors, items, latest, total["likes"], slots, weights.graph)
             _join_all(items, edges, slots, like["neutral"], weights.graph)
             total["likes"] += 1
