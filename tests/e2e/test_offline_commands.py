@@ -87,6 +87,14 @@ def test_evaluating_shows_that_taste_beats_popularity(palate, log, tmp_path):
     assert "NDCG@10" in (tmp_path / "chart.svg").read_text()
 
 
+def test_evaluating_takes_a_scenario_and_says_that_a_log_has_no_times(palate, log, tmp_path):
+    (tmp_path / "lists.toml").write_text('[again]\nrepeats = "allow"\nk = 3')
+    command = "evaluate", "recommendations", *log[1], "--scenarios", "lists.toml"
+    shown = palate(*command, "--scenario", "again").stdout
+    assert all(part in shown for part in ("has no times", "favourites", "NDCG@3"))
+    assert "choose one of again" in palate(*command, code=1).stderr
+
+
 def test_tuning_prints_settings_to_paste(palate, log):
     pasted = tomllib.loads(palate("tune", *log[1]).stdout)
     assert settings_from(pasted).betas.alpha == pasted["alpha"]

@@ -24,6 +24,7 @@ def test_the_channels_are_the_public_topics_with_their_cleanup():
             topics.training_batches,
             topics.label_history,
             topics.models,
+            topics.outcomes,
             topics.item_patches,
             topics.scenarios,
         )
