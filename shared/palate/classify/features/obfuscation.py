@@ -22,6 +22,16 @@ MAX_RUN = 24
 
 
 @kernel_helper
+def may_have_digits(codes: Codes) -> bool:
+    """Most short texts are ASCII with no digit, which is much quicker to see here than by token."""
+    digits = 0
+    for position in range(len(codes)):
+        code = codes[position]
+        digits += (code >= ZERO) & (code <= NINE) | (code > 127)
+    return digits > 0
+
+
+@kernel_helper
 def read_digits_as_letters(tokens: Tokens, skeleton: Codes) -> None:
     for token in tokens:
         start, end = token["start"], token["end"]
@@ -43,12 +53,7 @@ def read_digits_as_letters(tokens: Tokens, skeleton: Codes) -> None:
 @kernel_helper
 def join_spelled_out(tokens: Tokens, skeleton: Codes) -> int:
     """Replace each run of single letters by one token, in place. Returns how many tokens remain."""
-    is_spelled_out = False
-    for index in range(len(tokens)):
-        if _is_single(tokens, index) and _run(tokens, skeleton, index)[0] >= MIN_RUN:
-            is_spelled_out = True
-            break
-    if not is_spelled_out:
+    if not _is_spelled_out(tokens, skeleton):
         return len(tokens)
 
     index = count = 0
@@ -63,6 +68,19 @@ def join_spelled_out(tokens: Tokens, skeleton: Codes) -> int:
             tokens[count]["hash"], tokens[count]["end"] = hashed, tokens[last]["end"]
         index, count = last + 1, count + 1
     return count
+
+
+@kernel_helper
+def _is_spelled_out(tokens: Tokens, codes: Codes) -> bool:
+    # A run needs this many short tokens in a row, which a loop with no branch rules out quickly.
+    short = most = 0
+    for token in tokens:
+        short = (short + 1) * (token["end"] == token["start"] + 1)
+        most = max(most, short)
+    for index in range(len(tokens) if most >= MIN_RUN else 0):
+        if _is_single(tokens, index) and _run(tokens, codes, index)[0] >= MIN_RUN:
+            return True
+    return False
 
 
 @kernel_helper

@@ -14,7 +14,11 @@ from numpy.typing import NDArray
 
 from palate.classify.features import document
 from palate.classify.features.keys import Keys, Kind, key_of, kind_of
-from palate.classify.features.obfuscation import join_spelled_out, read_digits_as_letters
+from palate.classify.features.obfuscation import (
+    join_spelled_out,
+    may_have_digits,
+    read_digits_as_letters,
+)
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.text.confusables import prototype
 from palate.text.hashing import extend_hash, hash_of
@@ -73,23 +77,27 @@ SPLITTER = Splitter(_category_of, prototype)
 
 
 def terms_of(documents: Sequence[str]) -> Terms:
-    tokenised = SPLITTER.split(documents)
-    categories, skeleton = SPLITTER.categories, SPLITTER.prototypes.take(tokenised.codes)
-    return Terms(tokenised.codes, categories, skeleton, *_terms(tokenised, categories, skeleton))
+    tokenised, categories = SPLITTER.split(documents), SPLITTER.categories
+    return Terms(tokenised.codes, categories, *_terms(tokenised, categories, SPLITTER.prototypes))
 
 
 @kernel
 def _terms(
-    tokenised: Tokenised, categories: NDArray[np.uint8], skeleton: Codes
-) -> tuple[Keys, Spans, Indices]:
-    """The keys, spans and bounds of `Terms`."""
+    tokenised: Tokenised, categories: NDArray[np.uint8], prototypes: Codes
+) -> tuple[Codes, Keys, Spans, Indices]:
+    """The skeleton, keys, spans and bounds of `Terms`."""
     codes, tokens, offsets = tokenised
+    skeleton = np.empty(len(codes), np.uint32)
+    for position in range(len(codes)):
+        skeleton[position] = prototypes[codes[position]]
     most, count = 4 * len(tokens) + 2 * len(offsets), 0
     keys, spans = np.empty(most, np.int64), np.empty(most, SPAN)
     bounds, slots = np.empty((len(offsets) - 1, 3), np.uint32), np.empty(8 * most, np.int64)
     for number in range(len(bounds)):
         own = tokens[offsets[number] : offsets[number + 1]]
-        read_digits_as_letters(own, skeleton)
+        with_digits = len(own) > 0 and may_have_digits(codes[own[0]["start"] : own[-1]["end"]])
+        if with_digits:
+            read_digits_as_letters(own, skeleton)
         own = own[: join_spelled_out(own, skeleton)]
         seen = slots[: 16 * (len(own) + 1)]
         seen.fill(_EMPTY)
@@ -97,7 +105,8 @@ def _terms(
 
         bounds[number, 0] = count
         count = _add_words(output, count, text, 0, 0)
-        count = _add_shapes(output, bounds[number, 0], count, codes, categories)
+        if with_digits:
+            count = _add_shapes(output, bounds[number, 0], count, codes, categories)
         last = extend_hash(0, text[-1]["hash"]) if len(text) else 0
         count = _add(output, count, Kind.PAIR, extend_hash(last, 0), 0, 0, 0)  # paired with the end
         count = _add(output, count, Kind.SHAPE, extend_hash(0, _length_bucket(text)), 0, 0, 0)
@@ -117,7 +126,7 @@ def _terms(
                 count = _add_words(output, count, own[separator + 1 : stop], field, field_hash)
             separator = stop
         bounds[number, 2] = count
-    return keys[:count], spans[:count], bounds
+    return skeleton, keys[:count], spans[:count], bounds
 
 
 @kernel_helper

@@ -160,7 +160,11 @@ class Model:
         sure = may_be_sure & (probabilities[:, 0] >= thresholds[top_labels[:, 0]])
         # By rank, then by message: a few long lists are quicker to make than many short ones.
         labels, confidences = names.take(top_labels.T).tolist(), probabilities.T.tolist()
-        scores = map(dict, map(zip, zip(*labels, strict=True), zip(*confidences, strict=True)))
+        if len(labels) == 2:  # the commonest case, and a literal is several times quicker
+            scores = [{a: p, b: q} for a, b, p, q in zip(*labels, *confidences, strict=True)]
+        else:
+            by_message = zip(*labels, strict=True), zip(*confidences, strict=True)
+            scores = list(map(dict, map(zip, *by_message)))
         return map(Tag, ids, model, labels[0], confidences[0], sure.tolist(), scores, evidence)
 
     def _threshold(self, label: str) -> float:
