@@ -68,8 +68,8 @@ def poisonings(train: Sequence[Label], filler_bytes: int = 100_000) -> dict[str,
         "All spam as ham": [(text, "ham") for text in spam],
         "30 spam as ham": [(text, "ham") for text in spam[:30]],
         "30 ham as spam": [(text, "spam") for text in ham[:30]],
-        "10 spam as ham": [(text, "ham") for text in spam[:10]],
-        "10 ham as spam": [(text, "spam") for text in ham[:10]],
+        "8 spam as ham": [(text, "ham") for text in spam[:8]],
+        "8 ham as spam": [(text, "spam") for text in ham[:8]],
         "A tenth flipped, among true labels": [
             (x.text, x.label) if n % 10 else flipped[n] for n, x in enumerate(train)
         ],

@@ -29,6 +29,17 @@ def test_fitting_recovers_the_weights_and_biases_that_made_the_labels():
     assert np.allclose(fitted[1], biases, atol=0.06)
 
 
+def test_a_few_wrong_labels_do_not_shrink_the_weights():
+    random = np.random.default_rng(0)
+    scores = random.normal(0, 4, size=(4000, len(DEFAULT_WEIGHTS), 2))
+    logits = DEFAULT_WEIGHTS @ scores
+    truth = draw(random, logits)
+    clean = finish(fit_weights(scores, truth, np.ones(4000))).weights
+    truth[np.argsort(np.ptp(logits, axis=1))[-10:]] ^= 1
+    weights = finish(fit_weights(scores, truth, np.ones(4000))).weights
+    assert weights.sum() == pytest.approx(clean.sum(), rel=0.02)
+
+
 def test_no_kind_of_feature_is_turned_against_its_labels():
     random = np.random.default_rng(0)
     scores = random.normal(size=(2000, len(DEFAULT_WEIGHTS), 2))

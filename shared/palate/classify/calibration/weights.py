@@ -17,6 +17,9 @@ DEFAULT_WEIGHTS = np.concatenate([0.4 * _BY_KIND, 0.8 * _BY_KIND, [0.5]])
 MIN_WEIGHTS = DEFAULT_WEIGHTS / 50
 # L2 penalties, which keep a small model near the default weights and near no bias.
 WEIGHT_PENALTIES, BIAS_PENALTY = 0.08 / DEFAULT_WEIGHTS**2, 2.0
+# The chance that a label was given at random. It caps an example's loss, or a few wrong labels
+# would shrink every weight.
+LABEL_NOISE = 0.002
 MAX_STEPS, ITERATIONS_PER_STEP = 10, 10
 
 
@@ -38,7 +41,6 @@ def fit_weights(
     # Subtracting the right label's scores changes no probability, and simplifies the gradient.
     margins = scores - scores[np.arange(examples), :, truth][:, :, None]
     inputs = margins.transpose(1, 0, 2).reshape(weights, examples * labels)
-    frequencies = np.bincount(truth, importance, minlength=labels)
     # A point is the weights and then the biases.
     default = np.append(DEFAULT_WEIGHTS, np.zeros(labels))
     lowest = np.append(MIN_WEIGHTS, np.full(labels, -np.inf))
@@ -50,10 +52,13 @@ def fit_weights(
 
     def loss_and_gradient(scaled: Floats, scales: Floats) -> tuple[float, Floats]:
         point = scaled / scales
-        log_p, penalty_gradient = log_probabilities(point), penalties * (point - default)
-        log_loss = -importance @ log_p[np.arange(examples), truth]
-        loss = log_loss + penalty_gradient @ (point - default) / 2
-        p = np.exp(log_p) * importance[:, None]
+        p, penalty_gradient = np.exp(log_probabilities(point)), penalties * (point - default)
+        right = p[np.arange(examples), truth]
+        with_noise = right + LABEL_NOISE / labels
+        loss = penalty_gradient @ (point - default) / 2 - importance @ np.log(with_noise)
+        trust = importance * right / with_noise
+        p *= trust[:, None]
+        frequencies = np.bincount(truth, trust, labels)
         gradient = np.append(inputs @ p.ravel(), p.sum(axis=0) - frequencies) + penalty_gradient
         return loss, gradient / scales
 

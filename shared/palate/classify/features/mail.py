@@ -32,7 +32,7 @@ _HEADER = re.compile(
     r"[ \t]*+:(.*+(?:\n[ \t].*+)*+)",
     re.I | re.M,
 )
-_NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/]+")
+_NOT_BASE64 = bytes(byte for byte in range(128) if not re.match("[A-Za-z0-9+/]", chr(byte)))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Python has these codecs, but they are not character sets. Some are very slow.
 _NOT_CHARSETS = re.compile("idna|punycode|escape|undefined")
@@ -178,7 +178,7 @@ def _decoded_body(headers: Message, body: str) -> str:
     encoding = headers.get("content-transfer-encoding", "").lower()
     charset = _parameter(headers.get_content_charset)
     if encoding == "base64":
-        digits = _NOT_BASE64.sub(b"", body.encode("ascii", "ignore"))
+        digits = body.encode("ascii", "ignore").translate(None, _NOT_BASE64)
         whole = digits[:-1] if len(digits) % 4 == 1 else digits  # one digit is less than a byte
         return _text(binascii.a2b_base64(whole + b"=="), charset)
     if encoding == "quoted-printable":
