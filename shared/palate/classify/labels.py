@@ -32,10 +32,24 @@ def similar_label(name: str, known: Iterable[str]) -> str | None:
     >>> similar_label("Not-Spam ", ["spam", "not spam"]), similar_label("-1", ["1"])
     ('not spam', None)
     """
-    known, spelling = set(known), _spelling(name)
-    if name in known:
-        return None
-    return min((label for label in known if _spelling(label) == spelling), default=None)
+    return Spellings(known).similar(name)
+
+
+class Spellings:
+    """`similar_label` for many names: each known label is normalised only once."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known: set[str] = set()
+        self._by_spelling: dict[str, str] = {}
+        self.add(sorted(known))
+
+    def add(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._known.add(name)
+            self._by_spelling.setdefault(_spelling(name), name)
+
+    def similar(self, name: str) -> str | None:
+        return None if name in self._known else self._by_spelling.get(_spelling(name))
 
 
 def _spelling(name: str) -> str:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from palate.classify.features.formats import readable
-from palate.classify.labels import Names, names_of, similar_label
+from palate.classify.labels import Names, Spellings, names_of
 from palate.classify.model.model import Model, ModelSummary
 from palate.classify.options import TaggerOptions
 from palate.classify.rules import tags_by_rule
@@ -92,18 +92,21 @@ class Tagger:
         """
         refused: dict[int, str] = {}
         known = {name: set(model.examples.labels) for name, model in self._models.items()}
+        spellings: dict[str, Spellings] = {}
         for position, label in enumerate(labels):
-            names, own = names_of(label), known.get(label.model, set())
-            reason = self._no_room_for(label.model, known)
-            reason = reason or self._misfit(label.model, names, len(own) + len(set(names) - own))
-            inherited = known.get(self._settings.get(label.model, _DEFAULTS).base or "", set())
-            for name in () if allow_similar else sorted(set(names) - own):
-                if similar := similar_label(name, own | inherited | set(names) - {name}):
-                    reason = reason or f"the label {name!r} is new, and much like {similar!r}"
+            model, names, own = label.model, names_of(label), known.get(label.model, set())
+            new = [name for name in names if name not in own]
+            reason = self._no_room_for(model, known)
+            reason = reason or self._misfit(model, names, len(own) + len(new))
+            if new and not reason and not allow_similar:
+                if model not in spellings:
+                    base = self._settings.get(model, _DEFAULTS).base or ""
+                    spellings[model] = Spellings(own | known.get(base, set()))
+                reason = _misspelling(new, spellings[model])
             if reason:
                 refused[position] = reason
             else:
-                known.setdefault(label.model, own).update(names)
+                known.setdefault(model, own).update(new)
         return refused
 
     def apply(self, changes: Sequence[Change]) -> dict[int, str]:
@@ -250,6 +253,17 @@ class Tagger:
         known = "fewer than two labels" if model else "no labels"
         reason = f"the model {name!r} knows {known}: give it examples of at least two"
         return [Tag(x.message_id, name, None, 0.0, False, {}, reason=reason) for x in messages]
+
+
+def _misspelling(names: list[str], known: Spellings) -> str | None:
+    """Why one of a record's new names is much like another. If none is, they become known."""
+    earlier = Spellings(())
+    for name in names:
+        if similar := known.similar(name) or earlier.similar(name):
+            return f"the label {name!r} is new, and much like {similar!r}"
+        earlier.add([name])
+    known.add(names)
+    return None
 
 
 def _as_text(message: Message) -> Message:

@@ -1,5 +1,6 @@
 import email
 import email.policy
+import encodings
 from email.message import EmailMessage
 
 import orjson
@@ -50,11 +51,38 @@ def test_only_the_alternative_that_is_shown_is_read():
     assert read_mail(message.as_string())[0] == "Für dich\nwin"
 
 
+def test_a_decoy_after_the_html_is_not_read():
+    message = mail("<p>win</p>", subtype="html")
+    message.add_alternative("lunch at noon")
+    assert read_mail(message.as_string())[0] == "Für dich\nwin"
+
+
+@pytest.mark.parametrize("line_end", ["\r", "\r\n"])
+def test_any_line_ends_are_read(line_end):
+    raw = mail(cte="base64").as_string()
+    assert read_mail(raw.replace("\n", line_end)) == read_mail(raw)
+
+
+def test_unknown_character_sets_are_not_remembered():
+    def read(n):
+        read_mail(f"Subject: =?s{n}?q?a?=\nContent-Type: text/plain; charset=c{n}\n\nx")
+        read_mail(f"Content-Type: text/plain; charset*=d{n}''utf{'-' * n}8\n\nx")
+        read_mail(f"Content-Type: image/png; name*=e{n}''a.png\n\nx")
+
+    read(1)
+    before = len(encodings._cache)
+    for n in range(2, 30):
+        read(n)
+    assert len(encodings._cache) == before
+
+
 def test_depth_and_parts_are_limited_and_deep_words_are_still_read():
     opening = "Content-Type: multipart/mixed; boundary=b{0}\n\n--b{0}\n"
     assert read_mail("".join(map(opening.format, range(5000))) + "\nprize")[0].endswith("prize")
     wide = opening.format(0) + "\nword\n--b0\n" * 5000
-    assert read_mail(wide)[0].split() == ["word"] * MAX_PARTS
+    assert read_mail(wide)[0].split() == ["word"] * 5000
+    empty_first = opening.format(0) + "\n--b0\n" * MAX_PARTS + "\nprize"
+    assert read_mail(empty_first)[0] == "prize"
 
 
 @pytest.mark.parametrize("format", ["html", "email"])
@@ -68,13 +96,14 @@ PIECES = [
     *("Content-Transfer-Encoding: base64\n", "Content-Transfer-Encoding: quoted-printable\n"),
     *("Subject: ", "From: ", "Date: ", "=?utf-8?b?", "=?x?q?", "?=", "(", '"', "é", "\udcff", "Q"),
     *("<a href=", ">", "&#xd800;", "&#99999999999;", "\\ud800", "1 Jan 99999999999 0:0 +9999"),
+    *("&#", "&#x", "0" * 5000, "9" * 5000, "<!--", "<p hidden>", "</p>", "<style>", "<", "\r"),
 ]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_no_mail_raises_an_error_and_a_slimmed_one_fits(text):
     raw = text.encode(errors="surrogateescape")
-    orjson.dumps([read_mail(text), mail_identity(raw)])
+    orjson.dumps([read_mail(text), mail_identity(raw), read_html(raw.decode(errors="replace"))])
     assert len(orjson.dumps(slimmed_mail(raw, 300))) <= 300
 
 
@@ -90,6 +119,31 @@ def test_no_mail_raises_an_error_and_a_slimmed_one_fits(text):
 )
 def test_html_is_read_as_a_browser_shows_it(html, words):
     assert read_html(html)[0].split() == words.split()
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<!-->pills<!-- -->",
+        "<!-- --!>pills<!-- -->",
+        "<style-x>pills</style>",
+        '<img alt="<!--">pills<!-- -->',
+        '<a href=x=">pills<b c=">',
+        "<textarea><!--</textarea> pills<!-- -->",
+        '<p title="display:none">pills</p>',
+        '<p title="a hidden b">pills</p>',
+        '<p style="display:none;display:block">pills</p>',
+        "<p style=\"content:';display:none;'\">pills</p>",
+        '<p style="visibility:hidden"><b style="visibility:visible">pills</b></p>',
+        "<p hidden><p>pills</p></p>",
+        "<div><span hidden></div>pills</span>",
+        "<td hidden>pills</td>",
+        f"&#{'0' * 5000}; pills &#{'9' * 5000};",
+    ],
+    ids=lambda html: html[:40],
+)
+def test_no_markup_hides_text_that_a_browser_shows(html):
+    assert "pills" in read_html(html)[0]
 
 
 def test_given_fields_replace_those_in_the_mail():

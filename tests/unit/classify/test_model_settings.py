@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from palate.classify import labels as labels_module
 from palate.classify.options import TaggerOptions
 from palate.classify.settings import ModelSettings, Rule
 from palate.classify.tagger import Tagger
@@ -92,6 +93,14 @@ def test_refusals_foretell_what_apply_refuses_and_catch_misspelt_labels(taught):
     assert list(reasons) == [0, 3, 4, 5]
     assert "much like 'spam'" in reasons[0]
     assert tagger.refusals(labels, allow_similar=True) == put(tagger, *labels)
+
+
+def test_refusals_normalise_each_name_only_a_few_times(taught, monkeypatch):
+    calls = []
+    monkeypatch.setattr(labels_module, "case_folded", lambda x, _: calls.append(x) or x.lower())
+    labels = [Label(n, f"{'aA'[n // 500]}{n % 500}", "") for n in range(1000)]
+    assert list(taught(LABELS).refusals(labels)) == list(range(500, 1000))
+    assert len(calls) < 5000
 
 
 def train(tagger):

@@ -5,16 +5,19 @@ every line of an attachment and has no limit on depth.
 """
 
 import binascii
+import encodings
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC
 from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 from email.utils import parseaddr, parsedate_to_datetime
+from encodings.aliases import aliases
 from itertools import islice
 from pathlib import PurePosixPath
+from pkgutil import iter_modules
 from typing import NamedTuple
 
 import orjson
@@ -34,8 +37,13 @@ _HEADER = re.compile(
 )
 _NOT_BASE64 = bytes(byte for byte in range(128) if not re.match("[A-Za-z0-9+/]", chr(byte)))
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# Python has these codecs, but they are not character sets. Some are very slow.
-_NOT_CHARSETS = re.compile("idna|punycode|escape|undefined")
+# Python remembers every name that it is asked for, so it is asked only for those that it has.
+# Some of its codecs are not character sets, and are very slow.
+_CHARSETS = frozenset(
+    name
+    for name in (*aliases, *(module.name for module in iter_modules(encodings.__path__)))
+    if not re.search("ascii|idna|punycode|escape|undefined", name)
+)
 
 
 class Part(NamedTuple):
@@ -110,13 +118,15 @@ def mail_identity(raw: bytes) -> tuple[str | None, float | None]:
 
 
 def _parsed(raw: str) -> tuple[Message, list[Part]]:
-    headers, body = _split(raw.removeprefix("\ufeff"))
+    headers, body = _split(raw)
     return headers, list(_parts(headers, body, 0, iter(range(MAX_PARTS))))
 
 
 def _split(raw: str) -> tuple[Message, str]:
     """The headers that matter, and the body."""
-    headers = Message()
+    headers, raw = Message(), raw.removeprefix("\ufeff")
+    if "\n" not in raw:  # old Macs end lines with a carriage return
+        raw = raw.replace("\r", "\n")
     if not _STARTS_WITH_HEADER.match(raw):
         return headers, raw
     head, *body = _BLANK_LINE.split(raw, maxsplit=1)
@@ -136,22 +146,35 @@ def _parts(headers: Message, body: str, depth: int, allowance: Iterator[int]) ->
             list(_parts(*_split(child), depth + 1, allowance))
             for child, _ in zip(children, allowance, strict=False)
         ]
-        if content_type == "multipart/alternative":  # the last that has text is the one shown
-            nested = [x for x in nested if any((part.text or "").strip() for part in x)][-1:]
+        if content_type == "multipart/alternative" and len(nested) == len(children):
+            nested = sorted(nested, key=_preference)[-1:]
+        elif rest := "\n".join(children[len(nested) :]):  # too many parts must not hide words
+            nested.append([_undecoded(rest)])
         for parts in nested:
             yield from parts
     elif is_nested:  # broken or too deep, which must not hide its words
-        yield Part("text/plain", "", _repaired(body[:MAX_CHARACTERS], None))
+        yield _undecoded(body)
     elif content_type.startswith("text/") and headers.get_content_disposition() != "attachment":
         yield Part(content_type, "", _decoded_body(headers, body[:MAX_CHARACTERS]))
     else:
-        yield Part(content_type, _decoded_header(_parameter(headers.get_filename)), None)
+        name = _parameter(headers, "filename", "content-disposition") or _parameter(headers, "name")
+        yield Part(content_type, _decoded_header(name), None)
+
+
+def _undecoded(text: str) -> Part:
+    return Part("text/plain", "", _repaired(text[:MAX_CHARACTERS], None))
+
+
+def _preference(alternative: list[Part]) -> tuple[bool, bool]:
+    """Mail programs show HTML if there is any, or else plain text."""
+    types = {part.content_type for part in alternative if (part.text or "").strip()}
+    return "text/html" in types, "text/plain" in types
 
 
 def _children(headers: Message, body: str) -> list[str]:
     if headers.get_content_maintype() == "message":
         return [body]
-    if not (boundary := _parameter(headers.get_boundary)):
+    if not (boundary := _parameter(headers, "boundary")):
         return []
     # One boundary may start with another, so a delimiter must also end its line.
     children: list[list[str]] = []
@@ -167,16 +190,19 @@ def _children(headers: Message, body: str) -> list[str]:
     return [delimiter.join(pieces).removesuffix("\r") for pieces in children]
 
 
-def _parameter(get: Callable[[], str | None]) -> str:
+def _parameter(headers: Message, name: str, header: str = "content-type") -> str:
     try:
-        return get() or ""
+        value = headers.get_param(name, "", header)
     except (ValueError, TypeError):  # an ill-formed RFC 2231 parameter
         return ""
+    if isinstance(value, tuple):
+        return _text(value[2].encode("latin-1", "replace"), value[0]).strip()
+    return value.strip()
 
 
 def _decoded_body(headers: Message, body: str) -> str:
     encoding = headers.get("content-transfer-encoding", "").lower()
-    charset = _parameter(headers.get_content_charset)
+    charset = _parameter(headers, "charset")
     if encoding == "base64":
         digits = body.encode("ascii", "ignore").translate(None, _NOT_BASE64)
         whole = digits[:-1] if len(digits) % 4 == 1 else digits  # one digit is less than a byte
@@ -220,7 +246,7 @@ def _bytes(text: str) -> bytes:
 
 def _text(data: bytes, charset: str | None) -> str:
     """By the stated character set if there is such a one, or else as UTF-8 or Windows-1252."""
-    if charset and charset != "us-ascii" and not _NOT_CHARSETS.search(charset):
+    if (charset := encodings.normalize_encoding((charset or "").lower())) in _CHARSETS:
         with suppress(LookupError, ValueError):
             text = data.decode(charset, "replace")
             return text if text.isascii() else _SURROGATE.sub("", text)
