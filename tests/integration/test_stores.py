@@ -7,6 +7,7 @@ import uuid
 import pytest
 from redis import Redis
 
+from palate.recommend.profile import Profile
 from palate.recommend.users import ErasureMarker, User
 from palate_service.errors import Outage, UserError
 from palate_service.local.redis import LocalRedis
@@ -25,7 +26,7 @@ from palate_service.store.snapshots import PIECE_BYTES, Progress, Snapshot, Snap
 from palate_service.store.workers import WorkerRegistry, WorkerReport
 from tests.harness.redis_servers import FLAVOURS, full, redis_cluster, redis_flavour
 
-ANN, BOB = User(b"ann's profile", 1), User(b"bob's profile", 2)
+ANN, BOB = User(Profile(b"ann's"), 1), User(Profile(b"bob's"), 2)
 
 
 @pytest.fixture(scope="module", params=[*FLAVOURS, "cluster"])
@@ -134,7 +135,7 @@ def test_a_batch_past_luas_stack_is_saved_whole(store, run):
     async def scanned():
         return {user_id: user async for page in store.scan(0) for user_id, user in page.items()}
 
-    users = {f"user {n} \N{SNOWMAN}": User(b"", n) for n in range(20_001)}
+    users = {f"user {n} \N{SNOWMAN}": User(Profile(), n) for n in range(20_001)}
     run(store.save({0: change(b"", checkpoint(1), users)}))
     assert run(scanned()) == users
 
