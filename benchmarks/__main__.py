@@ -10,6 +10,7 @@ import sys
 from benchmarks.service import reports
 from benchmarks.service.features import features
 from benchmarks.service.impressions import impressions
+from benchmarks.service.refreshing import refreshing
 from benchmarks.service.rig import servers
 
 IN_THE_LIBRARY = (
@@ -28,6 +29,7 @@ ON_SERVERS = {
     "service_quality": reports.service_quality,
     "features": features,
     "impressions": impressions,
+    "refreshing": refreshing,
 }
 
 

@@ -48,10 +48,10 @@ def at_both_loads(
         worker, events = with_history(rig, size)
         drained = drain(rig, worker, islice(events, WARM_EVENTS))
         for rate, busy in (1000, False), (WARM_EVENTS / drained.seconds / 2, True):
-            yield rate, busy, _measure(rig, events, rate, size, busy)
+            yield rate, busy, measure(rig, events, rate, size, busy)
 
 
-def _measure(rig: Rig, events: Iterator[Event], rate: float, size: int, busy: bool) -> Latency:
+def measure(rig: Rig, events: Iterator[Event], rate: float, size: int, busy: bool) -> Latency:
     """Times run from when an event was due, so a sender that falls behind hides nothing."""
     schedule = _evenly(rig, "events", events, rate)
     if busy:
