@@ -23,7 +23,7 @@ from palate_service.demo.readers import ReaderModel, Readers
 
 CATALOGS = (3_000, 500)
 TOPICS, READERS, VISITS, DAYS, AT_ONCE = 12, 400, 8_000, 14, 32
-SEEDS = range(5)  # the rules' constants were chosen on others
+SEEDS = range(8)  # the rules' constants were chosen on others
 START = 1_700_000_000
 
 
@@ -67,18 +67,23 @@ def clicks(size: int, model: ReaderModel, seed: int, rotates: bool, learns: bool
     return total
 
 
+def gain(after: list[int], before: list[int]) -> str:
+    gains = [ours / theirs - 1 for ours, theirs in zip(after, before, strict=True)]
+    return f"{statistics.mean(gains):+.1%} ± {statistics.stdev(gains) / len(gains) ** 0.5:.1%}"
+
+
 def main() -> None:
-    caption = (
-        f"Clicks against a site with no impressions: mean ± standard error of {len(SEEDS)} seeds"
+    print_head(
+        f"The change in clicks: the mean of {len(SEEDS)} seeds, and its standard error",
+        *("Items", "Readers", "Learning", "Rotation", "Both", "Both, against learning"),
     )
-    print_head(caption, "Items", "Readers", "Rotation", "Learning", "Both")
     for size, model in product(CATALOGS, get_args(ReaderModel)):
-        without, cells = {seed: clicks(size, model, seed, False, False) for seed in SEEDS}, []
-        for uses in ((True, False), (False, True), (True, True)):
-            gains = [clicks(size, model, seed, *uses) / without[seed] - 1 for seed in SEEDS]
-            error = statistics.stdev(gains) / len(gains) ** 0.5
-            cells.append(f"{statistics.mean(gains):+.1%} ± {error:.1%}")
-        print_row(f"{size:,}", model, *cells)
+        neither, learning, rotation, both = (
+            [clicks(size, model, seed, *uses) for seed in SEEDS]
+            for uses in product((False, True), repeat=2)
+        )
+        gains = [gain(some, neither) for some in (learning, rotation, both)]
+        print_row(f"{size:,}", model, *gains, gain(both, learning))
 
 
 if __name__ == "__main__":

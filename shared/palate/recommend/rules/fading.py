@@ -8,8 +8,8 @@ from palate.recommend.history import BlendQuery
 from palate.recommend.rotation import Ignored
 from palate.recommend.rules.base import Scored
 
-# By `max_impressions`, the logit has fallen by this much. With 5, each one about halves the odds.
-FULL_FADE = 3.5
+# By `max_impressions`, the logit has fallen by this much. With 5, each one takes 30% off the odds.
+FULL_FADE = 1.75
 
 
 def ignored(query: BlendQuery, scored: Scored) -> Float32s:
