@@ -18,6 +18,7 @@ from palate.times import DAY_SECONDS
 
 CATALOG, USERS, ROUNDS, PLACES = 10_000, 5_000, 6, 10
 SCENARIOS, REQUESTS = 100, 5
+EXPERIMENT = {"variants": {"a": {"share": 0.5}, "b": {"share": 0.5}}}
 
 
 def impressions(servers: Servers) -> None:
@@ -31,6 +32,7 @@ def _throughput(servers: Servers) -> None:
     with servers.rig() as rig:
         rig.send("items", workload.items(CATALOG))
         worker, events = rig.deployment.start_worker(), workload.events(CATALOG, USERS)
+        worker.request("/v1/scenarios/home", EXPERIMENT, "PUT")
         rig.send("events", sorted(islice(events, USERS * workload.HISTORY), key=_user))
         rig.deployment.settle(1800)
 
@@ -51,6 +53,8 @@ def _year_of_reports(servers: Servers) -> None:
     print_head(caption, "Query", "Rows", "Worker's CPU, ms")
     with servers.rig() as rig:
         worker, now = rig.deployment.start_worker(), time.time()
+        for number in range(SCENARIOS):
+            worker.request(f"/v1/scenarios/s{number}", EXPERIMENT, "PUT")
         rig.send(
             "events",
             (

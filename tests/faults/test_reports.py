@@ -10,6 +10,7 @@ import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from palate.recommend.scenarios import ListOrigin
 from palate.records import Item
 from palate_service.demo.readers import Readers
 from tests.faults import faults
@@ -112,6 +113,8 @@ def site(new_trial):
             "events", [{"user_id": 0, "type": "read", "item_id": i["item_id"]} for i in ITEMS]
         )
         trial.settle()
+        made_up = {"user_id": 0, "type": "click", "item_id": ITEMS[0]["item_id"]}
+        trial.send("events", [made_up | {"list_id": ListOrigin("none", 1, None).list_id}])
         site = Site(trial)
         trial.send("events", site.visits(240))
         site.assert_exact()
@@ -133,6 +136,7 @@ def test_the_command_and_prometheus_say_the_same(site):
     assert "default" not in table
     assert "has variants already" in site.trial.run("experiment", "home", check=False).stderr
     assert site.worker.request("/v1/reports?days=0")[0] == 400
+    assert report["unknown_list_id"]["clicks"] == 1
 
     families = {f.name: f for f in text_string_to_metric_families(site.get("/metrics"))}
     clicks = {s.labels["variant"]: s.value for s in families["palate_report_clicks"].samples}

@@ -2,7 +2,9 @@
 
 import time
 
-from palate.reports.attribution import Outcome
+from msgspec.structs import replace
+
+from palate.reports.attribution import UNKNOWN_LIST_ID, Outcome
 from palate.reports.days import day_of
 from palate.reports.totals import Update, is_expired
 from palate_service.agents.base import PalateAgent
@@ -41,7 +43,7 @@ class Reporter(PalateAgent):
         if 0 not in batch.positions:
             return
         today, progress = day_of(time.time()), self._progress
-        update = Update(self._new_outcomes(batch), today)
+        update = Update(await self._checked(self._new_outcomes(batch)), today)
         checkpoint, stored = await self._store.load(update.fields)
         if checkpoint != self._checkpoint:
             raise Conflict
@@ -58,6 +60,16 @@ class Reporter(PalateAgent):
                 marks[record.partition] = record.offset
                 new += record.outcomes
         return new
+
+    async def _checked(self, found: list[Outcome]) -> list[Outcome]:
+        """Those of lists that no scenario made are counted apart."""
+        scenarios, arms = self.context.scenarios, {outcome.arm for outcome in found}
+        known = scenarios.all(with_deleted=True) if found else {}
+        if any(arm.is_unknown(known) for arm in arms):  # another worker may be ahead of this
+            await self.context.scenario_replica.follower.catch_up()
+            known = scenarios.all(with_deleted=True)
+        unknown = {arm for arm in arms if arm.is_unknown(known)}
+        return [replace(o, arm=UNKNOWN_LIST_ID) if o.arm in unknown else o for o in found]
 
     async def _some_expired(self, today: int) -> list[bytes]:
         """Goes through every field once a day, a page at each call."""

@@ -65,6 +65,8 @@ class Betas(Struct, frozen=True, kw_only=True):
         if self.merges(event):
             if event.from_user_id is None:
                 raise InvalidRecord("a `merge` event needs a `from_user_id`")
+            if event.sandbox:
+                raise InvalidRecord("a `merge` changes two users, so it cannot be `sandbox`")
             return None
         if self.shows(event):
             if not event.item_ids and event.item_id is None:

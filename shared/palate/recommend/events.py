@@ -111,7 +111,7 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
     def happened_at(self, now: int) -> int:
         """In epoch seconds, and never after Kafka took it. `now` is in milliseconds."""
         taken_at = (self.time or now) // 1000
-        return taken_at if self.timestamp is None else max(0, min(int(self.timestamp), taken_at))
+        return taken_at if self.timestamp is None else max(1, min(int(self.timestamp), taken_at))
 
     def as_response(self, now: int) -> Response | None:
         """None unless reports count it as a click or a purchase."""

@@ -5,11 +5,13 @@ from itertools import zip_longest
 from typing import TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from palate.recommend import impressions
 from palate.recommend.events import History, Merge
 from palate.recommend.profile import MAX_COUNT, MET, Profile
+from palate.recommend.profile_update import MAX_MET_FACTOR
 
 # A part of a history holds at most this much, which keeps it far below Kafka's limit on a record.
 PART_ITEMS, PART_MERGES = 2000, 100
@@ -42,6 +44,11 @@ def combined(first: Profile, second: Profile, second_wins_ties: bool = True) -> 
         counts[later] += np.minimum(counts[earlier], MAX_COUNT - counts[later])
     shown = impressions.combined(first.shown, second.shown)
     return Profile(met[order[~np.isin(order, earlier)]].tobytes(), empty.types, shown=shown)
+
+
+def trimmed(profile: Profile, max_met: int) -> Profile:
+    """With no more items than events alone could have left."""
+    return replace(profile, packed=profile.packed[-MAX_MET_FACTOR * max_met * MET.itemsize :])
 
 
 def decayed(profile: Profile, factor: float) -> Profile:

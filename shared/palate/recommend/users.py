@@ -29,6 +29,7 @@ from palate.recommend.markers import NEVER, ErasureMarker
 from palate.recommend.profile import Profile
 from palate.records import Filters
 from palate.reports.attribution import NO_LIST_ID, Attribution, Kind, Outcome, Response
+from palate.reports.days import day_of
 from palate.times import DAY_MS
 
 # Events are deduplicated by id. A user keeps up to MAX_RECENT_IDS ids from today and yesterday,
@@ -43,7 +44,9 @@ RUN_LIKES = 50
 
 # An id may be merged into several users in turn, as on a shared computer. It remembers this many.
 MAX_TARGETS = 10
-MAX_HELD = 100  # clicks and purchases that wait for a merge before they are credited
+MAX_MERGED = 1000  # ids that a user remembers were merged into them
+MAX_HELD = 100  # events that wait for a merge before reports count them
+AWAIT_MS = DAY_MS  # a history that has not come by then was lost with a part of the log
 # These are no events of the user's own, so they have no id and no marker erases them.
 _ABOUT_THE_USER = frozenset(
     {Action.REPUBLISH, Action.EXPIRE, Action.MOVE_OUT, Action.FORGET_MERGED}
@@ -84,6 +87,7 @@ class User(Struct, array_like=True, omit_defaults=True, gc=False):
     merged: tuple[Merge, ...] = ()  # the ids whose histories are in the profile
     awaited: dict[int, float] = {}  # by merge, the decay of a history that is on its way
     attribution: Attribution | None = None  # None until a list is reported for them
+    awaited_at: int = 0  # when `awaited` last gained a merge or a history
 
     def has_applied(self, event_id: str) -> bool:
         return _hashed(event_id) in self.recent_ids
@@ -127,6 +131,7 @@ class Users:
         user, marker = self.users.get(user_id), self.markers.get(user_id)
         if action in _ABOUT_THE_USER:
             if action is Action.EXPIRE and user and user.seen_at <= event.time:
+                self._stop_waiting(user)
                 self.users[user_id] = None
             elif action is Action.MOVE_OUT:
                 self._move_out(Delivery(event, source, alpha, now))
@@ -149,14 +154,18 @@ class Users:
             return None
 
         self.users[user_id], user.seen_at = user, now
+        if user.awaited and not event.history and now - user.awaited_at > AWAIT_MS:
+            self._stop_waiting(user)
         offset, latest = user.last_events.get(source, (0, 0))
         user.last_events[source] = max(event.source_offset, offset), max(event.time, latest)
         if action is Action.MERGE and event.other_user_id != user_id:
-            user.awaited[_position_key(event, source)] = 1.0
+            user.awaited[_position_key(event, source)], user.awaited_at = 1.0, now
             self._ask_for_history(Delivery(event, source, alpha, now))
             return None
         if event.history:
             _move_in(user, event.history, event, source)
+            user.profile = merging.trimmed(user.profile, self._max_met_items)
+            user.awaited_at = now
             self._credit_held(user)
             return None
         if action is Action.IMPRESSION:
@@ -246,8 +255,12 @@ class Users:
         time, number = event.happened_at(now), impressions.NOT_REPORTED
         if not event.sandbox:
             arm = event.arm or NO_LIST_ID
-            outcome, number = _attribution(user).count(Kind.IMPRESSION, arm, time), arm.number
-            outcome.item_keys = event.item_keys
+            if user.awaited:  # the other id may have been counted as this viewer already
+                outcome = Outcome(Kind.IMPRESSION, arm, day_of(time))
+                self._credit(user, Response(Kind.VIEWER, 0, time, 0.0, arm))
+            else:
+                outcome = _attribution(user).count(Kind.IMPRESSION, arm, time)
+            outcome.item_keys, number = event.item_keys, arm.number
             self._feedback.outcomes.append(outcome)
             self._feedback.showings.append(Showing(event.item_keys, user.profile.shown))
         shown = impressions.with_impression(
@@ -269,6 +282,10 @@ class Users:
             response = attribution.held.pop(0)
         if outcome := attribution.credit(response, user.profile.shown):
             self._feedback.outcomes.append(outcome)
+
+    def _stop_waiting(self, user: User) -> None:
+        user.awaited = {}
+        self._credit_held(user)
 
     def _credit_held(self, user: User) -> None:
         if user.attribution:
@@ -299,6 +316,7 @@ class Users:
 
     def _forget(self, user: User, delivery: Delivery) -> None:
         event, source, _, now = delivery
+        self._stop_waiting(user)
         self.users[event.user_id] = None
         if event.source_ends is None:  # from format 1 of the log, whose other events have no time
             return
@@ -414,7 +432,7 @@ def _move_in(user: User, history: History, event: WeighedEvent, source: int) -> 
     user.profile = merging.combined(user.profile, moved, history.updated_at > user.updated_at)
     user.listed = None
     by_id = {merge.user_id: merge for merge in (*user.merged, *_merges_in(history, event, source))}
-    user.merged = tuple(merge for merge in by_id.values() if merge.user_id != event.user_id)
+    user.merged = tuple(m for m in by_id.values() if m.user_id != event.user_id)[-MAX_MERGED:]
     if history.awaited is None:
         return
     if history.attribution:

@@ -1,5 +1,6 @@
 """Crediting one user's clicks and purchases to the lists that led to them."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from palate.recommend import impressions
 from palate.recommend.keys import key_of
+from palate.recommend.scenarios import StoredScenario
 from palate.reports.days import NO_DAYS, day_of, last_day, with_day
 from palate.times import DAY_SECONDS
 
@@ -18,6 +20,7 @@ class Kind(IntEnum):
     IMPRESSION = 0
     CLICK = 1
     PURCHASE = 2
+    VIEWER = 3  # counts only the user of an impression, which had to wait for a merge
 
 
 # How long after an impression an event that names no list is credited to it.
@@ -43,13 +46,21 @@ class Arm(NamedTuple):
         """A hash that fits an impression, and is never NOT_REPORTED."""
         return _number(self)
 
+    def is_unknown(self, scenarios: Mapping[str, StoredScenario]) -> bool:
+        """Whether no scenario, deleted ones included, can have made it. Ids can be made up."""
+        if (stored := scenarios.get(self.scenario)) is None:
+            return self.scenario != ""
+        if self.revision == stored.revision:
+            return self.variant is not None and self.variant not in stored.scenario.variants
+        return self.revision > stored.revision
+
 
 # These are counted apart. No scenario has an empty name.
 NO_LIST_ID, UNKNOWN_LIST_ID = Arm("", 0, "none"), Arm("", 0, "unknown")
 
 
 class Response(NamedTuple):
-    """A click or a purchase."""
+    """A click, a purchase, or a viewer who is yet to be counted."""
 
     kind: Kind
     item_key: int
@@ -64,9 +75,9 @@ class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
     kind: Kind
     arm: Arm
     day: int
-    earned: Earned | None  # by this user in this arm before; None if they are new to it
-    # If it is the user's first outcome of that day in that row: their last day there, or 0.
-    previous_day: int | None
+    earned_before: Earned | None = (0, 0, 0.0)  # by this user in this arm; None if new to it
+    is_new_day: bool = False  # the user's first outcome of this day in this row
+    last_day: int = 0  # if so, their latest day there until now; 0 if there is none
     item_keys: bytes = b""  # those shown
     revenue: float = 0.0
     position: int = 0  # of the item that was responded to; 0 if it is not known
@@ -91,9 +102,9 @@ class Attribution(Struct, array_like=True, gc=False):
         exposure = self.exposures.pop(arm.number, None) or Exposure(arm, self._days_in(arm.row))
         self._keep(exposure)
         day, days = day_of(time), exposure.days
-        outcome = Outcome(kind, arm, day, exposure.earned, None, revenue=revenue)
+        outcome = Outcome(kind, arm, day, exposure.earned, revenue=revenue)
         if (after := with_day(days, day)) != days:
-            outcome.previous_day = last_day(days)
+            outcome.is_new_day, outcome.last_day = True, last_day(days)
             for other in self.exposures.values():
                 if other.arm.row == arm.row:
                     other.days = after

@@ -106,14 +106,14 @@ def lift_of(variant: Sample, control: Sample, error_rate: float) -> Lift | None:
     both = Sample(*map(add, variant, control))
     z_squared = _margin_squared(both.users, error_rate)
     # A small variant may not have met its rare big spender yet, so its own variance can mislead.
-    spare_a, spare_b = (
+    excess_a, excess_b = (
         s.mean**2 - z_squared * max(s.variance, both.variance) / s.users for s in (control, variant)
     )
-    far = a * b + math.sqrt(max(0.0, (a * b) ** 2 - spare_a * spare_b))
+    root = a * b + math.sqrt(max(0.0, (a * b) ** 2 - excess_a * excess_b))
     return Lift(
         estimate=round(b / a - 1, 6) if a else None,
-        low=round(spare_b / far - 1, 6) if spare_b > 0 and far else -1.0,
-        high=round(far / spare_a - 1, 6) if spare_a > 0 else None,
+        low=round(excess_b / root - 1, 6) if excess_b > 0 and root else -1.0,
+        high=round(root / excess_a - 1, 6) if excess_a > 0 else None,
     )
 
 

@@ -83,7 +83,7 @@ class Report(Struct):
 
 
 class ReportBuilder:
-    """Read `day_fields` from the store for `add_days`, and then `other_fields` for `report`."""
+    """Read `day_fields` from the store for `add_day`, and then `other_fields` for `report`."""
 
     def __init__(
         self, request: ReportRequest, scenarios: Iterable[StoredScenario], today: int, items: int

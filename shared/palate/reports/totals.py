@@ -21,7 +21,7 @@ from palate.reports.attribution import UNKNOWN_LIST_ID, Arm, Kind, Outcome, Row
 from palate.reports.days import DAY_BYTES, MAX_DAYS, NO_DAYS, last_day, pack_day, with_day
 
 POSITIONS = 20  # the last holds every lower place too
-MAX_ROWS = 2000  # in a day. Anyone can make up a list's id, and any more count as unknown
+MAX_ROWS = 2000  # in a day. Any more count as unknown
 
 T = TypeVar("T")
 Fields = Mapping[bytes, bytes | None]
@@ -66,11 +66,11 @@ class ArmTotals(Struct, array_like=True):
     squares: list[float] = msgspec.field(default_factory=lambda: [0.0] * 3)
 
     def add(self, outcome: Outcome) -> None:
-        self.users += outcome.earned is None
+        self.users += outcome.earned_before is None
         if outcome.kind is not Kind.IMPRESSION:
             gains = outcome.kind is Kind.CLICK, outcome.kind is Kind.PURCHASE, outcome.revenue
             for at, (before, gain) in enumerate(
-                zip(outcome.earned or (0, 0, 0), gains, strict=True)
+                zip(outcome.earned_before or (0, 0, 0), gains, strict=True)
             ):
                 self.sums[at] += gain
                 self.squares[at] += gain * (2 * before + gain)
@@ -131,11 +131,11 @@ class Update:
 
     def _count(self, outcome: Outcome, row: Row) -> None:
         gains = self._gains[outcome.day][row]
-        gains[outcome.kind] += 1
+        gains[outcome.kind] += outcome.kind is not Kind.VIEWER
         gains[Column.REVENUE] += outcome.revenue
-        if outcome.previous_day is not None:
+        if outcome.is_new_day:
             gains[Column.USERS] += 1
-            _move(self._moves[row][0], outcome.previous_day, outcome.day)
+            _move(self._moves[row][0], outcome.last_day, outcome.day)
         if outcome.kind is Kind.CLICK and outcome.position:
             gains[Column.BY_POSITION + min(outcome.position, POSITIONS) - 1] += 1
             if outcome.reason in _REASON_COLUMNS:
@@ -144,10 +144,10 @@ class Update:
     def _mark_items(self, stored: Fields) -> dict[bytes, bytes]:
         changed: dict[bytes, bytes] = {}
         for (row, day), fields in self._items.items():
-            is_today = pack_day(day)  # most are, and this finds them quickly
+            same_day = pack_day(day)  # most are, and this finds them quickly
             for field in fields:
                 days = changed.get(field) or stored[field] or NO_DAYS
-                if not days.startswith(is_today) and (after := with_day(days, day)) != days:
+                if not days.startswith(same_day) and (after := with_day(days, day)) != days:
                     changed[field] = after
                     self._gains[day][row][Column.ITEMS] += 1
                     _move(self._moves[row][1], last_day(days), day)
@@ -162,7 +162,7 @@ class Update:
             seen = load(stored[row_field(row)], LastSeen)
             for counts, move in zip((seen.users, seen.items), moves, strict=True):
                 move.update(counts)
-            kept = [{d: n for d, n in m.items() if n > 0 and d > today - MAX_DAYS} for m in moves]
+            kept = [{d: n for d, n in m.items() if n and d > today - MAX_DAYS} for m in moves]
             yield row_field(row), today, LastSeen(*kept)
         for arm, outcomes in self._by_arm.items():
             totals = load(stored[arm_field(arm)], ArmTotals)

@@ -34,7 +34,7 @@ def stored(value, kind):
 class Site:
     def __init__(self):
         self.users, self.fields, self._offsets = Users(), {}, count()
-        self._passed_on = []
+        self._passed_on, self.now = [], 1000 * NOW
 
     def send(self, user_id, kind, item_id=None, ago=0, **more):
         event = Event(user_id, kind, item_id, timestamp=NOW - ago, **more)
@@ -42,6 +42,9 @@ class Site:
 
     def show(self, user_id, item_ids, list_id=HOME, **more):
         self.send(user_id, "impression", item_ids=list(item_ids), list_id=list_id, **more)
+
+    def lose_what_was_passed_on(self):
+        self._passed_on = []
 
     def count(self):
         while self._passed_on:
@@ -61,7 +64,7 @@ class Site:
         return {row.scenario: msgspec.structs.astuple(row)[3:8] for row in self.report().rows}
 
     def _apply(self, event):
-        self.users.apply(stored(event, WeighedEvent), 0, 0.8, 1000 * NOW)
+        self.users.apply(stored(event, WeighedEvent), 0, 0.8, self.now)
         self.users.users[event.user_id] = stored(self.users.users[event.user_id], User | None)
         self._passed_on += self.users.take_forwarded()
 
@@ -255,3 +258,65 @@ def test_an_impression_needs_new_lists_only_if_it_could_alter_them_or_has_an_id(
     assert not needs_lists("ann", "yz")
     assert needs_lists("ann", "yx")
     assert needs_lists("ann", "yz", event_id="e")
+
+
+def test_a_visitor_who_logs_in_and_sees_a_list_at_once_is_one_user(site):
+    site.show("visitor", "x", ago=DAY)
+    site.send("ann", "merge", from_user_id="visitor")
+    site.show("ann", "y")
+    site.send("ann", "click", "y")
+    assert site.counts() == {"home": (1, 2, 1, 0, 0)}
+    assert [row.users for row in site.report(by="day").rows] == [1, 1]
+    assert site.report().experiments[0].variants[0].users == 1
+
+
+@pytest.mark.parametrize("then", ["forget", "refresh"])
+def test_a_purchase_that_waits_for_a_lost_history_is_still_counted(site, then):
+    site.send("ann", "merge", from_user_id="visitor")
+    site.lose_what_was_passed_on()
+    site.send("ann", "purchase", "x", list_id=HOME, value=4)
+    assert site.counts() == {}
+    site.now += 1000 * (DAY + 1) * (then == "refresh")
+    site.send("ann", then)
+    assert site.counts() == {"home": (1, 0, 0, 1, 4)}
+
+
+def test_many_merges_leave_a_bounded_user(site, monkeypatch):
+    monkeypatch.setattr("palate.recommend.users.MAX_MERGED", 20)
+    site.users = Users(max_met_items=3)
+    for number in range(50):
+        site.send(f"v{number}", "read", str(number))
+        site.send("ann", "merge", from_user_id=f"v{number}")
+        site.count()
+    ann = site.users.users["ann"]
+    assert (len(ann.profile.met), len(ann.merged)) == (30, 20)
+
+
+def test_the_sandbox_hides_no_impression_and_merges_nobody(site):
+    site.show("ann", "x", ago=9)
+    site.show("ann", "x", sandbox=True)
+    site.send("ann", "click", "x")
+    assert site.counts() == {"home": (1, 1, 1, 0, 0)}
+    with pytest.raises(InvalidRecord, match="cannot be `sandbox`"):
+        site.send("tester", "merge", from_user_id="ann", sandbox=True)
+
+
+def test_the_order_of_a_users_outcomes_does_not_change_the_count(site):
+    site.show("ann", "x", ago=DAY)
+    earlier = site.users.take_feedback().outcomes
+    site.show("ann", "x")
+    site.count()
+    update = totals.Update(earlier, TODAY)
+    site.fields |= update.applied({field: site.fields.get(field) for field in update.fields})
+    assert site.counts() == {"home": (1, 2, 0, 0, 0)}
+
+
+def test_an_arm_is_unknown_unless_a_scenario_can_have_made_it():
+    known = [("home", 1, "a"), ("home", 1, None), ("home", 0, "old"), attribution.NO_LIST_ID]
+    unknown = [("home", 1, "z"), ("home", 2, "a"), ("cart", 1, None)]
+    found = [attribution.Arm(*arm).is_unknown({"home": EXPERIMENT}) for arm in known + unknown]
+    assert found == [False] * 4 + [True] * 3
+
+
+def test_a_timestamp_of_zero_is_old_and_not_unknown():
+    assert weigh(Event("ann", "read", "x", timestamp=0), Betas(), 0, 0, 9000).happened_at(0) == 1

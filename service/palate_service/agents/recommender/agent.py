@@ -75,8 +75,9 @@ class RecommenderAgent(PalateAgent):
             decoded = await self._decode(batch)
             users = await self._load(decoded)
             likes, forwarded, outcomes = await self._update(batch.topic, decoded, users)
-            await self.context.log.append(self.publisher, forwarded, batch.topic.id)
+            # In this order, so that a merged user's later outcomes cannot overtake these.
             await self.publisher.publish(self.context.topics.outcomes, {0: outcomes})
+            await self.context.log.append(self.publisher, forwarded, batch.topic.id)
             due = {
                 n: {u: user for u, user in users[n].users.items() if u in p.due_users}
                 for n in decoded
