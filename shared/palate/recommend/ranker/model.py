@@ -181,7 +181,8 @@ class Ranker:
 
     def _unpinned(self, pinned: Mapping[str, float]) -> Flags:
         """Whether each feature's signal is free of these pins."""
-        return np.array([True, *(signal not in pinned for signal in self._first)])[self._numbers]
+        by_signal = np.array([True, *(signal not in pinned for signal in self._first)])
+        return by_signal.take(self._numbers)
 
     def _step(self) -> None:
         """One Adagrad step on the softmax loss."""
