@@ -6,7 +6,7 @@ import ssl
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_plus
 
 import trustme
 from joserfc import jwt
@@ -14,7 +14,7 @@ from joserfc.jwk import RSAKey
 
 from palate_service.local.server import LOOPBACK
 
-CLIENT, SECRET, SCOPE, AUDIENCE = "palate", "hush-right", "streams", "kafka"
+CLIENT, SECRET, SCOPE, AUDIENCE = "urn:palate", "hush+right%41", "streams", "kafka"
 
 
 class TokenServer(ThreadingHTTPServer):
@@ -41,8 +41,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, form = self.server, self.rfile.read(int(self.headers["Content-Length"])).decode()
         login = base64.b64decode(self.headers["Authorization"].removeprefix("Basic ")).decode()
+        login = [unquote_plus(part) for part in login.split(":", 1)]
         wanted = {"grant_type": "client_credentials", "scope": SCOPE}
-        if server.is_down or (login, dict(parse_qsl(form))) != (f"{CLIENT}:{SECRET}", wanted):
+        if server.is_down or (login, dict(parse_qsl(form))) != ([CLIENT, SECRET], wanted):
             self.send_error(503 if server.is_down else 401)
             return
         now, life = int(time.time()), server.life_seconds

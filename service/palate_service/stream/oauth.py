@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from time import time
 from typing import Annotated
+from urllib.parse import quote_plus
 
 import aiohttp
 import msgspec
@@ -80,7 +81,9 @@ class TokenProvider(AbstractTokenProvider):
 
     async def _request(self) -> _Grant:
         servers, timeout = self._servers, aiohttp.ClientTimeout(TIMEOUT_SECONDS)
-        login = aiohttp.encode_basic_auth(str(servers.kafka_username), str(servers.kafka_password))
+        # RFC 6749, section 2.3.1: the id and the secret are each form-encoded first.
+        client, secret = str(servers.kafka_username), str(servers.kafka_password)
+        login = aiohttp.encode_basic_auth(quote_plus(client), quote_plus(secret))
         form = {"grant_type": "client_credentials", "scope": servers.kafka_token_scope}
         async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as session:
             response = await session.post(
