@@ -183,8 +183,12 @@ def test_a_bad_record_is_refused_but_a_wrong_url_is_waited_for(registry, write, 
     for bad in (b"", b'{"text": "plain"}', own[:-1], b"\0\0\1\0\0\0\0", *written.values()):
         with pytest.raises(InvalidRecord):
             messages.translate(bad)
-    with pytest.raises(Outage, match="Schema Registry at"):
-        reader(f"{registry.url}/wrong", format).translate(own)
+    by_guid = b"\1" + bytes(20)  # which this registry has no route for
+    with pytest.raises(InvalidRecord, match="no such schema"):
+        messages.translate(by_guid)
+    for value in (own, by_guid):
+        with pytest.raises(Outage, match="Schema Registry at"):
+            reader(f"{registry.url}/wrong", format).translate(value)
 
 
 def test_a_companys_topics_feed_everything_across_an_outage(deployment, registry, write):

@@ -21,6 +21,7 @@ from palate_service.stream.records import RawHeaders
 
 TIMEOUT_SECONDS = 3.0
 _NO_SUCH_SCHEMA = (40401, 40402, 40403)  # a wrong URL gives a 404 too, but none of these codes
+_UNUSED_ID = 2**31 - 1
 _KEY_SCHEMA_ID = "__key_schema_id"
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
@@ -91,7 +92,13 @@ class _Registry(SchemaRegistryClient):
 
     def get_schema_by_guid(self, *arguments: Any, **options: Any) -> Any:
         with self._asking():
-            return super().get_schema_by_guid(*arguments, **options)
+            try:
+                return super().get_schema_by_guid(*arguments, **options)
+            except SchemaRegistryError as error:
+                # A registry with no GUIDs answers as a wrong URL does. Its answer for an id tells.
+                if error.http_status_code == 404 and error.error_code not in _NO_SUCH_SCHEMA:
+                    super().get_schema(_UNUSED_ID)
+                raise
 
     def get_version(self, *arguments: Any, **options: Any) -> Any:
         with self._asking():
