@@ -26,7 +26,6 @@ from palate.times import DAY_SECONDS, MILLISECONDS_FROM, epoch_seconds
 
 Format = Literal["json", "avro", "protobuf", "json-schema"]
 Document = dict[str, Any]
-Change = tuple[str, bytes | None]  # a key of the items or labels topic, and its value
 
 _TIMES = ("timestamp", "published_at", "expires_at")
 _NUMBERS = ("rating", "dwell_seconds", "timestamp", "value")
@@ -35,6 +34,15 @@ _LISTS = ("tags", "links", "labels", "item_ids", "embedding")
 _NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?")
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _LAST_DAY_NUMBER = 3_000_000  # past the year 9999, and as seconds still early in 1970
+
+
+class Withdrawal(Struct, frozen=True):
+    """Undoes one user's labels of a message, and leaves those of others."""
+
+    user_id: str
+
+
+Change = tuple[str, bytes | Withdrawal | None]  # a key of the items or labels topic, and its value
 
 
 class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -142,7 +150,11 @@ class Translator:
 
     def changes(self, key: Callable[[], bytes | None], value: bytes | None) -> list[Change]:
         """What a record does to the items or the labels. Its key is read only if it is needed."""
-        if value is None or value == b"null":
+        is_null = value is None or value == b"null"
+        if self._source.kind == "labels" and self._source.debezium:
+            # A tombstone's key may lack the model and the user. The envelope before it had them.
+            return [] if is_null else self._label_changes(*self._rows(value))
+        if is_null:
             named = self._named_by(key())
             if self._id not in named and self._source.debezium:
                 return []  # the envelope before this one had the whole row
@@ -150,8 +162,6 @@ class Translator:
         before, after = self._rows(value)
         old = self._ours(before) if before else {}
         if after is None:
-            if self._source.kind == "labels" and old.get("text"):
-                old = self._message(old)
             return [(self._key(old if self._id in old else self._named_by(key())), None)]
         new = self._ours(after)
         if self._source.kind == "labels":
@@ -161,6 +171,22 @@ class Translator:
         name = self._key(new)
         is_renamed = old.get(self._id) and self._key(old) != name
         return [*([(self._key(old), None)] if is_renamed else []), (name, _json(new))]
+
+    def _label_changes(self, before: Document | None, after: Document | None) -> list[Change]:
+        """Only a whole row says whose label it was, and of which model."""
+        old = self._ours(before) if before else {}
+        erasures = [self._label_erasure(self._message(old))] if old.get("text") else []
+        if after is None:
+            if not erasures:
+                raise InvalidRecord("the delete lacks `text`: give the table REPLICA IDENTITY FULL")
+            return erasures
+        new = self._message(self._ours(after))
+        own = self._label_erasure(new)
+        return [*(erasure for erasure in erasures if erasure != own), (own[0], _json(new))]
+
+    def _label_erasure(self, label: Document) -> Change:
+        user_id = label.get("user_id")
+        return self._key(label), None if user_id is None else Withdrawal(str(user_id))
 
     def _rows(self, value: bytes | None) -> tuple[Document | None, Document | None]:
         """The row before the change and after it."""

@@ -193,6 +193,7 @@ def test_labels_are_searched_paged_exported_and_emptied(desk):
         "total": 1101,
         "moderators": 1,
         "users": [],
+        "ignored_users": [],
         "imports": [{"id": "bulk", "total": 1100, "labels": {"a": 550, "b": 550}}],
     }
 
@@ -226,3 +227,6 @@ def test_settings_reach_every_worker(desk):
     desk.post("labels", {"message_id": "both", "labels": ["spam", "rude"], "text": "Pay, fool"})
     assert desk.labels(label="rude")[0]["labels"] == ["spam", "rude"]
     eventually(lambda: desk.get(path)["examples"].get("rude") == 1)
+    assert desk.request(path, {}, "PUT")[0] == desk.request(path, method="DELETE")[0] == 409
+    desk.post("labels/undo", {"message_id": "both"})
+    assert desk.request(path, method="DELETE")[0] == 202

@@ -18,6 +18,11 @@ types = {{ page_view = "read", scroll = "ignore", share = "{share}" }}
 topic = "{inbox}"
 kind = "messages"
 fields = {{ text = "mail.body", "fields.sender" = "mail.from" }}
+
+[[sources]]
+topic = "{reports}"
+kind = "labels"
+debezium = true
 """
 
 
@@ -27,11 +32,14 @@ def click(user, name, slug="dracula"):
 
 def test_existing_topics_are_mapped_and_never_written(deployment):
     clicks, inbox = deployment.topic("their-clicks"), deployment.topic("their-inbox")
+    reports = deployment.topic("their-reports")
+    topics = {"clicks": clicks, "inbox": inbox, "reports": reports}
     config = deployment.folder / "palate.toml"
-    config.write_text(SOURCES.format(clicks=clicks, inbox=inbox, share="unheard-of"))
+    config.write_text(SOURCES.format(**topics, share="unheard-of"))
     deployment.create_topics()
     deployment.create_topic(clicks, 2)
     deployment.create_topic(inbox, 1)
+    deployment.create_topic(reports, 1)
     deployment.send("items", BOOKS)
     deployment.send("labels", LABELS)
     deployment.send_raw(clicks, [click("before", "page_view")])
@@ -47,10 +55,20 @@ def test_existing_topics_are_mapped_and_never_written(deployment):
     [letter] = json.loads(deployment.run("dead-letters", "list", "--json").stdout)
     assert (letter["topic"], json.loads(letter["value"])) == (clicks, click(3, "share")[1])
 
-    config.write_text(SOURCES.format(clicks=clicks, inbox=inbox, share="read"))
+    config.write_text(SOURCES.format(**topics, share="read"))
     assert json.loads(deployment.run("dead-letters", "resend", "--json").stdout)["sent"] == 1
     eventually(lambda: "3" in deployment.lists())
     assert deployment.published("their-clicks") == 4
+
+    moderators = {"message_id": "m", "model": "acme", "label": "ham", "text": "Hi"}
+    anns, bobs = (moderators | {"label": "spam", "user_id": user} for user in ("ann", "bob"))
+    rows = [{"op": "c", "after": row} for row in (moderators, anns, bobs)]
+    rows += [{"op": "d", "before": anns}, None]
+    deployment.send_raw(reports, [('{"message_id": "m"}', row) for row in rows])
+    deployment.settle()
+    given = worker.request("/v1/labels?model=acme&replaced=true")[1]["labels"]
+    assert [label.get("user_id") for label in given] == ["bob", None]
+    assert deployment.latest("labels")["acme:m"] == moderators
 
 
 def test_dead_letters_are_sent_again_once_and_only_when_they_would_pass(deployment):

@@ -96,3 +96,50 @@ def test_a_lost_history_is_made_again_and_a_new_labels_topic_starts_it_afresh(pa
     palate.create_topic(palate.topic("labels"), 1, {"cleanup.policy": "compact"})
     palate.send("labels", labels("lost", "new", user_id="ann")[:2])
     eventually(lambda: held(palate, "lost") == (2, {"new": 2}))
+
+
+def label(model, message_id, name="ham", **more):
+    return {"model": model, "message_id": message_id, "label": name, "text": "Hi"} | more
+
+
+def test_no_setting_erases_a_stored_label_and_no_replaced_users_label_is_copied(palate):
+    stored = [
+        label("old", "first"),
+        label("old", "second", "spam"),
+        label("old", "third", "rude"),
+        label("old", "long" * 20),
+        label("old", "large", text="x " * 1000),
+        label("old", "huge", text="x " * 200_000),
+        label("old", "replaced"),
+        label("other", "first"),
+    ]
+    faults.terminate(palate.workers[-1])
+    palate.delete_topic(palate.topic("label-history"))
+    palate.send("labels", [label("old", "replaced", user_id="forgotten")])
+    palate.send_raw(palate.topic("labels"), [("old:huge", b"{")])
+    palate.send("labels", stored)
+    limits = {"max_labels": 2, "max_models": 2, "max_id_bytes": 50, "max_record_bytes": 1000}
+    palate.start_worker(command=SOON_MISSED, **limits)
+    eventually(lambda: held(palate, "old") == (6, {"ham": 2, "spam": 1}))  # not the huge one
+    assert not [r for r in palate.read("label-history") if b"forgotten" in (r.value() or b"")]
+
+    # Sending one again erases nothing. Restoring one displaces what it outranks, though refused.
+    palate.send("labels", [stored[4], label("old", "third", user_id="ann")])
+    eventually(lambda: held(palate, "old") == (7, {"ham": 2, "spam": 1}))
+    latest = palate.latest("labels")
+    assert [latest[f"{x['model']}:{x['message_id']}"] for x in stored] == stored
+
+    faults.terminate(palate.workers[-1])
+    palate.start_worker(command=SOON_MISSED)
+    eventually(lambda: held(palate, "old") == (7, {"ham": 5, "spam": 1, "rude": 1}))
+    assert held(palate, "other") == (1, {"ham": 1})
+
+
+def test_a_key_that_kafka_takes_only_compressed_holds_nothing_up(palate):
+    producer = palate.producer(**{"compression.type": "gzip", "message.max.bytes": 10**7})
+    key = "k" * 2_000_000
+    for name in ("labels", "items"):
+        palate.send_raw(palate.topic(name), [(key, None), (key, b"{")], producer)
+    palate.send("labels", [label("after", "1")])
+    eventually(lambda: held(palate, "after") == (1, {"ham": 1}))
+    palate.settle(30)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from palate.decoding import Limits, RecordDecoder
 from palate.records import Event, InvalidRecord
-from palate.sources import Source, Translator
+from palate.sources import Source, Translator, Withdrawal
 
 DECODER = RecordDecoder(Limits())
 CLICKS = Source(
@@ -131,7 +131,9 @@ def changes(source, key, value):
         x if x is None or type(x) is bytes else json.dumps(x).encode() for x in (key, value)
     )
     found = Translator(source).changes(lambda: key, value)
-    return [(name, record and json.loads(record)) for name, record in found]
+    return [
+        (name, json.loads(record) if type(record) is bytes else record) for name, record in found
+    ]
 
 
 @pytest.mark.parametrize(
@@ -205,6 +207,25 @@ def test_a_label_is_unlearned_under_the_key_that_it_was_learned_by():
         assert DECODER.keyed_label(key.encode(), json.dumps(label).encode())[1].label == "spam"
         assert changes(source, None, {"op": "d", "before": row}) == [(key, None)]
     assert key == "mail:7"
+
+
+def test_a_tables_change_erases_no_label_of_another_model_or_user():
+    source, key = Source(topic="t", kind="labels", debezium=True), {"message_id": 7}
+    row = key | {"model": "acme", "user_id": 3, "label": "spam", "text": "Win"}
+    withdrawal = "acme:7", Withdrawal("3")
+    assert changes(source, key, {"op": "d", "before": row}) == [withdrawal]
+    assert changes(source, key, None) == []
+    with pytest.raises(InvalidRecord, match="REPLICA IDENTITY FULL"):
+        changes(source, key, {"op": "d", "before": key})
+    for before, erased in ((key, []), (row, []), (row | {"user_id": 4}, [Withdrawal("4")])):
+        found = changes(source, key, {"op": "u", "before": before, "after": row})
+        assert found == [("acme:7", change) for change in (*erased, row)]
+
+
+@pytest.mark.parametrize("keyed", [DECODER.keyed_item, DECODER.keyed_label])
+def test_a_null_whose_key_could_not_be_written_again_is_refused(keyed):
+    with pytest.raises(InvalidRecord, match="the key is 2000000 bytes"):
+        keyed(b"k" * 2_000_000, None)
 
 
 def test_an_updated_row_is_a_new_event_only_if_it_is_a_rating():

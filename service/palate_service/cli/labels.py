@@ -88,6 +88,8 @@ def sources(
     ]
     title = f"{found['total']:,} labels, {found['moderators']:,} of them from moderators"
     print_table(["From", "Id", "Labels", "By label"], rows, title)
+    if ignored := found["ignored_users"]:
+        print_table(["Id"], [(user_id,) for user_id in ignored], "Users whom the model ignores")
 
 
 @commands.command()

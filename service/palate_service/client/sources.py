@@ -1,7 +1,7 @@
 """A source's records, whatever their format, as the contract's JSON."""
 
 from palate.decoding import RecordDecoder
-from palate.sources import Source, Translator
+from palate.sources import Source, Translator, Withdrawal
 from palate_service.client.inputs import Keyed
 from palate_service.errors import UserError
 from palate_service.settings.schema import Servers
@@ -39,7 +39,12 @@ class SourceReader:
             return self._deserializer.key(key, headers) if key and self._deserializer else key
 
         changes = self._translator.changes(read_key, self._json(value, headers))
-        return [self._keyed(name.encode(), record) for name, record in changes]
+        return [self._valid(*change) for change in changes]
+
+    def _valid(self, name: str, record: bytes | Withdrawal | None) -> Keyed:
+        if isinstance(record, Withdrawal):
+            return self._keyed(name.encode(), None)[0], record
+        return self._keyed(name.encode(), record)
 
     def _json(self, value: bytes | None, headers: RawHeaders) -> bytes | None:
         if value is None:

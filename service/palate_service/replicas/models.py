@@ -20,6 +20,7 @@ from palate_service.stream.reader import read_topic
 from palate_service.stream.records import Incoming
 from palate_service.topics import Topics
 from palate_service.topics.dead_letters import first_written_at
+from palate_service.topics.label_history import key_of
 
 QUIET_SECONDS = 0.2
 OVERDUE_SECONDS = 5.0
@@ -60,8 +61,13 @@ class ModelsReplica:
     def apply(self, records: list[Incoming]) -> None:
         changes: list[Change] = []
         to_score: dict[int, Label] = {}
+        ends_restored: dict[str, int] = {}  # the keys whose last record is a correction
         is_scoring = self.is_scoring and self.follower.ready.is_set()
         for record in records:
+            if is_correction(record):
+                ends_restored[key_of(record)] = record.offset
+            elif ends_restored:
+                ends_restored.pop(key_of(record), None)
             if record.offset not in self._superseded:
                 with suppress(InvalidRecord):  # the historian reports it
                     key, label = self.decoder.keyed_label(record.key, record.value)
@@ -72,7 +78,11 @@ class ModelsReplica:
                     if is_scoring and label and not (label.import_id or is_correction(record)):
                         to_score[record.offset] = label
         self.scores = _latest(self.scores, self._score(to_score))
-        self.refusals = _latest(self.refusals, self.tagger.apply(changes))
+        refused = self.tagger.apply(changes)
+        self.refusals = _latest(self.refusals, refused)
+        # A setting may refuse a restored label, but the one that it displaces must still go.
+        taken = {offset for offset, _, _ in changes} - refused.keys()
+        self.tagger.apply([(at, key, None) for key, at in ends_restored.items() if at not in taken])
         self._changed_at = time.monotonic()
 
     async def caught_up(self) -> None:

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from palate.moderation.history import Entry
+from palate_service.client.inputs import WITHDRAWN_BY
 from palate_service.stream.compacted import CORRECTION
 from palate_service.stream.records import Incoming, Outgoing, header
 from palate_service.topics.dead_letters import FIRST_WRITTEN
@@ -75,6 +76,12 @@ def correction(
     if undone:
         headers.append((UNDOES, msgspec.json.encode(undone)))
     return key.encode(errors="surrogateescape"), value, headers
+
+
+def withdrawn_by(record: Incoming) -> str | None:
+    """The user whose labels alone a null erases."""
+    user_id = header(record, WITHDRAWN_BY)
+    return None if user_id is None else user_id.decode(errors="replace")
 
 
 def undone_by(record: Incoming) -> set[int]:

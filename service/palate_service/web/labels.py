@@ -97,7 +97,9 @@ async def list_labels(backend: Backend, search: LabelSearch) -> LabelPage:
 
 async def label_sources(backend: Backend, request: TopSources) -> Sources:
     """Who gave how many of a model's labels, replaced ones included, the largest first."""
-    return sources((await backend.current_label_history()).of(request.model), request.k)
+    history = (await backend.current_label_history()).of(request.model)
+    summary = backend.tagger().models().get(request.model)
+    return sources(history, request.k, summary.ignored_users if summary else ())
 
 
 async def undo_labels(backend: Backend, request: ToUndo) -> Accepted:

@@ -83,6 +83,18 @@ def _shown(backend: Backend, names: list[str]) -> list[ShownModel]:
     ]
 
 
+async def _check_single_labels(backend: Backend, name: str) -> None:
+    """Refuse to switch `multi_label` off while the model has labels that need it."""
+    if backend.tagger().settings().get(name, ModelSettings()).multi_label:
+        sources = (await backend.current_label_history()).of(name).sources
+        if count := sum(n for source, n in sources.items() if len(source.labels) != 1):
+            raise HttpError(
+                409,
+                f"The model {name!r} needs `multi_label` for {count:,} of its labels, replaced "
+                "ones included. Keep the setting, or undo those labels first.",
+            )
+
+
 async def _write(backend: Backend, name: str, settings: ModelSettings | None) -> None:
     """This worker has the change when it returns, and the others within a second."""
     models = backend.context.models
@@ -90,6 +102,8 @@ async def _write(backend: Backend, name: str, settings: ModelSettings | None) ->
     await models.settings.follower.catch_up()
     if settings:
         backend.tagger().check_settings(name, settings)
+    if not (settings and settings.multi_label):
+        await _check_single_labels(backend, name)
     await backend.batcher.send(models.settings.follower.name, [(name, settings)])
     await models.settings.follower.catch_up()
     # Some changes have the labels read again. If that is slow, the change has still been made.

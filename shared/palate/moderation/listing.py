@@ -1,7 +1,7 @@
 """Looking through labels: by who gave them, and by their words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from heapq import nsmallest
 from typing import Annotated
 
@@ -25,9 +25,10 @@ class Sources(Struct):
     moderators: Annotated[int, Meta(description="Labels with neither id")]
     users: list[SourceCount]
     imports: list[SourceCount]
+    ignored_users: Annotated[list[str], Meta(description="Those whose labels the model ignores")]
 
 
-def sources(history: ModelHistory, k: int) -> Sources:
+def sources(history: ModelHistory, k: int, ignored_users: Sequence[str] = ()) -> Sources:
     """The `k` users and the `k` imports that gave the most labels."""
     users: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     imports: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
@@ -39,7 +40,8 @@ def sources(history: ModelHistory, k: int) -> Sources:
             imports[import_id][labels] += count
         if user_id is None and import_id is None:
             moderators += count
-    return Sources(len(history.entries), moderators, _largest(users, k), _largest(imports, k))
+    largest = _largest(users, k), _largest(imports, k)
+    return Sources(len(history.entries), moderators, *largest, list(ignored_users))
 
 
 def holds_words(label: Label, query: str) -> bool:

@@ -36,9 +36,13 @@ class Revision:
             entry.predicted, entry.reviewed = stack[0].predicted, stack[0].reviewed
         self._stacks[entry.key] = _trimmed([*stack, entry]) if stack else [entry]
 
-    def null(self, key: str, offset: int) -> None:
-        """It unlearns the message, so no earlier label may come back."""
-        self._stacks[key] = [entry for entry in self._note(key, None) if entry.serial > offset]
+    def null(self, key: str, offset: int, user_id: str | None = None) -> None:
+        """It erases the message's earlier labels: all of them, or those of the user given."""
+        self._stacks[key] = [
+            entry
+            for entry in self._note(key, None)
+            if entry.serial > offset or user_id not in (None, entry.user_id)
+        ]
 
     def correction(self, key: str, digest: int | None, undone: Collection[int]) -> None:
         """A correction, which may carry the serials of labels to undo."""
@@ -46,8 +50,8 @@ class Revision:
         self._stacks[key] = [entry for entry in stack if entry.serial not in undone]
 
     def refusal(self, key: str, digest: int) -> None:
-        """A record that models skip. If it restored a label, that would be refused for ever."""
-        self._stacks[key] = [entry for entry in self._note(key, digest) if entry.digest != digest]
+        """A record that gives no label. It erases none, even if it repeats one."""
+        self._note(key, digest)
 
     def corrections(self) -> Iterator[tuple[str, Entry | None]]:
         """The keys whose last record is not the label in force, with that label."""

@@ -122,14 +122,28 @@ def test_a_label_that_is_sent_twice_takes_one_undo_and_keeps_its_first_score():
     assert topic.history.of("m").outcomes == {(0, before, ("spam",), True): 1}
 
 
-def test_a_restored_label_that_is_refused_gives_way_to_the_next():
+def test_a_refusal_erases_no_label_even_if_it_repeats_one():
     topic = Topic()
     first, second = topic.label("a", "ham"), topic.label("a", "spam")
     topic.settle()
+    for refused, restored in ((second, []), (first, [second.serial])):
+        revision = Revision(topic.history)
+        revision.refusal("m:a", refused.digest)
+        assert [entry.serial for _, entry in revision.corrections()] == restored
+        assert not list(revision.removed())
+
+
+def test_a_users_null_erases_only_that_users_earlier_labels():
+    topic = Topic()
+    moderators = topic.label("a", "ham")
+    withdrawn = [topic.label("a", name, "ann").serial for name in ("spam", "rude")]
+    topic.label("a", "spam", "bob")
+    later = topic.label("a", "ham", "ann")
+    topic.settle()
     revision = Revision(topic.history)
-    revision.refusal("m:a", second.digest)
-    assert [(key, entry.serial) for key, entry in revision.corrections()] == [("m:a", first.serial)]
-    assert [entry.serial for entry in revision.removed()] == [second.serial]
+    revision.null("m:a", later.serial - 1, "ann")
+    assert [entry.serial for entry in revision.removed()] == withdrawn
+    assert [entry.serial for _, entry in revision.corrections()] == [moderators.serial]
 
 
 def test_sources_count_replaced_labels_and_keep_no_trace_of_a_user_who_is_gone():
@@ -139,7 +153,8 @@ def test_sources_count_replaced_labels_and_keep_no_trace_of_a_user_who_is_gone()
     topic.label("b", "ham", "ann", "file")
     topic.label("c", "ham", "bob")
     topic.settle()
-    found = sources(topic.history.of("m"), 1)
+    found = sources(topic.history.of("m"), 1, ["bob"])
+    assert found.ignored_users == ["bob"]
     assert (found.total, found.moderators) == (4, 1)
     assert found.users == [SourceCount("ann", 2, {"spam": 1, "ham": 1})]
     assert found.imports == [SourceCount("file", 1, {"ham": 1})]
