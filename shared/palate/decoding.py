@@ -57,12 +57,15 @@ class RecordDecoder:
     def keyed_item(self, key: bytes | None, value: bytes | None) -> tuple[str, Item | None]:
         """An item and its id. No item means that the id is erased."""
         item = None if _is_null(value) else self.item(value)
-        return _identity(key, item.item_id if item else None, "the item's id"), item
+        return self._identity(key, item.item_id if item else None, "the item's id"), item
 
     def keyed_label(self, key: bytes | None, value: bytes | None) -> tuple[str, Label | None]:
         """A label and its key. No label means that the key is unlearned."""
         label = None if _is_null(value) else self.label(value)
-        return _identity(key, label.key if label else None, "MODEL:MESSAGE_ID"), label
+        return self._identity(key, label.key if label else None, "MODEL:MESSAGE_ID"), label
+
+    def fits(self, data: bytes) -> bool:
+        return len(data) <= self._limits.max_record_bytes
 
     def check_size(self, value: bytes | None) -> bytes:
         if value is None:
@@ -74,6 +77,20 @@ class RecordDecoder:
                 "too_large",
             )
         return value
+
+    def _identity(self, key: bytes | None, claimed: str | None, meaning: str) -> str:
+        if key and not self.fits(key):  # even a null's, since it may have to be written again
+            raise InvalidRecord(f"the key is {len(key)} bytes, over max_record_bytes", "too_large")
+        if not key:
+            raise InvalidRecord(f"the record has no key: it must be {meaning}", "bad_key")
+        if claimed is not None and claimed.encode() != key:
+            raise InvalidRecord(
+                f"the key must be {meaning}, {claimed!r}, but is {key!r:.80}", "bad_key"
+            )
+        try:
+            return key.decode()
+        except UnicodeDecodeError:
+            raise InvalidRecord("the key is not UTF-8", "bad_key") from None
 
     def _record(self, kind: type[R], value: bytes | None) -> R:
         value = self.check_size(value)
@@ -145,16 +162,3 @@ def _decode(decoder: msgspec.json.Decoder[Any], value: bytes) -> Any:
 def _is_null(value: bytes | None) -> bool:
     # Producers that serialise every value write an erasure as JSON's null.
     return value is None or value == b"null"
-
-
-def _identity(key: bytes | None, claimed: str | None, meaning: str) -> str:
-    if not key:
-        raise InvalidRecord(f"the record has no key: it must be {meaning}", "bad_key")
-    if claimed is not None and claimed.encode() != key:
-        raise InvalidRecord(
-            f"the key must be {meaning}, {claimed!r}, but is {key!r:.80}", "bad_key"
-        )
-    try:
-        return key.decode()
-    except UnicodeDecodeError:
-        raise InvalidRecord("the key is not UTF-8", "bad_key") from None

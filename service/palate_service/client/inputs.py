@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from palate.recommend.betas import FORGET
 from palate.recommend.events import source_key
 from palate.records import Event, InputRecord, Item, Label, Message
+from palate.sources import Withdrawal
 from palate_service.stream.cluster import Cluster, NoSuchTopic, Topic
 from palate_service.stream.publisher import Publisher
 from palate_service.stream.records import Headers, Incoming, Outgoing, header, partition_of
@@ -22,6 +23,8 @@ Keyed = tuple[str, Struct | None]  # None erases an item or unlearns a label
 SOURCE_ENDS = "source-ends"
 # A header on a patch: where the items topic ended just before it was sent.
 ITEMS_END = "items-end"
+# A header on a null of the labels topic: the user whose labels alone it erases.
+WITHDRAWN_BY = "withdrawn-by"
 
 _encode = msgspec.json.Encoder().encode
 _decode_ends = msgspec.json.Decoder(
@@ -77,6 +80,8 @@ class Inputs:
         """The records by partition, each with its own headers."""
         outgoing: dict[int, list[Outgoing]] = defaultdict(list)
         for (name, record), own_headers in zip(records, headers, strict=False):
+            if isinstance(record, Withdrawal):
+                own_headers, record = [*own_headers, (WITHDRAWN_BY, record.user_id.encode())], None
             key, value = name.encode(), None if record is None else _encode(record)
             outgoing[partition_of(key, topic.partitions)].append((key, value, own_headers))
         return outgoing
