@@ -18,6 +18,8 @@ FULL_WEIGHT_MET = 300
 FULL_WEIGHT_STREAK = 8
 # An id is trusted in full from half the usual history, and always from this many items.
 TRUSTED_HISTORY = 10
+# Below this share of that, trust falls faster, so that 200 new ids count as less than one user.
+BARELY_KNOWN = 1 / 3
 # What is usual is a mean over about this many likes.
 USUAL_LIKES = 1_000
 # Past this many met items, a user's likes have ever less say in that.
@@ -62,7 +64,8 @@ def weigh_like(norms: Records, like: np.void) -> Weights:
     if not like["strength"]:  # format 1 says nothing of a like's user or time
         return Weights(1.0, 1.0, 1.0, 0.0)
     trusted = min(TRUSTED_HISTORY, np.exp(usual["log_history"]) / 2)
-    trust = min(1.0, (1 + met) / trusted) ** 2
+    share = min(1.0, (1 + met) / trusted)
+    trust = share**2 * min(1.0, share / BARELY_KNOWN)
     weight = min(1.0, FULL_WEIGHT_MET / max(1, met))
     if like["earlier_likes"] == 0:
         _follow_usual(usual, like)
