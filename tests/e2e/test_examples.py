@@ -23,6 +23,7 @@ def palate(kafka, redis, tmp_path_factory):
     settings = {"review": "true", "review_sample": 1}
     with Deployment(kafka.url, redis.url, tmp_path_factory.mktemp("palate"), **settings) as palate:
         worker = palate.start_worker()
+        worker.request("/v1/scenarios/mail", {"publish": True, "include": ["title"]}, "PUT")
         palate.send("items", BOOKS)
         palate.send("labels", LABELS)
         palate.settle()
@@ -73,7 +74,8 @@ def test_real_records_fit_the_asyncapi_schemas(palate, name):
         return jsonschema.Draft7Validator({"components": ASYNCAPI["components"]} | schema)
 
     message = ASYNCAPI["channels"][name]["messages"]["record"]
-    records = [r for r in palate.read(name) if (name, r.key()) != ("events", b"eve")]
+    topic = "recommendations.mail" if name == "scenario-lists" else name
+    records = [r for r in palate.read(topic) if (name, r.key()) != ("events", b"eve")]
     assert records
     for record in records:
         headers = {key: value.decode() for key, value in record.headers() or ()}
