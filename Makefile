@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Most tests wait on servers, so files run side by side. PARALLEL= runs them one at a time.
 PARALLEL ?= --numprocesses 3 --dist loadfile
+KERNEL_TESTS := $(addprefix tests/unit/,blend classify kernels lists recommend text where)
 
 .PHONY: demo test test-bounds lint faults chaos bench install clean
 
@@ -12,8 +13,8 @@ demo: install  ## The whole pipeline, on throw-away servers
 test: install .venv/installed-dev  ## Every test, on real Apache Kafka and Redis
 	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
-test-bounds: .venv/installed-dev  ## The unit tests, with every array index in a kernel checked
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/unit $(ARGS)
+test-bounds: .venv/installed-dev  ## The kernels' unit tests, with every array index checked
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(KERNEL_TESTS) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

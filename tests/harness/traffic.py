@@ -35,6 +35,7 @@ class Traffic:
         self.leeway = {}
         """For those who logged in: how far the order of their two ids' events can move a weight."""
         self._merged_into = {}
+        self._liked = {}
         self.event_count = self.message_count = self.first_likes = 0
         self._forgotten = set()
         self._random, self._users = random.Random(seed), users
@@ -80,6 +81,7 @@ class Traffic:
         if user_id not in self.weights and event["type"] != "forget":
             self.fresh_starts[user_id] += user_id in self.last_event_ids
             self.weights[user_id], self.met[user_id] = np.zeros(len(ITEMS)), set()
+            self._liked[user_id] = set()
         if event["type"] == "forget":
             self.weights.pop(user_id, None)
             self._forgotten.add(user_id)
@@ -88,9 +90,11 @@ class Traffic:
             self._merged_into[old_id] = user_id
             self.weights[user_id] += self.weights.pop(old_id)
             self.met[user_id] |= self.met.pop(old_id)
+            self._liked[user_id] |= self._liked.pop(old_id)
         elif (beta := self.beta_of(event)) is not None:
             is_new_like = beta > 0 and event.get("rating", 5) >= 4
-            is_new_like &= event["item_id"] not in self.met[user_id]
+            is_new_like &= event["item_id"] not in self._liked[user_id]
+            self._liked[user_id] |= {event["item_id"]} if is_new_like else set()
             # A user who was lately forgotten teaches the blend nothing.
             self.first_likes += is_new_like and user_id not in self._forgotten
             self.weights[user_id] *= self.alpha

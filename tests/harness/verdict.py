@@ -57,12 +57,14 @@ def judge(deployment, traffic):
     for scenario in traffic.scenarios:
         topic, own = f"recommendations.{scenario}".removesuffix(".default"), Verdict()
         lists = _judge_versions(own, deployment.read(topic), traffic)
+        if scenario != "default":  # a user who was erased before it was published needs no null
+            lists = dict.fromkeys(traffic.last_event_ids.keys() - traffic.weights.keys()) | lists
         _judge_lists(own, lists, profiles, traffic, check_scores)
         _judge_origins(own, lists, scenario)
         verdict.wrong_lists |= {(scenario, u): fault for u, fault in own.wrong_lists.items()}
         verdict.wrong_versions |= {(scenario, u): fault for u, fault in own.wrong_versions.items()}
         verdict.stale_lists += own.stale_lists
-    _judge_items(verdict, deployment.latest("items"), traffic)
+    _judge_items(verdict, deployment.read("items"), traffic)
     tagged = {tag["message_id"] for tag in deployment.tags() if tag["label"]}
     messages = (f"m{n}" for n in range(traffic.message_count))
     verdict.missing_tags = {message: "no tag" for message in messages if message not in tagged}
@@ -111,12 +113,12 @@ def _judge_origins(verdict, lists, scenario):
                 verdict.wrong_lists[user_id] = "has the fields of another variant"
 
 
-def _judge_items(verdict, items, traffic):
+def _judge_items(verdict, records, traffic):
+    latest = {record.key(): record.value() for record in records}  # some tests send junk too
     for item_id, attributes in traffic.attributes.items():
-        if items[item_id] != ITEMS[COLUMNS[item_id]] | {"attributes": attributes}:
-            verdict.wrong_items[item_id] = (
-                f"has {items[item_id].get('attributes')}, not {attributes}"
-            )
+        item = json.loads(latest[item_id.encode()])
+        if item != ITEMS[COLUMNS[item_id]] | {"attributes": attributes}:
+            verdict.wrong_items[item_id] = f"has {item.get('attributes')}, not {attributes}"
 
 
 def _judge_versions(verdict, records, traffic):
