@@ -4,7 +4,6 @@ python -m benchmarks.lists [related] [rules]
 """
 
 import argparse
-import gzip
 import random
 import time
 from collections import Counter, defaultdict
@@ -15,6 +14,7 @@ import msgspec
 import numpy as np
 
 from benchmarks import workload
+from benchmarks.ranking_quality import records
 from benchmarks.tables import print_head, print_row
 from palate.recommend.betas import Betas
 from palate.recommend.evaluation.replay import replay
@@ -42,10 +42,9 @@ def baskets_of(events: Sequence[Event]) -> list[list[str]]:
 
 def related() -> None:
     """Both learn from the first 80% of the log. Each item of each later order is a query."""
-    folder = workload.DATA / "recs" / "online-retail"
     items, events = (
-        msgspec.json.Decoder(kind).decode_lines(gzip.decompress((folder / name).read_bytes()))
-        for name, kind in (("items.jsonl.gz", Item), ("events.jsonl.gz", Event))
+        records("online-retail", "items", Item),
+        records("online-retail", "events", Event),
     )
     cut = int(0.8 * len(events))
     together: dict[str, Counter[str]] = defaultdict(Counter)

@@ -31,6 +31,7 @@ from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import Scenario
 from palate.recommend.spec import ListSpec, Repeats
 from palate.records import Event, Item
+from palate_service.importing.embedding import Embedder
 
 BATCH = 1024
 # With --validation, this share of diginetica's training clicks is held out.
@@ -55,6 +56,7 @@ class Run(NamedTuple):
     is_validation: bool  # if so, no test data is read
     targets: int
     has_baselines: bool = True
+    embedding_model: str | None = None
 
 
 class Split(msgspec.Struct):
@@ -69,6 +71,13 @@ def records(name: str, part: str, kind: type[Record]) -> list[Record]:
     return msgspec.json.Decoder(kind).decode_lines(data)
 
 
+def items_of(name: str, run: Run) -> list[Item]:
+    items = records(name, "items", Item)
+    if run.embedding_model:
+        Embedder(run.embedding_model).embed(items)
+    return items
+
+
 def cell(figure: Estimate | None) -> str:
     return f"{figure.value:.4f} ± {figure.high - figure.value:.4f}" if figure else ""
 
@@ -77,7 +86,7 @@ def replayed(
     name: str, kinds: Sequence[tuple[Horizon, Repeats]], run: Run, adds_items_when_met: bool = False
 ) -> Figures:
     """The protocol of `palate evaluate`."""
-    items, events = records(name, "items", Item), records(name, "events", Event)
+    items, events = items_of(name, run), records(name, "events", Event)
     if run.is_validation:
         events = events[: int(TEST_SLICE[0] * len(events))]
     found, tasks = Targets(items, events, Betas()), {}
@@ -124,8 +133,8 @@ def mean(values: np.ndarray, scale: float = 1, digits: int = 4) -> dict[str, str
     return {"blend": f"{scale * values.mean():.{digits}f} ± {scale * margin:.{digits}f}"}
 
 
-def trained(name: str, events: Sequence[Event]) -> Replay:
-    return replay(records(name, "items", Item), events, Betas(), ContentOptions(), BlendOptions())
+def trained(name: str, events: Sequence[Event], run: Run) -> Replay:
+    return replay(items_of(name, run), events, Betas(), ContentOptions(), BlendOptions())
 
 
 def sessions(run: Run) -> Figures:
@@ -145,14 +154,14 @@ def sessions(run: Run) -> Figures:
                 yield before, item_id
             visitors[event.user_id] = after_reading(before or Profile(), [item_id], Betas(), 0)
 
-    found = places(trained("diginetica", train), cases(), ListSpec(k=20, repeats="allow"))
+    found = places(trained("diginetica", train, run), cases(), ListSpec(k=20, repeats="allow"))
     return {"HR@20": mean(found <= 20, 100, 1), "MRR@20": mean(1 / found, 100, 2)}
 
 
 def sequences(run: Run) -> Figures:
     """Only `train` is learned. The `valid` item joins the history, unless it is the target."""
     parts = splits("amazon-beauty")
-    state = trained("amazon-beauty", parts["train"])
+    state = trained("amazon-beauty", parts["train"], run)
     profiles = state.profiles
     for event in () if run.is_validation else parts["valid"]:
         profiles[event.user_id] = after_reading(
@@ -199,10 +208,11 @@ def main() -> None:
     parser.add_argument("--ablation", nargs="*", choices=PARTS, help="leave out each part in turn")
     parser.add_argument("--targets", type=int, default=10_000, help="most likes or visits to score")
     parser.add_argument("--no-baselines", action="store_true", help="score the blend alone")
+    parser.add_argument("--embed", metavar="MODEL", help="give the items this model's embeddings")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - ROWS.keys():
         parser.error(f"there is no row {min(unknown)}")
-    run = Run(arguments.validation, arguments.targets, not arguments.no_baselines)
+    run = Run(arguments.validation, arguments.targets, not arguments.no_baselines, arguments.embed)
 
     print_head("Ranking quality", "Log", "Measure", "Ranking", "Figure")
     for name in arguments.rows or ROWS:
