@@ -94,7 +94,7 @@ def _tags(html: str) -> Iterator[tuple[str, bool, str, str]]:
         if name in _RAW_TEXT and not is_end:
             closing = _RAW_TEXT[name].search(html, position)
             position = closing.start() if closing else len(html)
-            if closing and name not in ("textarea", "xmp"):
+            if name in ("script", "style") or (closing and name not in ("textarea", "xmp")):
                 start = position
     yield name, is_end, attributes, html[start:]
 
