@@ -5,13 +5,16 @@ BIN := .venv/bin
 PARALLEL ?= --numprocesses 3 --dist loadfile
 KERNEL_TESTS := $(addprefix tests/unit/,blend classify kernels lists recommend text where)
 
-.PHONY: demo test test-bounds lint faults chaos bench install clean
+.PHONY: demo test test-slow test-bounds lint faults chaos bench install clean
 
 demo: install  ## The whole pipeline, on throw-away servers
 	$(BIN)/palate demo
 
-test: install .venv/installed-dev  ## Every test, on real Apache Kafka and Redis
-	$(BIN)/pytest $(PARALLEL) $(ARGS)
+test: install .venv/installed-dev  ## All but the slowest tests, on real Apache Kafka and Redis
+	$(BIN)/pytest $(PARALLEL) -m "not slow" $(ARGS)
+
+test-slow: install .venv/installed-dev  ## The rest: mostly faults
+	$(BIN)/pytest $(PARALLEL) -m slow $(ARGS)
 
 test-bounds: .venv/installed-dev  ## The kernels' unit tests, with every array index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(KERNEL_TESTS) $(ARGS)

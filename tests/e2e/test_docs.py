@@ -42,6 +42,7 @@ def test_the_tour_runs(deployment):
     assert shown["dead-letters"] == "No dead letters.\n"
 
 
+@pytest.mark.slow
 def test_the_readmes_own_data_steps_run_on_files_as_downloaded(deployment, data):
     deployment.start_worker()
     shown = run_block(deployment, "README.md", "sh own-data", data / "raw")

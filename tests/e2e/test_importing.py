@@ -23,6 +23,7 @@ def values(deployment, name):
         ("labels", "spam.csv", ["--encoding", "cp1252"], 5572),
     ],
 )
+@pytest.mark.slow
 def test_files_as_downloaded_import_whole(deployment, data, kind, name, flags, rows):
     deployment.run("import", kind, data / "raw" / name, *flags)
     assert sum(1 for _ in deployment.read(kind)) == rows

@@ -3,6 +3,8 @@ import pytest
 from tests.harness.oracle import Oracle
 from tests.harness.samples import json_lines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("alpha", [0, 0.8, 1])
 def test_every_last_list_matches_the_dense_formula(deployment, data, alpha):

@@ -15,6 +15,8 @@ from tests.harness.deployment import PALATE, Deployment, environment, eventually
 from tests.harness.redis_servers import redis_6_programs
 from tests.harness.samples import SAMPLE
 
+pytestmark = pytest.mark.slow
+
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 

@@ -11,6 +11,8 @@ from tests.harness.deployment import Deployment
 from tests.harness.kafka_servers import REPLICATED, kafka_cluster, zookeeper_cluster
 from tests.harness.redis_servers import redis_cluster
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def kafka(kafka_installed, tmp_path_factory):

@@ -11,6 +11,8 @@ from tests.harness.deployment import eventually
 from tests.harness.traffic import ITEMS
 from tests.harness.verdict import stored_profiles
 
+pytestmark = pytest.mark.slow
+
 A, B, C = (item["item_id"] for item in ITEMS[:3])
 
 

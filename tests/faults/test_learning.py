@@ -12,6 +12,8 @@ from tests.harness.deployment import eventually
 from tests.harness.traffic import ITEMS
 from tests.harness.verdict import PROBE, redis_client
 
+pytestmark = pytest.mark.slow
+
 IDS = [item["item_id"] for item in ITEMS]
 # What people read after each item, which no text gives away.
 NEXT = dict(zip(IDS, random.Random(0).sample(IDS, len(IDS)), strict=True))

@@ -7,6 +7,8 @@ import pytest
 from tests.faults.faults import RECOVERY_SECONDS
 from tests.harness.redis_servers import ask, redis_cluster
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "killed"])
 def test_lists_flow_after_the_only_seed_of_a_cluster_fails(new_trial, tmp_path, how):

@@ -2,11 +2,14 @@
 
 import signal
 
+import pytest
 from redis import Redis
 
 from tests.faults import faults
 from tests.harness.deployment import eventually
 from tests.harness.redis_servers import redis_cluster
+
+pytestmark = pytest.mark.slow
 
 
 def test_profiles_shard_over_a_cluster_and_a_node_that_loses_them_is_healed(new_trial, tmp_path):

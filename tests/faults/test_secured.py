@@ -15,6 +15,8 @@ from tests.faults.faults import complaint, rebalances, terminate
 from tests.harness.deployment import Deployment, eventually
 from tests.harness.trial import Trial
 
+pytestmark = pytest.mark.slow
+
 PREFIX = "secured"
 PASSWORD, WRONG_PASSWORD = "hush-right", "hush-wrong"
 PRIVATE_TEXT = "hush, this is between us"

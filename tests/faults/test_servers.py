@@ -11,6 +11,8 @@ from tests.faults import faults
 from tests.faults.faults import complaint, down, frozen, outage
 from tests.harness.deployment import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trial(new_trial):

@@ -15,6 +15,8 @@ from tests.harness.deployment import START_SECONDS, Deployment, eventually
 from tests.harness.kafka_servers import restricted_kafka, silent_broker
 from tests.harness.traffic import ITEMS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def eager_kafka(kafka_installed, tmp_path_factory):

@@ -12,12 +12,14 @@ def arm(users, clickers, each=1):
     return ArmTotals(users, [clickers * each] * 3, [clickers * each**2] * 3)
 
 
+@pytest.mark.slow
 def test_identical_variants_seldom_name_a_winner_however_often_one_looks():
     rates = experiments.rates(lift=0)
     assert rates.named_a_winner <= 0.05
     assert rates.mismatched <= 0.01
 
 
+@pytest.mark.slow
 def test_a_lift_of_a_tenth_is_found_and_lies_in_the_interval():
     rates = experiments.rates(lift=0.1)
     assert rates.named_a_winner >= 0.95
