@@ -13,6 +13,7 @@ from tests.harness.trial import Trial
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FAUST = [sys.executable, "-m", "faust", "-A"]
 AGENTS = ["intake", "recommender", "tagger", "auditor", "eraser", "item-checker", "label-checker"]
+AGENTS += ["patcher", "reporter"]
 
 
 def test_faust_lists_the_agents_with_no_servers(tmp_path):

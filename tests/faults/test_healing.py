@@ -11,6 +11,8 @@ from tests.harness.oracle import Oracle, beta_of
 from tests.harness.traffic import ITEMS
 from tests.harness.verdict import PROBE, redis_client
 
+pytestmark = pytest.mark.slow
+
 A, B = (item["item_id"] for item in ITEMS[:2])
 
 

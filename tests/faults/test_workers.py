@@ -10,8 +10,9 @@ from tests.harness.deployment import eventually
 from tests.harness.traffic import ITEMS
 from tests.harness.verdict import judge, stored_profiles
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_a_kill_between_any_two_commit_steps_loses_and_repeats_nothing(trial):
     trial.publish_scenario()
     worker = trial.start_worker(command=SOON_MISSED)
@@ -27,7 +28,6 @@ def test_a_kill_between_any_two_commit_steps_loses_and_repeats_nothing(trial):
 @pytest.mark.parametrize(
     ("guards", "step"), [(["marks"], "after event-log"), (["marks", "offset"], "after save")]
 )
-@pytest.mark.slow
 def test_without_the_replay_guards_the_same_kills_are_caught(trial, guards, step):
     trial.settings["ranking"] = "content"  # whose scores the verdict can check
     unguarded = (*SOON_MISSED, "--without", *guards)
