@@ -3,11 +3,14 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.harness.deployment import environment
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_a_wheel_in_a_clean_environment_runs_the_demo(tmp_path):
     def run(*command):
         # The demo must ignore settings, so that it can never touch real servers.

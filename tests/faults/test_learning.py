@@ -120,7 +120,7 @@ def test_an_old_backup_is_brought_up_to_date_and_no_like_counts_twice(trial):
 def test_a_worker_that_started_untrained_adopts_what_an_older_one_knows(trial, redis):
     old = trial.start_worker(command=SOON_MISSED)
     teach(trial)
-    trained = lists_by(old)
+    trained = hit_rate(old)
     with faults.frozen(old.process):
         for name in ("lessons", "event-log"):
             trial.drop_records(name)
@@ -129,7 +129,9 @@ def test_a_worker_that_started_untrained_adopts_what_an_older_one_knows(trial, r
         assert hit_rate(new) < 0.3
     eventually(lambda: stored(trial)[0].likes)
     trial.settle()
-    assert lists_by(new) == lists_by(old) == trained
+    # Features depend on the clock, so lists that are asked for seconds apart may differ a little.
+    assert hit_rate(new) == pytest.approx(trained, abs=0.02)
+    assert learned_by(trial, new)[1] == learned_by(trial, old)[1]
 
 
 def test_a_worker_that_holds_fewer_items_leaves_the_fuller_snapshot_alone(trial):

@@ -53,7 +53,7 @@ class Replicated(list):
         is_frozen = how == signal.SIGSTOP
         psutil.Process(primary.pid).suspend() if is_frozen else primary.stop(how)
         try:
-            eventually(lambda: ask(replica, "ROLE")[0] == b"master", 60)
+            eventually(lambda: _is_primary(replica), 60)
             yield replica
         finally:
             psutil.Process(primary.pid).resume() if is_frozen else primary.start()
@@ -61,7 +61,7 @@ class Replicated(list):
 
     def primaries(self):
         """Not while one has failed."""
-        return [node for node in self if ask(node, "ROLE")[0] == b"master"]
+        return [node for node in self if _is_primary(node)]
 
     def wait_for_replicas(self):
         eventually(lambda: sum(bool(_follows(node)) for node in self) * 2 == len(self), 60)
@@ -156,6 +156,11 @@ def sentinel(folder, lines):
     config.write_text("\n".join([f"bind {LOOPBACK}", f"port {port}", *lines, ""]))
     program = conda_programs(FLAVOURS["Redis 8"][0]) / "redis-server"
     return Server("Sentinel", [str(program), str(config), "--sentinel"], folder, port)
+
+
+def _is_primary(node):
+    with suppress(RedisError):  # a Sentinel closes the connections of a node that it promotes
+        return ask(node, "ROLE")[0] == b"master"
 
 
 def _follows(node):

@@ -16,6 +16,7 @@ from palate_service.stream.cluster import Cluster, NoSuchTopic, Topic
 from palate_service.stream.publisher import Publisher
 from palate_service.stream.records import Headers, Incoming, Outgoing, header, partition_of
 from palate_service.topics import Topics
+from palate_service.topics.label_history import WITHDRAWN_BY
 
 Keyed = tuple[str, Struct | None]  # None erases an item or unlearns a label
 
@@ -23,8 +24,6 @@ Keyed = tuple[str, Struct | None]  # None erases an item or unlearns a label
 SOURCE_ENDS = "source-ends"
 # A header on a patch: where the items topic ended just before it was sent.
 ITEMS_END = "items-end"
-# A header on a null of the labels topic: the user whose labels alone it erases.
-WITHDRAWN_BY = "withdrawn-by"
 
 _encode = msgspec.json.Encoder().encode
 _decode_ends = msgspec.json.Decoder(

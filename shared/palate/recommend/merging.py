@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from palate.recommend import impressions
 from palate.recommend.events import History, Merge
-from palate.recommend.profile import MAX_COUNT, MET, Profile
-from palate.recommend.profile_update import MAX_MET_FACTOR
+from palate.recommend.profile import MAX_COUNT, MAX_MET_FACTOR, MET, Profile
 
 # A part of a history holds at most this much, which keeps it far below Kafka's limit on a record.
 PART_ITEMS, PART_MERGES = 2000, 100

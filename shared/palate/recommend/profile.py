@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from palate.recommend.betas import MAX_MET_ITEMS
 from palate.recommend.events import Action, WeighedEvent
 
+# A profile may grow to this many times `max_met`, to keep items whose weight is not zero.
+MAX_MET_FACTOR = 10
 # A pause this long ends a visit.
 VISIT_GAP_SECONDS = 1800
 MAX_TYPES = 16  # any more share the last bit

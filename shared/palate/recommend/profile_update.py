@@ -8,6 +8,7 @@ from palate.recommend.profile import (
     DISLIKED,
     LIKED,
     MAX_COUNT,
+    MAX_MET_FACTOR,
     MET,
     NEUTRAL,
     UNKNOWN_STRENGTH,
@@ -15,8 +16,6 @@ from palate.recommend.profile import (
 )
 
 NEGLIGIBLE = 1e-6
-# A profile may grow to this many times `max_met`, to keep items whose weight is not zero.
-MAX_MET_FACTOR = 10
 # A like's strength is its beta in one byte: this much for a beta of 1, and so much a doubling.
 UNIT_STRENGTH, STRENGTH_PER_DOUBLING = 128, 4
 
