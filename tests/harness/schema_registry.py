@@ -1,9 +1,8 @@
 """A real Schema Registry: Apicurio's, which keeps its schemas in memory."""
 
-import subprocess
 import tarfile
 
-from palate_service.local.kafka_install import java
+from palate_service.local.kafka_install import download_with_maven, java
 from palate_service.local.paths import installing
 from palate_service.local.server import LOOPBACK, Server, free_port
 
@@ -24,8 +23,7 @@ def _jar():
     with installing(f"apicurio-{VERSION}") as (folder, is_missing):
         if is_missing:
             artifact = f"-Dartifact=io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"
-            command = ["mvn", "--batch-mode", "--quiet", _COPY, artifact, "-DoutputDirectory=."]
-            subprocess.run(command, cwd=folder, check=True)
+            download_with_maven("Apicurio", folder, _COPY, artifact, "-DoutputDirectory=.")
             [archive] = folder.glob("*.tar.gz")
             with tarfile.open(archive) as unpacking:
                 unpacking.extractall(folder, filter="data")

@@ -54,10 +54,14 @@ def kafka_classpath(version: str = KAFKA_VERSION) -> str:
 
 def _download(folder: Path, version: str) -> None:
     (folder / "pom.xml").write_text(_POM.format(version=version))
+    download_with_maven("Kafka", folder, _COPY_JARS, "-DoutputDirectory=jars")
+
+
+def download_with_maven(name: str, folder: Path, *arguments: str) -> None:
     maven = shutil.which("mvn") or str(_conda_tools() / "mvn")
     path = os.pathsep.join([str(Path(java()).parent), os.environ.get("PATH", "")])
     run = subprocess.run(
-        [maven, "--batch-mode", "--quiet", _COPY_JARS, "-DoutputDirectory=jars"],
+        [maven, "--batch-mode", "--quiet", *arguments],
         cwd=folder,
         env=os.environ | {"PATH": path},
         capture_output=True,
@@ -65,7 +69,9 @@ def _download(folder: Path, version: str) -> None:
     )
     if run.returncode:
         first_line = (run.stdout + run.stderr).strip().partition("\n")[0]
-        raise UserError(f"Maven could not download Kafka. Check the network. It said: {first_line}")
+        raise UserError(
+            f"Maven could not download {name}. Check the network. It said: {first_line}"
+        )
 
 
 def _conda_tools() -> Path:

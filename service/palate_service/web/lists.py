@@ -146,8 +146,6 @@ def plan(
     recommender.check_names(request)
     recommender.ranking_for(spec.source, spec.ranking)
     is_inline = isinstance(request.scenario, Scenario)
-    if is_inline:
-        backend.context.check_scenario(stored.scenario)
     if is_inline or request.where or request.boosts or request.params:
         spec = replace(spec, max_work=MAX_WORK)
     return origin, spec

@@ -338,7 +338,7 @@ class Users:
         marker.merged_into = ()
 
     def _ask_for_history(self, delivery: Delivery) -> None:
-        self._forward(delivery, _turned(delivery.event, Action.MOVE_OUT))
+        self._forward(delivery, _for_other_user(delivery.event, Action.MOVE_OUT))
 
     def _move_out(self, delivery: Delivery) -> None:
         event, source, _, now = delivery
@@ -360,7 +360,7 @@ class Users:
         parts = merging.in_parts(user.profile, user.updated_at, user.merged, user.awaited)
         parts[-1].attribution = user.attribution
         for part in parts:
-            arrival = replace(_turned(event, Action.MOVE_IN), history=part)
+            arrival = replace(_for_other_user(event, Action.MOVE_IN), history=part)
             self._forward(delivery, arrival, merge.position)
 
     def _forget_target(self, merge: Merge, marker: ErasureMarker, delivery: Delivery) -> None:
@@ -415,7 +415,7 @@ def _closes_cycle(merge: Position, via: tuple[Position, ...]) -> bool:
     )
 
 
-def _turned(event: WeighedEvent, action: Action) -> WeighedEvent:
+def _for_other_user(event: WeighedEvent, action: Action) -> WeighedEvent:
     """The next step of a merge, which is for its other user."""
     return replace(event, action=action, user_id=event.other_user_id, other_user_id=event.user_id)
 
