@@ -7,8 +7,12 @@ import uuid
 import pytest
 from redis import Redis
 
+from palate.recommend.betas import Betas
+from palate.recommend.events import weigh
+from palate.recommend.markers import ErasureMarker
 from palate.recommend.profile import Profile
-from palate.recommend.users import ErasureMarker, User
+from palate.recommend.users import Listed, User, Users
+from palate.records import Event
 from palate_service.errors import Outage, UserError
 from palate_service.local.redis import LocalRedis
 from palate_service.local.server import LOOPBACK
@@ -83,6 +87,19 @@ def test_markers_are_no_users_and_are_dropped_by_age(store, run):
     run(store.drop_markers(0, before=150))
     assert run(store.markers(["ann", "bob"], 1)) == {"bob": new}
     assert run(store.count(1)) == 1
+
+
+def test_a_user_of_fifty_events_fits_the_allocator_class_below_1500_bytes():
+    users, draw, time = Users(), random.Random(0), 1_800_000_000_000
+    for offset in range(50):
+        time += draw.randrange(10**8)
+        event = Event("ann", draw.choice(["read", "delete"]), str(offset))
+        users.apply(weigh(event, Betas(), 0, offset, time), 1, 0.9, time)
+    ann = users.users["ann"]
+    ann.listed = {"default": Listed(draw.randbytes(80), 1, time / 1000, 10_000)}
+    stored = profiles.encode_user(ann)
+    assert len(stored) < 1270
+    assert profiles.decode_user(stored) == ann
 
 
 def test_every_server_rewrites_its_file(connection, run, urls):

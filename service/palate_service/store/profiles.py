@@ -10,6 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import msgspec
+from cramjam import lz4
 from msgspec import Struct, field
 from xxhash import xxh3_128_digest
 
@@ -26,6 +27,7 @@ FORMAT = 2  # format 1 has no markers, and fewer fields in a met item, a user an
 # The fields that are no user's id: an id is never empty, and UTF-8 never holds the byte 255.
 CHECKPOINT = b""
 MARKER = b"\xff"  # followed by a hash of the id; alone, it holds the number of markers
+COMPRESSED = b"\x02"  # starts a user. One in format 1 is a plain MessagePack array
 
 # The first line makes a full Redis refuse the script whole, before any of its writes.
 _SAVE = r"""#!lua
@@ -87,19 +89,28 @@ class _AnyFormat(Struct):
 
 encode_checkpoint = msgspec.json.Encoder().encode
 _encode = msgspec.msgpack.Encoder().encode
-_decode_latest_user = msgspec.msgpack.Decoder(User).decode
+_decode_user = msgspec.msgpack.Decoder(User).decode
 _decode_marker = msgspec.msgpack.Decoder(ErasureMarker).decode
 
 
+def encode_user(user: User) -> bytes:
+    """Met items and impressions repeat most of their fields, so LZ4 saves a sixth or more."""
+    return b"".join([COMPRESSED, lz4.compress_block(_encode(user))])
+
+
 def decode_user(stored: bytes) -> User:
-    try:
-        return _decode_latest_user(stored)
-    except msgspec.ValidationError:  # format 1, where a profile and a list are only bytes
-        packed, *rest = msgspec.msgpack.decode(stored)
-        rest[1:2] = [None if keys is None else {DEFAULT_SCENARIO: [keys]} for keys in rest[1:2]]
-        user = msgspec.convert([[], *rest], User)
-        user.profile = Profile.from_format_1(packed)
-        return user
+    if stored.startswith(COMPRESSED):
+        return _decode_user(lz4.decompress_block(stored[1:]))
+    return _decode_format_1(stored)
+
+
+def _decode_format_1(stored: bytes) -> User:
+    """There, a profile and a list are only bytes."""
+    packed, *rest = msgspec.msgpack.decode(stored)
+    rest[1:2] = [None if keys is None else {DEFAULT_SCENARIO: [keys]} for keys in rest[1:2]]
+    user = msgspec.convert([[], *rest], User)
+    user.profile = Profile.from_format_1(packed)
+    return user
 
 
 def decode_checkpoint(stored: bytes) -> Checkpoint | None:
@@ -238,7 +249,7 @@ class ProfileStore:
         return {u: stored for u, (_, stored) in zip(fields, replies, strict=True) if stored}
 
     def _saving(self, partition: int, change: Change) -> Command:
-        users = {name.encode(): user and _encode(user) for name, user in change.users.items()}
+        users = {name.encode(): user and encode_user(user) for name, user in change.users.items()}
         return saving(
             self._key(partition),
             change.expected,
