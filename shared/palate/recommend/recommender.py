@@ -34,6 +34,8 @@ from palate.recommend.vectors import Terms
 from palate.records import Because, Filters, InvalidRecord, Item, Recommendation
 
 KEY_BYTES = 8
+# A batch costs as much as eight lists before it ranks any, and takes memory for each of its places.
+PLACES_PER_BATCH = 256 * FIRST_TIER
 
 
 class Lists(NamedTuple):
@@ -76,6 +78,15 @@ class Recommender:
                 "events: set `ranking` to `blend` in the settings"
             )
         return self.ranking
+
+    def batch_size(self, spec: ListSpec) -> int:
+        """How many such lists are ranked together."""
+        if spec.repeats == "only" or len(spec.item_ids) > 1:
+            return 1  # these narrow the rows for each user, or retrieve for each
+        if isinstance(self.ranking_for(spec.source, spec.ranking), ContentRanking | SimilarRanking):
+            return BATCH_SIZE
+        places = len(spec.candidates or ()) or spec.offset + (spec.k or DEFAULT_K)
+        return max(1, PLACES_PER_BATCH // max(FIRST_TIER, places))
 
     def recommend(self, profiles: Sequence[Profile], k: int, filters: Filters, now: float) -> Lists:
         """Each profile's best `k` unmet items."""
@@ -144,12 +155,10 @@ class Recommender:
         now: float,
         is_history: bool,
     ) -> Lists:
-        """A batch at a time, so that a pipeline's arrays stay in the processor's cache."""
         ranking, lists = self.ranking_for(spec.source, spec.ranking), Lists([], [])
         allowed, boosts, pins = select(self.catalog, spec, now, is_history)
         k = DEFAULT_K if spec.k is None else spec.k
-        # These narrow the rows for each user, or retrieve for each.
-        size = 1 if spec.repeats == "only" or len(spec.item_ids) > 1 else BATCH_SIZE
+        size = self.batch_size(spec)
         for start in range(0, len(users), size):
             batch = users[start : start + size]
             query = Query(self.catalog, batch, spec.offset + k, allowed, now, spec, boosts=boosts)

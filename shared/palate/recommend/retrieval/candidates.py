@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices, matrix_spans
 from palate.kernels.compiling import kernel
 from palate.recommend.met import RowsByList
-from palate.recommend.query import Q
+from palate.recommend.query import Q, Query
 from palate.recommend.ranking import NO_ROW
 
 NO_SCORES: Float32s = np.zeros(0, np.float32)
 UNSEEN, EXCLUDED = 0, -1
+# Earlier sources may have proposed the same items, so a source proposes this many times its limit.
+DEPTH = 3
 
 
 class Retrieved(NamedTuple):
@@ -69,6 +71,11 @@ class Candidates(NamedTuple):
         """Whether that source proposed each candidate."""
         bit = 1 << self.source_names.index(source) if source in self.source_names else 0
         return (self.source_bits & bit).astype(np.bool_)
+
+
+def depths(query: Query, limit: int) -> NDArray[np.int64]:
+    """For each list, how many allowed rows a source should propose to be sure of its limit."""
+    return DEPTH * limit + query.excluded_counts
 
 
 def retrieve(query: Q, sources: Sequence[Source[Q]]) -> Candidates:

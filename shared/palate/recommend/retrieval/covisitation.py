@@ -1,12 +1,15 @@
 """Neighbours in the co-visitation graph: of a user's recent items, and of their distant anchors."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from palate.kernels.arrays import Rows, Spans, roughly_sorted
+from palate.kernels.arrays import Flags, Rows, Spans
 from palate.kernels.compiling import kernel
 from palate.recommend.anchors import Anchors, add_edges
 from palate.recommend.history import BlendQuery
-from palate.recommend.retrieval.candidates import Retrieved, Source
+from palate.recommend.ranking import NO_ROW
+from palate.recommend.retrieval.candidates import Retrieved, Source, depths
+from palate.recommend.retrieval.sorting import roughly_sorted
 from palate.recommend.statistics.graph import EDGES
 from palate.recommend.statistics.items import Statistics
 
@@ -14,21 +17,28 @@ LIMIT, DISTANT_LIMIT = 48, 16
 
 
 def retrieve(query: BlendQuery) -> Retrieved:
-    return Retrieved(*_neighbours(query.statistics, query.recent_anchors), query.scaled(LIMIT))
+    return _around(query, query.recent_anchors, query.scaled(LIMIT))
 
 
 def retrieve_distant(query: BlendQuery) -> Retrieved:
-    found = _neighbours(query.statistics, query.distant_anchors)
-    return Retrieved(*found, query.scaled(DISTANT_LIMIT))
+    return _around(query, query.distant_anchors, query.scaled(DISTANT_LIMIT))
 
 
 SOURCE = Source("covisitation", retrieve, signal="proximity")
 DISTANT_SOURCE = Source("distant", retrieve_distant, signal="proximity")
 
 
+def _around(query: BlendQuery, anchors: Anchors, limit: int) -> Retrieved:
+    # Whatever the limit, the other sources may have taken as many of the nearest.
+    wanted = depths(query, query.scaled(LIMIT))
+    return Retrieved(*_neighbours(query.statistics, anchors, query.allowed, wanted), limit)
+
+
 @kernel
-def _neighbours(statistics: Statistics, anchors: Anchors) -> tuple[Spans, Rows]:
-    """Each list's neighbours, by the sum of their edges from its anchors."""
+def _neighbours(
+    statistics: Statistics, anchors: Anchors, allowed: Flags, depths: NDArray[np.int64]
+) -> tuple[Spans, Rows]:
+    """Each list's allowed neighbours, by the sum of their edges from its anchors."""
     (items, lengths), rows_by_slot = anchors, statistics.rows
     most, used = items.shape[1] * EDGES, 0
     spans, rows = np.empty((len(lengths), 2), np.int64), np.empty(lengths.sum() * EDGES, np.int32)
@@ -38,8 +48,9 @@ def _neighbours(statistics: Statistics, anchors: Anchors) -> tuple[Spans, Rows]:
     for list_ in range(len(lengths)):
         size = add_edges(statistics, items[list_, : lengths[list_]], sums, slots)
         for at in range(size):
-            found[at], weights[at], sums[slots[at]] = rows_by_slot[slots[at]], sums[slots[at]], 0
+            found[at] = row = rows_by_slot[slots[at]]
+            weights[at], sums[slots[at]] = sums[slots[at]] * (row != NO_ROW and allowed[row]), 0
         spans[list_, 0] = used
-        used += roughly_sorted(found[:size], weights, rows[used:])
+        used += roughly_sorted(found[:size], weights, depths[list_], rows[used:])
         spans[list_, 1] = used
-    return spans, rows
+    return spans, rows[:used]

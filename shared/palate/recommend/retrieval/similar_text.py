@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Float32s, Records, Rows, Spans, roughly_sorted
+from palate.kernels.arrays import Flags, Float32s, Records, Rows, Spans
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import prefetch
 from palate.recommend.corpus import MAX_TERMS, Postings
 from palate.recommend.history import BlendQuery, History
-from palate.recommend.retrieval.candidates import Retrieved, Source
+from palate.recommend.retrieval.candidates import Retrieved, Source, depths
+from palate.recommend.retrieval.sorting import roughly_sorted
 from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 
 LIMIT = 36
@@ -31,8 +32,9 @@ def retrieve(query: BlendQuery) -> Retrieved:
     corpus = query.catalog.corpus
     budget = int(query.scaled(POSTINGS) * max(1.0, len(query.catalog) / SMALL_CATALOG) ** 0.4)
     index = corpus.truncated, corpus.postings, corpus.unfitted
-    spans, rows = _search(index, query.recent, query.disliked, query.seeds, budget)
-    return Retrieved(spans, rows, query.scaled(LIMIT))
+    history, limit = (query.recent, query.disliked), query.scaled(LIMIT)
+    found = _search(index, history, query.seeds, budget, query.allowed, depths(query, limit))
+    return Retrieved(*found, limit)
 
 
 SOURCE = Source("similar_text", retrieve, signal="content")
@@ -40,38 +42,42 @@ SOURCE = Source("similar_text", retrieve, signal="content")
 
 @kernel
 def _search(
-    index: Index, recent: History, disliked: History, seeds: NDArray[np.int64], budget: int
+    index: Index,
+    history: tuple[History, History],
+    seeds: NDArray[np.int64],
+    budget: int,
+    allowed: Flags,
+    depths: NDArray[np.int64],
 ) -> tuple[Spans, Rows]:
-    """Each list's rows, by their dot products with the heaviest terms of its latest items."""
-    vectors, most_terms, most_rows, used = (
-        index[0],
-        2 * SEARCHED_ITEMS * MAX_TERMS + 1,
-        2 * budget,
-        0,
-    )
+    """Each list's rows, by their dot products with the heaviest terms of its latest items.
+
+    `history` is (recent, disliked).
+    """
+    vectors, used = index[0], 0
+    most_terms, most_rows = 2 * SEARCHED_ITEMS * MAX_TERMS + 1, 2 * budget
     spans, rows = np.empty((len(seeds), 2), np.int64), np.empty(len(seeds) * most_rows, np.int32)
     by_term, by_row = np.zeros(len(vectors.idf), np.float32), np.zeros(len(vectors.scales), "f4")
     terms, heaviest = np.empty((2, most_terms), np.uint32)
     found, weights = np.empty(most_rows, np.int32), np.empty(most_terms + most_rows, np.float32)
     for list_, seed in enumerate(seeds):
         size = 0
-        for history, sign in ((recent, 1), (disliked, -1)):
-            latest = history.items[list_, : min(SEARCHED_ITEMS, history.lengths[list_])]
+        for side, sign in ((history[0], 1), (history[1], -1)):
+            latest = side.items[list_, : min(SEARCHED_ITEMS, side.lengths[list_])]
             size = _add_terms(vectors, latest, sign, by_term, terms, size)
         for at in range(size):
             weights[at] = by_term[terms[at]]
-        positive = heaviest[: roughly_sorted(terms[:size], weights, heaviest)]
+        positive = heaviest[: roughly_sorted(terms[:size], weights, size, heaviest)]
 
         count = _add_rows(index, (positive, by_term), budget, seed / 2**32, by_row, found)
         for at in range(size):
             by_term[terms[at]] = 0
         for at in range(count):  # A row that was found twice has no weight the second time.
             row = np.uint32(found[at])
-            weights[at], by_row[row] = by_row[row] * vectors.scales[row], 0
+            weights[at], by_row[row] = by_row[row] * vectors.scales[row] * allowed[row], 0
         spans[list_, 0] = used
-        used += roughly_sorted(found[:count], weights, rows[used:])
+        used += roughly_sorted(found[:count], weights, depths[list_], rows[used:])
         spans[list_, 1] = used
-    return spans, rows
+    return spans, rows[:used]
 
 
 @kernel_helper
