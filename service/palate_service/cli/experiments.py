@@ -7,14 +7,14 @@ import typer
 
 from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario, check_scenario_name
 from palate.records import InvalidRecord
+from palate_service.cli.api import ask_worker, without_none
 from palate_service.cli.common import AsJson, print_json, print_table, with_client
-from palate_service.cli.queries import ask_worker
 from palate_service.errors import UserError
 
 if TYPE_CHECKING:
     from palate_service.client import Client
 
-_APART = {"no_list_id": "With no list_id", "unknown_list_id": "With an unknown list_id"}
+_UNCREDITED = {"no_list_id": "With no list_id", "unknown_list_id": "With an unknown list_id"}
 
 commands = typer.Typer()
 
@@ -31,8 +31,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Show what came of the lists, and how each experiment stands."""
-    given = {"scenario": scenario, "days": days, "by": by, "metric": metric}
-    found = ask_worker(context, ["reports"], {k: v for k, v in given.items() if v is not None})
+    query = without_none(scenario=scenario, days=days, by=by, metric=metric)
+    found = ask_worker(context, ["reports"], query)
     if as_json:
         print_json(found)
         return
@@ -42,7 +42,7 @@ def report(
         print_table(list(rows[0]), [list(row.values()) for row in rows], title)
     else:
         print("No list has been reported. Send `impression` events with each list's `list_id`.")
-    for key, heading in _APART.items():
+    for key, heading in _UNCREDITED.items():
         if any(found[key].values()):
             print(f"{heading}: {', '.join(f'{n:,} {name}' for name, n in found[key].items())}.")
     for experiment in found["experiments"]:

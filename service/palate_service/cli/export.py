@@ -15,14 +15,16 @@ from palate.records import Event, Item, Recommendation
 from palate.times import DAY_SECONDS
 from palate_service.cli.common import say, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
-from palate_service.cli.list_flags import (
-    OTHER_FLAGS,
-    Keys,
-    read_scenario_file,
-    setting_keys,
-    takes_list_flags,
+from palate_service.cli.list_flags import OTHER_FLAGS, Keys, setting_keys, takes_list_flags
+from palate_service.cli.offline_inputs import (
+    EventsFile,
+    ItemsFile,
+    ScenariosFile,
+    SkipBad,
+    chosen_scenario,
+    read_records,
+    replay_options,
 )
-from palate_service.cli.offline import EventsFile, ItemsFile, SkipBad, read_records, replay_options
 from palate_service.errors import UserError
 from palate_service.files.writer import ListKind, write_lists
 from palate_service.settings.schema import Settings
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
     from palate.recommend.profile import Profile
     from palate.recommend.recommender import Recommender
 
-ScenariosFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Scenarios, as TOML.")]
 Output = Annotated[
     str, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file to write.")
 ]
@@ -58,9 +59,12 @@ def export_recommendations(
     as_json: AsJsonLines = False,
 ) -> None:
     """Write every user's list as it stands at the end of a log."""
-    _refuse_to_overwrite(output, items, events)
+    _refuse_to_overwrite(output, items, events, scenarios)
     settings = settings_of(context)
-    stored, request = _scenario(scenarios, keys), _request(context, keys)
+    request, name = _request(context, keys), keys.get("scenario")
+    has_scenario = name or request.takes_default_scenario
+    scenario = chosen_scenario(scenarios, name) if has_scenario else Scenario()
+    stored = StoredScenario(name or DEFAULT_SCENARIO, scenario)
     catalog = read_records(items, "items", flags, settings, skip_bad)
     log = read_records(events, "events", flags, settings, skip_bad)
     recommender, profiles = _replayed(catalog, log, settings)
@@ -70,13 +74,13 @@ def export_recommendations(
     def lists_of(user_ids: Sequence[str]) -> list[list[Recommendation]]:
         found: dict[str, list[Recommendation]] = {}
         for origin, own in stored.by_origin(user_ids).items():
-            spec = stored.scenario.spec(settings.top_k, settings.filters, request, origin.variant)
+            spec = scenario.spec(settings.top_k, settings.filters, request, origin.variant)
             spec = _with_window_before(ended_at, spec)
             lists = recommender.lists([profiles[user_id] for user_id in own], spec, time.time())
             found |= zip(own, lists.items, strict=True)
         return [found[user_id] for user_id in user_ids]
 
-    _write(output, "recommendations", list(profiles), lists_of, catalog, stored.scenario, as_json)
+    _write(output, "recommendations", list(profiles), lists_of, catalog, scenario, as_json)
 
 
 @export_commands.command("similar", epilog=f"{TWO_FILES} {OTHER_FLAGS}")
@@ -96,9 +100,9 @@ def export_similar(
     as_json: AsJsonLines = False,
 ) -> None:
     """Write every item's most similar items, or with --source related, what goes with it."""
-    _refuse_to_overwrite(output, items, events or items)
+    _refuse_to_overwrite(output, items, events, scenarios)
     settings = settings_of(context)
-    scenario = _scenario(scenarios, {"source": "similar"} | keys).scenario
+    scenario = chosen_scenario(scenarios, keys["scenario"]) if "scenario" in keys else Scenario()
     catalog: list[Item] = read_records(items, "items", flags, settings, skip_bad)
     item_ids = list(dict.fromkeys(item.item_id for item in catalog))
     source = {"source": scenario.source or "similar"}
@@ -112,15 +116,6 @@ def export_similar(
     spec = _with_window_before(_end_of(log), spec)
     lists_of = partial(recommender.item_lists, spec=spec, now=time.time())
     _write(output, "similar", item_ids, lists_of, catalog, scenario, as_json)
-
-
-def _scenario(path: Path | None, keys: Keys) -> StoredScenario:
-    name = keys.get("scenario", DEFAULT_SCENARIO)
-    found = read_scenario_file(path) if path else {}
-    if "scenario" in keys and name not in found:
-        raise UserError(f"There is no scenario {name!r}: give its file with --scenarios.")
-    is_ad_hoc = "scenario" not in keys and ("source" in keys or "candidates" in keys)
-    return StoredScenario(name, Scenario() if is_ad_hoc else found.get(name, Scenario()))
 
 
 def _request(context: typer.Context, keys: Keys) -> ListRequest:
@@ -158,8 +153,8 @@ def _replayed(
     return Recommender(state.catalog, ranking, settings.betas), state.profiles
 
 
-def _refuse_to_overwrite(output: str, *inputs: str) -> None:
-    if output != "-" and Path(output).resolve() in [Path(path).resolve() for path in inputs]:
+def _refuse_to_overwrite(output: str, *inputs: str | Path | None) -> None:
+    if output != "-" and Path(output).resolve() in [Path(x).resolve() for x in inputs if x]:
         raise UserError(f"{output} is one of the files to read. Choose another --output.")
 
 

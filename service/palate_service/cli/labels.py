@@ -9,8 +9,8 @@ import typer
 
 from palate.records import DEFAULT_MODEL
 from palate.times import iso_time
+from palate_service.cli.api import ask_worker, without_none
 from palate_service.cli.common import AsJson, print_json, print_table, say
-from palate_service.cli.queries import ask_worker
 from palate_service.errors import UserError
 
 Model = Annotated[str, typer.Option(help="The model.")]
@@ -40,7 +40,7 @@ def list_labels(
     as_json: AsJson = False,
 ) -> None:
     """Show or search a model's newest labels."""
-    query = _given(
+    query = without_none(
         model=model, label=label, user_id=user_id, import_id=import_id, message_id=message_id
     )
     query |= {"q": words, "replaced": str(replaced).lower(), "k": limit}
@@ -63,7 +63,7 @@ def export(
     import_id: OfImport = None,
 ) -> None:
     """Write a model's labels, oldest first, as JSON Lines that `import labels` reads."""
-    query = _given(model=model, label=label, user_id=user_id, import_id=import_id)
+    query = without_none(model=model, label=label, user_id=user_id, import_id=import_id)
     count = 0
     for record in _paged(context, query | {"q": words, "k": PAGE, "after": 0}, "after"):
         record.setdefault("timestamp", record.pop("given_at"))  # so that it keeps its age
@@ -102,11 +102,12 @@ def undo(
     as_json: AsJson = False,
 ) -> None:
     """Undo a label, a user or an import, and bring back what they replaced."""
-    if not (body := _given(message_id=message_id, user_id=user_id, import_id=import_id)):
+    if not (body := without_none(message_id=message_id, user_id=user_id, import_id=import_id)):
         raise UserError("Say what to undo: --message ID, --user ID or --import ID.")
-    _report(
-        ask_worker(context, ["labels", "undo"], body=body | _given(model=model)), "Undid", as_json
-    )
+    body |= without_none(model=model)
+    # A second undo of a message would take the label that the first brought back.
+    answer = ask_worker(context, ["labels", "undo"], body=body, is_repeatable=False)
+    _report(answer, "Undid", as_json)
 
 
 @commands.command()
@@ -123,10 +124,6 @@ def empty(
         typer.confirm(f"Erase every label of {model!r} for good?", abort=True, err=True)
     answer = ask_worker(context, ["models", "-", "labels"], {"name": model}, method="DELETE")
     _report(answer, "Erased", as_json)
-
-
-def _given(**values: str | None) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def _paged(context: typer.Context, query: dict[str, Any], cursor: str) -> Iterator[dict[str, Any]]:

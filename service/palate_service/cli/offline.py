@@ -1,30 +1,27 @@
-"""Commands that work on files, with no servers: `evaluate` and `tune`."""
+"""`evaluate` and `tune`: measuring quality on files, with no servers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from palate.recommend.evaluation import MIN_TARGETS, TARGETS
-from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario
-from palate_service.cli import reports
+from palate_service.cli import evaluation_reports
 from palate_service.cli.common import AsJson, print_json, settings_of
 from palate_service.cli.file_flags import TWO_FILES, FileFlags, reads_files
-from palate_service.cli.list_flags import read_scenario_file
+from palate_service.cli.offline_inputs import (
+    EventsFile,
+    ItemsFile,
+    ScenariosFile,
+    SkipBad,
+    chosen_scenario,
+    read_records,
+    replay_options,
+)
 from palate_service.errors import UserError
-from palate_service.files.options import Kind
-from palate_service.files.rows import BadRow
-from palate_service.settings.loading import stop_words
-from palate_service.settings.schema import Settings
 
-ItemsFile = Annotated[str, typer.Option("--items", metavar="FILE", help="The catalog.")]
-EventsFile = Annotated[str, typer.Option("--events", metavar="FILE", help="The log of events.")]
-SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Go on without any bad rows.")]
 Plot = Annotated[Path | None, typer.Option(help="Also draw it, as a .png, .svg or .pdf file.")]
 Targets = Annotated[int, typer.Option(min=MIN_TARGETS, help="How many likes or visits to score.")]
-ScenariosFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Scenarios, as TOML.")]
 ScenarioName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The scenario in that file to make lists by.")
 ]
@@ -51,16 +48,16 @@ def evaluate_recommendations(
     """Replay a log, and score the rankings on the likes and visits in its last fifth."""
     from palate.recommend.evaluation.evaluate import evaluate
 
-    settings, keys = settings_of(context), _scenario(scenarios, scenario)
-    reports.check_plot(plot)
+    settings, keys = settings_of(context), chosen_scenario(scenarios, scenario)
+    evaluation_reports.check_plot(plot)
     catalog = read_records(items, "items", flags, settings, skip_bad)
     log = read_records(events, "events", flags, settings, skip_bad)
     with replay_options(settings) as options:
         options["blend_options"] = settings.blend  # the report compares every ranking
         report = evaluate(catalog, log, k=settings.top_k, scenario=keys, targets=targets, **options)
-    (print_json if as_json else reports.print_rankings)(report)
+    (print_json if as_json else evaluation_reports.print_rankings)(report)
     if plot:
-        reports.draw_rankings(report, plot)
+        evaluation_reports.draw_rankings(report, plot)
 
 
 @evaluate_commands.command("tags")
@@ -82,7 +79,7 @@ def evaluate_tags(
     from palate.classify.evaluation import cross_validate, evaluate
 
     settings = settings_of(context)
-    reports.check_plot(plot)
+    evaluation_reports.check_plot(plot)
     learned = read_records(train, "labels", flags, settings, skip_bad)
     try:
         if test is None:
@@ -92,9 +89,9 @@ def evaluate_tags(
             report = evaluate(learned, scored, settings.tagging)
     except ValueError as error:
         raise UserError(f"Cannot evaluate: {error}.") from None
-    (print_json if as_json else reports.print_tagging)(report)
+    (print_json if as_json else evaluation_reports.print_tagging)(report)
     if plot:
-        reports.draw_tagging(report, plot)
+        evaluation_reports.draw_tagging(report, plot)
 
 
 @commands.command(epilog=TWO_FILES)
@@ -113,55 +110,9 @@ def tune(
     """Search alpha and the betas on an earlier slice of a log, and print settings to paste."""
     from palate.recommend.evaluation.tune import tune
 
-    settings, keys = settings_of(context), _scenario(scenarios, scenario)
+    settings, keys = settings_of(context), chosen_scenario(scenarios, scenario)
     catalog = read_records(items, "items", flags, settings, skip_bad)
     log = read_records(events, "events", flags, settings, skip_bad)
     with replay_options(settings) as options:
         tuning = tune(catalog, log, k=settings.top_k, scenario=keys, targets=targets, **options)
-    (print_json if as_json else reports.print_tuning)(tuning)
-
-
-def _scenario(path: Path | None, name: str | None) -> Scenario:
-    found = read_scenario_file(path) if path else {}
-    if (name or path) and (name or DEFAULT_SCENARIO) not in found:
-        choices = f"choose one of {', '.join(found)} with --scenario" if found else ""
-        problem = f"There is no scenario {name or DEFAULT_SCENARIO!r}"
-        raise UserError(f"{problem}: {choices or 'give its file with --scenarios'}.")
-    return found.get(name or DEFAULT_SCENARIO, Scenario())
-
-
-def read_records(
-    path: str, kind: Kind, flags: FileFlags, settings: Settings, skip_bad: bool
-) -> list[Any]:
-    from palate_service.cli.input_files import BadRows, opened
-
-    with opened(path, kind, flags.options(kind), settings) as file:
-        bad, records = BadRows(file), []
-        for row in file:
-            if isinstance(row, BadRow):
-                bad(row)
-            else:
-                records.append(row.record)
-    if bad.count and not skip_bad:
-        raise UserError(f"{file.name} has {bad.count:,} bad rows. Fix them, or add --skip-bad.")
-    return records
-
-
-@contextmanager
-def replay_options(settings: Settings) -> Iterator[dict[str, Any]]:
-    """The keyword arguments that every kind of replay takes, a progress bar among them."""
-    from palate.recommend.evaluation.targets import LogTooSmall
-    from palate_service.cli.input_files import progress_bar
-
-    with progress_bar("Replaying") as advance:
-        try:
-            yield {
-                "betas": settings.betas,
-                "content_options": settings.content,
-                "blend_options": settings.blend if settings.ranking == "blend" else None,
-                "stop_words": stop_words(settings),
-                "max_met_items": settings.max_met_items,
-                "progress": lambda done, total: advance(done / max(total, 1)),
-            }
-        except LogTooSmall as error:
-            raise UserError(f"The log is too small: {error}.") from None
+    (print_json if as_json else evaluation_reports.print_tuning)(tuning)

@@ -1,4 +1,4 @@
-"""Commands that ask a running worker, through its HTTP API."""
+"""Commands that ask a running worker for a list, a profile or a tag."""
 
 from typing import Annotated, Any
 
@@ -6,23 +6,23 @@ import msgspec
 import typer
 
 from palate.records import DEFAULT_MODEL
-from palate_service.cli.common import (
-    AsJson,
-    escaped,
-    print_json,
-    print_table,
-    server_settings,
-    settings_of,
-)
+from palate_service.cli.api import ask_worker
+from palate_service.cli.common import AsJson, escaped, print_json, print_table, settings_of
 from palate_service.cli.list_flags import OTHER_FLAGS, Keys, setting_keys, takes_list_flags
 from palate_service.errors import UserError
-from palate_service.settings.flat import SETTINGS
 
 UserId = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
 ItemId = Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")]
 SHOWN_SCORES = 5
-_CALLERS_SETTINGS = ("prefix", "http_token", "top_k", "diversity")
-_REASONS = {"content": "like", "proximity": "goes with", "trend": "trending", "new": "new"}
+# By `because.kind`: the words for a reason that names no item, and for one that does.
+_REASONS = {
+    "content": "fits the profile",
+    "proximity": "goes with the history",
+    "trend": "trending",
+    "new": "new",
+    "repeat": "taken before",
+}
+_BEFORE_ITEM = {"content": "like", "proximity": "goes with"}
 
 commands = typer.Typer()
 
@@ -36,23 +36,18 @@ def recommend(
     as_json: AsJson = False,
 ) -> None:
     """Show a list for a user, for some items, for both or for neither, computed now."""
-    response = _list(context, keys | {"user_id": user_id})
+    response = _list(context, ["recommendations"], keys | {"user_id": user_id})
     if as_json:
         print_json(response)
     else:
-        print_list(response["items"])
+        _print_list(response["items"])
 
 
 @commands.command(epilog=OTHER_FLAGS)
 @takes_list_flags
 def similar(context: typer.Context, keys: Keys, item_id: ItemId, as_json: AsJson = False) -> None:
     """Show the items that are most like one, or with --source related, that go with it."""
-    item = ask_worker(context, ["items", item_id, "similar"], {"k": 1})  # its title, if it exists
-    has_source = "scenario" in keys and "source" in ask_worker(
-        context, ["scenarios", keys["scenario"]]
-    )
-    source = {} if has_source else {"source": "similar"}
-    response = item | _list(context, source | keys | {"item_ids": [item_id]})
+    response = _list(context, ["items", item_id, "similar"], keys)
     if as_json:
         print_json(response)
     else:
@@ -90,7 +85,7 @@ def classify(
     tag = ask_worker(context, ["classify"], body={"text": text, "model": model, "fields": fields})
     if as_json:
         print_json(tag)
-    elif tag["label"] is None:
+    elif tag["label"] is None and "reason" in tag:
         raise UserError(f"No tag: {tag['reason']}. `palate import labels FILE` teaches a model.")
     else:
         print(escaped(describe_tag(tag)))
@@ -98,7 +93,7 @@ def classify(
         print_table(["Label", "Score"], [(label, f"{score:.3f}") for label, score in scores])
 
 
-def print_list(items: list[dict[str, Any]]) -> None:
+def _print_list(items: list[dict[str, Any]]) -> None:
     if not items:
         print(
             "The list is empty. `palate status` shows whether there are items. If you filtered, "
@@ -113,15 +108,17 @@ def print_list(items: list[dict[str, Any]]) -> None:
 
 
 def reason_for(item: dict[str, Any]) -> str:
-    because = item.get("because") or {}
-    cause = because.get("title") or because.get("item_id") or ""
-    return f"{_REASONS.get(because.get('kind', ''), '')} {cause}".strip()
+    if not (because := item.get("because")):
+        return ""
+    cause = because.get("title") or because.get("item_id")
+    return f"{_BEFORE_ITEM[because['kind']]} {cause}" if cause else _REASONS[because["kind"]]
 
 
 def describe_tag(tag: dict[str, Any]) -> str:
     sureness = "sure" if tag["sure"] else "unsure"
     evidence = f", from: {', '.join(tag['evidence'])}" if tag.get("evidence") else ""
-    return f"{tag['label']} ({tag['confidence']:.1%}, {sureness}){evidence}"
+    labels = ", ".join(tag.get("labels", [tag["label"]])) or "no label"
+    return f"{labels} ({tag['confidence']:.1%}, {sureness}){evidence}"
 
 
 def _field(pair: str) -> tuple[str, str | float]:
@@ -134,21 +131,6 @@ def _field(pair: str) -> tuple[str, str | float]:
         return name, value
 
 
-def _list(context: typer.Context, keys: Keys) -> Any:
+def _list(context: typer.Context, path: list[str], keys: Keys) -> Any:
     filters = {"filters": msgspec.to_builtins(settings_of(context).filters)}
-    return ask_worker(context, ["recommendations"], body=keys | filters | setting_keys(context))
-
-
-def ask_worker(
-    context: typer.Context,
-    path: list[str],
-    query: dict[str, Any] | None = None,
-    body: object = None,
-    method: str | None = None,
-) -> Any:
-    from palate_service.cli.api import call_worker
-
-    for setting in map(SETTINGS.__getitem__, context.obj):
-        if setting.group not in ("servers", "filters") and setting.name not in _CALLERS_SETTINGS:
-            raise UserError(f"The worker answers this, so give it {setting.flag} when it starts.")
-    return call_worker(server_settings(context), path, query or {}, body, method)
+    return ask_worker(context, path, body=keys | filters | setting_keys(context))
