@@ -82,6 +82,17 @@ class Context(Client):
         ]
         return self.health.problems or loading
 
+    @property
+    def embedding_warnings(self) -> list[str]:
+        """HTTP and `import` refuse an embedding of another size, but the topic takes it."""
+        embeddings = self.items.catalog.embeddings
+        if not embeddings.mismatched:
+            return []
+        return [
+            f"Most embeddings have {embeddings.size} numbers. Items whose embedding is ignored "
+            f"for having another size: {embeddings.mismatched:,}."
+        ]
+
     def check_rankings(self, scenario: Scenario) -> None:
         """`InvalidRecord` if it needs the blend, and this worker has none."""
         for keys in scenario.with_variants:
@@ -91,8 +102,9 @@ class Context(Client):
     def check_scenario(self, scenario: Scenario) -> None:
         """Also its names, unless the items are yet to come."""
         self.check_rankings(scenario)
-        for keys in scenario.with_variants if len(self.items.catalog) else ():
-            self.recommender.check_names(keys)
+        if len(self.items.catalog):
+            for keys in scenario.with_variants:
+                self.recommender.check_names(keys)
 
     async def ready_to_rank(self) -> None:
         await self.items.fit_for_ranking()

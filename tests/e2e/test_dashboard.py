@@ -241,6 +241,19 @@ def test_a_reason_is_a_sentence_that_agrees_with_its_bars_and_quotes_real_words(
     assert words and all(word.isalpha() and word in FILMS[3]["title"].lower() for word in words)
 
 
+def test_a_reason_is_of_the_ranking_that_the_scenario_chose(api, page):
+    api("scenarios/default", {"ranking": "content"}, "PUT")
+    try:
+        visit(page, "users?user=1")
+        first = part(page, "List").locator("> li").first
+        first.locator(".reason").click()
+        expect(part(first, "What speaks for it").locator("li")).to_have_text(
+            ["Similar words100.0%"]
+        )
+    finally:
+        api("scenarios/default", method="DELETE")
+
+
 def test_search_is_paged_and_ignores_accents_and_punctuation(page):
     visit(page, "users")
     for typed, film in zip(["Wall-E", "Leon", "Ocean’s"], FILMS, strict=False):
@@ -402,7 +415,7 @@ def labels_of(api, model):
     return {label["text"]: label.get("labels") or label["label"] for label in labels}
 
 
-def test_the_desk_highlights_evidence_and_one_key_labels_or_undoes(api, page):
+def test_a_review_highlights_evidence_and_one_key_labels_or_undoes(api, page):
     queue_for_review(
         api, "desk", ["Your ＰＲＩＺＥ at lunch", "Lunch is the Prize", "A prize lunch"]
     )
@@ -476,7 +489,9 @@ def test_labels_are_searched_exported_and_undone_by_user_and_a_model_is_emptied(
     expect(rows.locator(".text")).to_have_text(["note 1", "note 0"])
     with page.expect_download() as download:
         button(page, "Export").click()
-    assert [json.loads(line) for line in download.value.path().open()] == labels[::-1]
+    exported = [json.loads(line) for line in download.value.path().open()]
+    times = [label["given_at"] for label in api("labels?model=many&after=0")["labels"]]
+    assert exported == [x | {"timestamp": time} for x, time in zip(labels, times, strict=True)]
 
     part(page, "Words").fill("note 11")
     expect(rows).to_have_count(1)
@@ -489,6 +504,23 @@ def test_labels_are_searched_exported_and_undone_by_user_and_a_model_is_emptied(
     button(page, "Empty this model").click()
     button(page, "Empty it").click()
     expect(page.get_by_text("No label matches.")).to_be_visible()
+
+
+def test_users_whom_the_model_ignores_are_named(api, page):
+    teach_sample(api, "vetted")
+    flipped = {"spam": "ham", "ham": "spam"}
+    wrong = {"model": "vetted", "user_id": "mallory"}
+    api(
+        "labels",
+        [
+            wrong | {"message_id": f"wrong-{n}", "label": flipped[x["label"]], "text": x["text"]}
+            for n, x in enumerate(LABELS)
+        ],
+    )
+    visit(page, "moderation?model=vetted&tab=labels")
+    sources = part(page, "Who gave them")
+    expect(sources.locator(".verdict")).to_contain_text("make it worse: mallory")
+    expect(sources.locator("li", has=page.locator(".badge"))).to_contain_text("mallory")
 
 
 def test_a_new_model_takes_settings_and_several_labels(api, page):

@@ -101,6 +101,26 @@ def test_the_commands_take_the_keys_as_flags(palate):
     assert "Green teacup" in palate.run("recommend", "--source", "popular", "--top-k", "1").stdout
 
 
+def test_an_items_list_takes_any_key_in_a_post(palate):
+    path, pin = "/v1/items/teacup/similar", {"pins": [{"item_id": "lamp", "position": 1}]}
+    assert ids(ask(palate, path, pin)) == ["lamp", *ids(ask(palate, path))]
+    assert ids(ask(palate, path, {"scenario": {"source": "related"}})) == ["saucer", "bulb"]
+
+
+def test_an_explanation_follows_the_scenario_and_the_users_variant(palate):
+    variants = {
+        "words": {"share": 1, "ranking": "content"},
+        "top": {"share": 0, "source": "popular"},
+    }
+    request = palate.workers[0].request
+    assert request("/v1/scenarios/why", {"variants": variants}, "PUT")[0] == 200
+    path = "/v1/users/u0/explanations/teapot?scenario=why"
+    assert ask(palate, path)["signals"] == {"content": 1}
+    assert ask(palate, f"{path}&variant=top")["signals"] == {"trend": 1}
+    assert {"content", "trend"} < ask(palate, f"{path}&variant=")["signals"].keys()
+    assert request(f"{path}&variant=other")[0] == 404
+
+
 def test_exports_take_flags_and_scenarios(palate, tmp_path):
     files = []
     old_events = [event | {"timestamp": "2020-05-01"} for event in EVENTS]

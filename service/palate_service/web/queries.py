@@ -1,19 +1,20 @@
-"""Profiles, explanations and tags, computed now."""
+"""A user's profile, and why an item scores as it does for them."""
 
 import time
 
-import msgspec
 import numpy as np
 
-from palate.mapping import content_id
+from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profile
 from palate.recommend.ranking import NO_ROW
-from palate.records import Message, Tag
+from palate.recommend.spec import ListSpec
 from palate_service.web import schemas
 from palate_service.web.backend import Backend
-from palate_service.web.review import offer_for_review
 from palate_service.web.schemas import HttpError, MetItem, Term
+
+# These sources rank by one thing alone.
+_ONLY_SIGNAL = {"popular": "trend", "related": "proximity", "new": "freshness"}
 
 
 async def user_profile(backend: Backend, request: schemas.ProfileOf) -> schemas.UserProfile:
@@ -36,9 +37,12 @@ async def explanation(backend: Backend, request: schemas.WhyItem) -> schemas.Exp
     profile = await profile_or_new(backend, request.user_id)
     recommender, item_id = await backend.recommender(), request.item_id
     check_known(recommender.catalog, item_id)
-    signals = {"content": 1.0}
-    if learning := backend.context.blend_replica:
-        signals = learning.blend.explain(profile, item_id, time.time())
+    spec, signals = _spec_to_explain(backend, request), {"content": 1.0}
+    ranking = recommender.ranking_for(spec.source, spec.ranking)
+    if spec.source in _ONLY_SIGNAL:
+        signals = {_ONLY_SIGNAL[spec.source]: 1.0}
+    elif isinstance(ranking, Blend):
+        signals = ranking.explain(profile, item_id, time.time(), spec)
     return schemas.Explanation(
         user_id=request.user_id,
         item_id=item_id,
@@ -51,6 +55,14 @@ async def explanation(backend: Backend, request: schemas.WhyItem) -> schemas.Exp
 async def profile_or_new(backend: Backend, user_id: str) -> Profile:
     user = await backend.user(user_id)
     return user.profile if user else Profile()
+
+
+def _spec_to_explain(backend: Backend, request: schemas.WhyItem) -> ListSpec:
+    settings, stored = backend.context.settings, backend.scenario(request.scenario)
+    variant = stored.origin(request.user_id).variant if request.variant is None else request.variant
+    if variant and variant not in stored.scenario.variants:
+        raise HttpError(404, f"The scenario {stored.name!r} has no variant {variant!r:.80}.")
+    return stored.scenario.spec(settings.top_k, settings.filters, variant=variant)
 
 
 def _heaviest_met(catalog: Catalog, profile: Profile, k: int) -> list[MetItem]:
@@ -67,16 +79,3 @@ def _heaviest_met(catalog: Catalog, profile: Profile, k: int) -> list[MetItem]:
 def check_known(catalog: Catalog, item_id: str) -> None:
     if item_id not in catalog:
         raise HttpError(404, f"The catalog has no item {item_id!r}.")
-
-
-async def classify(backend: Backend, request: schemas.ToClassify) -> Tag:
-    """A message's tag. Nothing is stored unless `review` is set."""
-    message_id = request.message_id
-    if message_id is None:
-        # The same message gets the same id, so a second correction replaces the first.
-        message_id = content_id({"text": request.text, "fields": request.fields})
-    message = Message(message_id, request.text, request.fields, request.model, request.format)
-    [tag] = backend.tagger().tag([backend.decoder.message(msgspec.json.encode(message))])
-    if request.review:
-        await offer_for_review(backend, message, tag)
-    return tag

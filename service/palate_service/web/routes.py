@@ -10,6 +10,7 @@ from aiohttp import web
 
 from palate.records import InvalidRecord
 from palate_service.web import (
+    classify,
     dashboard,
     events,
     export,
@@ -126,10 +127,11 @@ ROUTES = (
     Route("GET", "/v1/users/{user_id}/recommendations", lists.user_list, roles=APP),
     Route("POST", "/v1/recommendations", lists.any_list, roles=APP),
     Route("GET", "/v1/items/{item_id}/similar", lists.similar_items, roles=APP),
+    Route("POST", "/v1/items/{item_id}/similar", lists.item_list, roles=APP),
     Route("GET", "/v1/users/{user_id}/profile", queries.user_profile),
     Route("GET", "/v1/users/{user_id}/explanations/{item_id}", queries.explanation),
     Route("GET", "/v1/reports", reports.report),
-    Route("POST", "/v1/classify", queries.classify, roles=APP + MODERATOR),
+    Route("POST", "/v1/classify", classify.classify, roles=APP + MODERATOR),
     Route("POST", "/v1/events", events.send_events, 202, APP),
     Route("POST", "/v1/items", updates.post_items, 202),
     Route("POST", "/v1/labels", updates.post_labels, 202, MODERATOR),

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from palate.recommend.scenarios import DEFAULT_SCENARIO, ScenarioName
 from palate.records import DEFAULT_MODEL, Fields, Format, Id, ModelName, Record
 
 # A request runs on the loop that also makes every list, so its work is bounded.
@@ -37,6 +38,12 @@ class ProfileOf(OneUser, frozen=True):
 class WhyItem(OneUser, frozen=True):
     item_id: str
     k: Count = 10
+    scenario: Annotated[ScenarioName, Meta(description="Whose keys rank the list")] = (
+        DEFAULT_SCENARIO
+    )
+    variant: Annotated[
+        str | None, Meta(description="Instead of the user's own. Empty for no variant")
+    ] = None
 
 
 class SomeUsers(Request, frozen=True):

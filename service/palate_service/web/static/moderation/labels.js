@@ -36,9 +36,11 @@ async function fetchLabels(query, k, before = null) {
   return { labels, next: before };
 }
 
+/** Oldest first and with their times, so that an import gives them the same order and age. */
 async function exportLabels(query) {
   const { labels } = await fetchLabels(query, Infinity);
-  const lines = labels.map(({ given_at, ...label }) => `${JSON.stringify(label)}\n`);
+  const line = ({ given_at, ...label }) => `${JSON.stringify({ timestamp: given_at, ...label })}\n`;
+  const lines = labels.toReversed().map(line);
   const href = URL.createObjectURL(new Blob(lines));
   a({ href, download: `labels-${query.model}.jsonl` }).click();
   URL.revokeObjectURL(href);
@@ -129,10 +131,17 @@ function labelList(model) {
   );
 }
 
+const ignoredUsers = (ids) =>
+  p(
+    { class: "verdict" },
+    "The model ignores the labels of these users, since they make it worse: ",
+    ids.map((id, n) => [n > 0 && ", ", userName(id)]),
+  );
+
 function sourceList(model, changed) {
   const outcome = outcomeLine();
   const sourceRow =
-    (noun, key) =>
+    (noun, key, ignored = []) =>
     ({ id, total, labels }) => {
       async function undo() {
         const consequence = `Its ${counted(total, "label")} in this model are unlearned, and what they replaced comes back.`;
@@ -146,17 +155,18 @@ function sourceList(model, changed) {
         { class: "item" },
         div(
           { class: "name" },
-          p(`${noun} `, strong(userName(id))),
+          p(`${noun} `, strong(userName(id)), " ", ignored.includes(id) && badge("ignored", "bad")),
           small(userText(mix.join(", "))),
         ),
         plainButton("Undo all", action(outcome, undo), { class: "small" }),
       );
     };
-  const draw = ({ total, moderators, users, imports }) => [
+  const draw = ({ total, moderators, users, imports, ignored_users }) => [
     quiet(`${counted(total, "label")}, of which moderators gave ${count(moderators)}.`),
+    ignored_users.length > 0 && ignoredUsers(ignored_users),
     ul(
       { class: "items" },
-      users.map(sourceRow("user", "user_id")),
+      users.map(sourceRow("user", "user_id", ignored_users)),
       imports.map(sourceRow("import", "import_id")),
     ),
   ];

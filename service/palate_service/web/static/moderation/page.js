@@ -17,14 +17,14 @@ import {
 } from "../lib/widgets.js";
 import { labelManager } from "./labels.js";
 import { liveQuality } from "./quality.js";
-import { reviewDesk } from "./review.js";
+import { reviewTab } from "./review.js";
 import { modelSettings } from "./settings.js";
 import { messageTrial } from "./trial.js";
 
 const { button, div, p } = html;
 
 const TABS = new Map([
-  ["review", { title: "Review", build: reviewDesk }],
+  ["review", { title: "Review", build: reviewTab }],
   ["try", { title: "Try", build: messageTrial }],
   ["quality", { title: "Quality", build: liveQuality }],
   ["labels", { title: "Labels", build: labelManager }],

@@ -35,13 +35,13 @@ function qualityView({ tagged, sure_share, reviewed, volunteered, labels }) {
       { class: "figures" },
       figure("Tagged", count(tagged), "messages"),
       figure("Sure", percent(sure_share), "of the tags"),
-      figure("Reviewed", count(reviewed), "labels given at the desk"),
+      figure("Reviewed", count(reviewed), "labels given in review"),
       figure("Volunteered", count(volunteered), "labels given elsewhere"),
     ),
     card(
       "By label",
       quiet(
-        "Precision is how often the tag is right, and recall how many such messages get it. Both come from the review desk, weighted to stand for all messages, with 95% intervals. A dash means that too few have been reviewed.",
+        "Precision is how often the tag is right, and recall how many such messages get it. Both come from reviewed messages, weighted to stand for all messages, with 95% intervals. A dash means that too few have been reviewed.",
       ),
       dataTable("Quality by label", labels, {
         Label,

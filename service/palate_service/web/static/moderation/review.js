@@ -1,4 +1,4 @@
-// The review desk: one message at a time, with a key for each label.
+// Reviewing: one message at a time, with a key for each label.
 
 import { get } from "../lib/api.js";
 import { fill, html, userName, userText } from "../lib/dom.js";
@@ -104,14 +104,14 @@ function upNext({ next, waiting }) {
   ];
 }
 
-export function reviewDesk(modelName) {
+export function reviewTab(modelName) {
   const [queue, outcome] = [new Queue(modelName), outcomeLine()];
   // What the moderator sees, and the labels ticked so far in a model that allows several.
   let [shown, ticked] = [null, new Set()];
 
   async function moveOn(said) {
     ticked = new Set();
-    await desk.refresh();
+    await view.refresh();
     return said;
   }
   async function label(names) {
@@ -131,7 +131,7 @@ export function reviewDesk(modelName) {
   function labelButton(name, n) {
     const tick = () => {
       if (!ticked.delete(name)) ticked.add(name);
-      desk.refresh();
+      view.refresh();
     };
     const [onclick, attributes] = shown.model.settings.multi_label
       ? [tick, { "aria-pressed": String(ticked.has(name)) }]
@@ -188,7 +188,7 @@ export function reviewDesk(modelName) {
   }
 
   const upcoming = div({ class: "stack" });
-  const desk = live(load, (data) => {
+  const view = live(load, (data) => {
     shown = data;
     fill(upcoming, upNext(data));
     return draw(data);
@@ -198,7 +198,7 @@ export function reviewDesk(modelName) {
   );
   return div(
     { class: "with-side after" },
-    card("Review", desk, div({ class: "heading" }, other, keyButton("u", "Undo", undo)), outcome),
+    card("Review", view, div({ class: "heading" }, other, keyButton("u", "Undo", undo)), outcome),
     card("Up next", upcoming),
   );
 }

@@ -23,8 +23,8 @@ export function userList(user, actions) {
   const opened = new Set();
   let shown = null;
 
-  async function withExplanation({ item_id, title, because }) {
-    const query = { user_id: user.id, item_id };
+  async function withExplanation({ item_id, title, because }, variant) {
+    const query = { user_id: user.id, item_id, variant: variant ?? "" };
     const why = opened.has(item_id) && (await find("users/-/explanations/-", query));
     return { item_id, title, because, why };
   }
@@ -35,7 +35,7 @@ export function userList(user, actions) {
     // Trends alone must not move the buttons under the pointer.
     if (shown?.version === version && list.querySelector("ol:hover")) return shown;
     const { items, variant, keys } = await listOf(user);
-    const places = await Promise.all(items.map(withExplanation));
+    const places = await Promise.all(items.map((place) => withExplanation(place, variant)));
     return { version, places, variant, keys, hasItems: stats.items > 0 };
   }
 

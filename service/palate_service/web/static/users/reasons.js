@@ -34,11 +34,9 @@ export const signalName = (signal) => SIGNALS[signal]?.[0] ?? signal.replaceAll(
 
 const isPinned = ({ item_id }, { pins }) => pins?.some((pin) => pin.item_id === item_id);
 
-/** Explanations are of the ranking in the settings, and a scenario's keys may replace that. */
-export function isExplained(place, keys) {
-  const { source = "personal", ranking, pinned_weights } = keys;
-  return source === "personal" && !ranking && !pinned_weights && !isPinned(place, keys);
-}
+/** Any other source has a single reason, which the short one already gives. */
+export const isExplained = (place, keys) =>
+  (keys.source ?? "personal") === "personal" && !isPinned(place, keys);
 
 /** The few words under a title, for a place in a list that these keys made. */
 export function shortReason(place, keys) {
