@@ -101,12 +101,18 @@ async def similar_items(
     backend: Backend, item: OneItem, user: ForUser, keys: UrlKeys, filters: ListFilters
 ) -> SimilarItems:
     """The items that are most like this one, or that another `source` gives for it."""
+    request = AnyList(**asdict(user), **asdict(keys), filters=filters)
+    return await item_list(backend, item, request)
+
+
+async def item_list(backend: Backend, item: OneItem, request: AnyList) -> SimilarItems:
+    """As the GET route, with any keys. The item takes the place of `item_ids`."""
     catalog = (await backend.recommender()).catalog
     check_known(catalog, item.item_id)
-    given = asdict(user) | asdict(keys)
-    if not (keys.scenario and backend.scenario(keys.scenario).scenario.source):
-        given["source"] = keys.source or "similar"
-    found = await any_list(backend, AnyList(**given, item_ids=(item.item_id,), filters=filters))
+    request = replace(request, item_ids=(item.item_id,))
+    if not (request.scenario and _scenario_of(backend, request).scenario.source):
+        request = replace(request, source=request.source or "similar")
+    found = await any_list(backend, request)
     return SimilarItems(**asdict(found), item_id=item.item_id, title=catalog.title(item.item_id))
 
 
@@ -152,11 +158,10 @@ def plan(
 
 
 def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:
-    """The pins and experiments of `default` are for the main list, and not for every other."""
     if isinstance(request.scenario, Scenario):
         backend.context.check_scenario(request.scenario)
         return StoredScenario("preview", request.scenario)
-    if not request.scenario and (request.source or request.candidates is not None):
+    if not (request.scenario or request.takes_default_scenario):
         return NO_SCENARIO
     return backend.scenario(request.scenario or DEFAULT_SCENARIO)
 

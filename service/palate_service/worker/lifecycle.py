@@ -132,7 +132,12 @@ class Worker:
             idf_current=not context.items.catalog.unfitted_share,
             models={name: model.examples for name, model in tagger.models().items()},
             settled=tagger.trained and self._sweeper.is_current,
-            warnings=self._warnings + context.list_topics.warnings + self._scenario_warnings(),
+            warnings=[
+                *self._warnings,
+                *context.list_topics.warnings,
+                *context.embedding_warnings,
+                *self._scenario_warnings(),
+            ],
             published=self._auditors.scenarios,
             unpublished=context.list_topics.problems,
             sweep_users_left=self._sweeper.users_left,

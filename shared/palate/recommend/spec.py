@@ -121,6 +121,11 @@ class ListRequest(ListKeys, frozen=True, kw_only=True):
         if self.candidates is not None:
             force_setattr(self, "candidates", tuple(dict.fromkeys(map(str, self.candidates))))
 
+    @property
+    def takes_default_scenario(self) -> bool:
+        """The pins and experiments of `default` are for the main list, and not for every other."""
+        return self.source is None and self.candidates is None
+
 
 class ListSpec(ListRequest, frozen=True, kw_only=True):
     """All that decides a list, apart from its user. `Scenario.spec` makes one from a request."""
