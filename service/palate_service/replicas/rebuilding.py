@@ -49,7 +49,8 @@ async def learn_from_log(
                 likes = []
             await asyncio.sleep(0)  # the lease is renewed meanwhile
             if len(users.users) > MAX_USERS:
-                users.users = dict(islice(users.users.items(), MAX_USERS // 4, None))
+                for user_id in list(islice(users.users, MAX_USERS // 4)):
+                    del users.users[user_id]
     if likes:
         blend.learn([blend.build_training_batch(likes, raw.timestamp / 1000)])
     return learned | {names[n]: max(end - 1, learned.get(names[n], -1)) for n, end in ends.items()}

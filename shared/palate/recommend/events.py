@@ -108,6 +108,10 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
     def position(self, source: int) -> Position:
         return Position(self.time, NO_SOURCE if self.is_resent else source, self.source_offset)
 
+    def position_key(self, source: int) -> int:
+        """A number for this event that names no user."""
+        return key_of(f"{source} {self.source_offset}")
+
     def happened_at(self, now: int) -> int:
         """In epoch seconds, and never after Kafka took it. `now` is in milliseconds."""
         taken_at = (self.time or now) // 1000
@@ -119,6 +123,15 @@ class WeighedEvent(Struct, array_like=True, omit_defaults=True, gc=False):
             return None
         kind = Kind.PURCHASE if self.type == PURCHASE else Kind.CLICK
         return Response(kind, self.item_key, self.happened_at(now), self.revenue, self.arm)
+
+
+class Delivery(NamedTuple):
+    """An event as it reaches its user."""
+
+    event: WeighedEvent
+    source: int
+    alpha: float
+    now: int
 
 
 def weigh(event: Event, betas: Betas, partition: int, offset: int, time: int) -> WeighedEvent:

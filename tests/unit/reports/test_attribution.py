@@ -282,7 +282,7 @@ def test_a_purchase_that_waits_for_a_lost_history_is_still_counted(site, then):
 
 
 def test_many_merges_leave_a_bounded_user(site, monkeypatch):
-    monkeypatch.setattr("palate.recommend.users.MAX_MERGED", 20)
+    monkeypatch.setattr("palate.recommend.identities.MAX_MERGED", 20)
     site.users = Users(max_met_items=3)
     for number in range(50):
         site.send(f"v{number}", "read", str(number))

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Iterator, Mapping
 import msgspec
 import numpy as np
 
-from palate.recommend.ranking import BATCH_SIZE
 from palate.recommend.scenarios import DEFAULT_SCENARIO, ListOrigin
 from palate.recommend.spec import ListSpec
 from palate.recommend.users import Listed, User
@@ -148,8 +147,9 @@ class ListMaker:
             filters = settings.filters & own_filters
             for origin, user_ids in stored.by_origin(sharing).items():
                 spec = stored.scenario.spec(settings.top_k, filters, variant=origin.variant)
-                for start in range(0, len(user_ids), BATCH_SIZE):
-                    yield origin, spec, user_ids[start : start + BATCH_SIZE]
+                size = self._context.recommender.batch_size(spec)
+                for start in range(0, len(user_ids), size):
+                    yield origin, spec, user_ids[start : start + size]
 
 
 def encode_to_fit(found: Recommendations) -> bytes:
