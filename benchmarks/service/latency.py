@@ -9,17 +9,21 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks import workload
 from benchmarks.service.rig import Rig, Servers
 from benchmarks.service.throughput import WARM_EVENTS, drain, sms_labels, with_history
+from palate.recommend.scenarios import ListOrigin
 from palate.records import Event, InputRecord, Item, Message
 from palate_service.client.inputs import keyed
 
-SECONDS = 20
+RATE, SECONDS = 1000, 20
 LEAD_IN_SECONDS = 3
 ITEM_CHANGES_PER_SECOND = 100
 MESSAGES_PER_SECOND = 500
+IMPRESSIONS_PER_SECOND, PLACES = 200, 10
+SCENARIO = {"publish": True, "repeats": "allow", "max_per": {"tags": 3}}
 
 
 class Latency(NamedTuple):
@@ -36,28 +40,34 @@ class Send(NamedTuple):
 
 
 class Answered(msgspec.Struct):
-    event_id: str
+    event_id: str | None  # None after an impression
 
 
-def at_both_loads(
-    servers: Servers, size: int, ranking: str
-) -> Iterator[tuple[float, bool, Latency]]:
-    """At 1,000 events a second, then at half of capacity while items change and messages flow."""
+def at_each_load(servers: Servers, size: int, ranking: str) -> Iterator[tuple[float, str, Latency]]:
+    """The rate of events, what else the worker is busy with, and the latency."""
     with servers.rig(ranking=ranking) as rig:
         rig.send("labels", sms_labels())
         worker, events = with_history(rig, size)
-        drained = drain(rig, worker, islice(events, WARM_EVENTS))
-        for rate, busy in (1000, False), (WARM_EVENTS / drained.seconds / 2, True):
-            yield rate, busy, measure(rig, events, rate, size, busy)
+        half = WARM_EVENTS / drain(rig, worker, islice(events, WARM_EVENTS)).seconds / 2
+        yield RATE, "", measure(rig, events, RATE, [])
 
-
-def measure(rig: Rig, events: Iterator[Event], rate: float, size: int, busy: bool) -> Latency:
-    """Times run from when an event was due, so a sender that falls behind hides nothing."""
-    schedule = _evenly(rig, "events", events, rate)
-    if busy:
         messages = (Message(label.message_id, label.text) for label in cycle(sms_labels("test")))
-        schedule += _evenly(rig, "items", _edits(size), ITEM_CHANGES_PER_SECOND)
-        schedule += _evenly(rig, "messages", messages, MESSAGES_PER_SECOND)
+        tagging = _evenly(rig, "messages", messages, MESSAGES_PER_SECOND)
+        edits = _evenly(rig, "items", _edits(size), ITEM_CHANGES_PER_SECOND)
+        yield half, "tags and item changes", measure(rig, events, half, tagging + edits)
+
+        worker.request("/v1/scenarios/home", SCENARIO, "PUT")
+        while rig.deployment.published("recommendations.home") < workload.USERS:
+            time.sleep(1)
+        rig.deployment.settle(900)
+        shown = _evenly(rig, "events", _impressions(size), IMPRESSIONS_PER_SECOND)
+        yield RATE, "tags, impressions and a scenario", measure(rig, events, RATE, tagging + shown)
+
+
+def measure(rig: Rig, events: Iterator[Event], rate: float, beside: list[Send]) -> Latency:
+    """Times run from when an event was due, so a sender that falls behind hides nothing."""
+    numbered = (replace(event, event_id=str(time.monotonic_ns())) for event in events)
+    schedule = _evenly(rig, "events", numbered, rate) + beside
     gc.freeze()
     waits = _play(rig, deque(sorted(schedule, key=lambda send: send.due)))
     return Latency(*np.percentile(waits, [50, 99]) * 1000)
@@ -66,10 +76,9 @@ def measure(rig: Rig, events: Iterator[Event], rate: float, size: int, busy: boo
 def _evenly(rig: Rig, name: str, records: Iterator[InputRecord], rate: float) -> list[Send]:
     schedule = []
     for number, record in enumerate(islice(records, int(rate * (LEAD_IN_SECONDS + SECONDS)))):
-        if is_event := isinstance(record, Event):
-            record.event_id = str(time.monotonic_ns())
         key, value = keyed(record)[0].encode(), msgspec.json.encode(record)
-        event_number = int(record.event_id) if is_event else None
+        event_id = record.event_id if isinstance(record, Event) else None
+        event_number = int(event_id) if event_id else None
         schedule.append(Send(number / rate, rig.deployment.topic(name), key, value, event_number))
     return schedule
 
@@ -78,7 +87,16 @@ def _edits(size: int) -> Iterator[Item]:
     """Each gives an item another item's text."""
     items = list(workload.items(size))
     for item, other in zip(cycle(items), cycle(items[len(items) // 2 :])):
-        yield msgspec.structs.replace(other, item_id=item.item_id)
+        yield replace(other, item_id=item.item_id)
+
+
+def _impressions(size: int) -> Iterator[Event]:
+    """For users of their own, so that none replaces the list that answers an event."""
+    item_ids = (event.item_id or "" for event in workload.events(size))
+    list_id = ListOrigin("home", 1, None, "c" * PLACES).list_id
+    for user in cycle(range(workload.USERS // 20)):
+        shown = list(islice(item_ids, PLACES))
+        yield Event(f"viewer{user}", "impression", item_ids=shown, list_id=list_id)
 
 
 def _play(rig: Rig, schedule: deque[Send]) -> list[float]:
@@ -100,7 +118,7 @@ def _play(rig: Rig, schedule: deque[Send]) -> list[float]:
         records = consumer.consume(1000, 0.001)
         now = time.perf_counter() - started
         for record in records:
-            reflected, waiting = int(decode(record.value()).event_id), pending[record.key()]
+            reflected, waiting = int(decode(record.value()).event_id or 0), pending[record.key()]
             while waiting and waiting[0].event_number <= reflected:
                 unanswered -= 1
                 if (due := waiting.popleft().due) > LEAD_IN_SECONDS:

@@ -54,8 +54,7 @@ def latency(servers: Servers) -> None:
     )
     for size in SIZES:
         for ranking in RANKINGS:
-            for rate, busy, found in latencies.at_both_loads(servers, size, ranking):
-                beside = "item changes and tagging" if busy else ""
+            for rate, beside, found in latencies.at_each_load(servers, size, ranking):
                 waits = (f"{wait:.1f}" for wait in found)
                 print_row(f"{size:,}", f"`{ranking}`", f"{rate:,.0f}", beside, *waits)
 
