@@ -1,4 +1,4 @@
-"""What `related` foresees, and what rules, re-ranking and a stored user cost.
+"""What `related` foresees, and what each kind of list costs in the library.
 
 python -m benchmarks.lists [related] [rules]
 """
@@ -7,7 +7,7 @@ import argparse
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 import msgspec
@@ -15,16 +15,17 @@ import numpy as np
 
 from benchmarks import workload
 from benchmarks.ranking_quality import records
-from benchmarks.tables import print_head, print_row
+from benchmarks.service.features import samples
+from benchmarks.tables import print_growth, print_head, print_row
 from palate.recommend.betas import Betas
 from palate.recommend.evaluation.replay import replay
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.recommender import Recommender
-from palate.recommend.spec import Boost, ListSpec
+from palate.recommend.spec import ListSpec
 from palate.records import Event, Item
 
 K = 5
-ITEMS, USERS, REQUESTS, ROUNDS = 64_000, 2_000, 300, 5
+SIZES, USERS, REQUESTS, ROUNDS = (10_000, 100_000), 500, 50, 3
 
 
 def learned(items: Sequence[Item], events: Sequence[Event]) -> tuple[Recommender, list]:
@@ -68,54 +69,29 @@ def related() -> None:
         print_row(name, f"{np.mean(hits) / K:.4f}")
 
 
-def attributes(rng: random.Random) -> dict:
-    return {
-        "price": round(rng.lognormvariate(3, 1), 2),
-        "brand": f"brand{int(rng.paretovariate(0.5)) % 2000}",
-        "regions": rng.sample(["de", "fr", "uk", "us", "es"], 3),
-        "on_sale": rng.random() < 0.1,
-        "stock": rng.randrange(100),
-        "rating": rng.uniform(1, 5),
-        **{name: f"{name}{rng.randrange(20)}" for name in ("colour", "size", "kind", "seller")},
-    }
-
-
 def rules() -> None:
+    small, large = map(_milliseconds, SIZES)
+    caption = "CPU ms for one request, on items with ten attributes and an embedding."
+    print_head(caption, "List", *(f"{size:,} items" for size in SIZES), "Growth")
+    for name in samples.LISTS:
+        print_growth(name, (small[name], large[name]))
+
+
+def _milliseconds(size: int) -> dict[str, float]:
     """One request at a time, from the keys to the finished list."""
-    rng = random.Random(workload.SEED)
-    items = [msgspec.structs.replace(i, attributes=attributes(rng)) for i in workload.items(ITEMS)]
-    events = list(islice(workload.events(len(items), USERS), USERS * workload.HISTORY))
-    recommender, users = learned(items, events)
-    ids = [item.item_id for item in items]
-    given = [tuple(rng.sample(ids, 1000)) for _ in range(REQUESTS)]
-
-    def ruled(_: int) -> ListSpec:
-        where = f"price < {rng.uniform(10, 100)} and 'de' in regions and stock > 0"
-        return ListSpec(where=where, boosts=(Boost("on_sale", 2),), max_per={"brand": 2})
-
-    kinds: dict[str, Callable[[int], ListSpec]] = {
-        "Plain": lambda _: ListSpec(),
-        "A new `where` each time, a boost and a cap": ruled,
-        "Re-ranking 100 candidates": lambda n: ListSpec(candidates=given[n][:100]),
-        "Re-ranking 1,000 candidates": lambda n: ListSpec(candidates=given[n]),
-        "A cart of 3 items": lambda n: ListSpec(item_ids=given[n][:3]),
-        "Places 91 to 100": lambda _: ListSpec(offset=90),
-        "`repeats: allow`": lambda _: ListSpec(repeats="allow"),
-        "`similar`": lambda n: ListSpec(source="similar", item_ids=given[n][:1]),
-        "`related`": lambda _: ListSpec(source="related"),
-        "`popular`": lambda _: ListSpec(source="popular"),
-        "`new`": lambda _: ListSpec(source="new"),
-    }
+    rng, now = random.Random(workload.SEED), time.time()
+    events = islice(workload.events(size, USERS), USERS * workload.HISTORY)
+    dated = [msgspec.structs.replace(event, timestamp=now) for event in events]
+    recommender, users = learned(list(samples.products(size)), dated)
     seconds = defaultdict(list)
     for _ in range(ROUNDS):
-        for name, spec in kinds.items():
+        for name, keys in samples.LISTS.items():
+            requests = [keys(rng, size) for _ in range(REQUESTS)]
             start = time.process_time()
-            for number in range(REQUESTS):
-                recommender.lists([users[number]], spec(number), time.time())
+            for user, request in zip(users, requests, strict=False):
+                recommender.lists([user], msgspec.convert(request, ListSpec), now)
             seconds[name].append((time.process_time() - start) / REQUESTS)
-    print_head(f"{len(items):,} items with ten attributes", "List", "CPU ms", "Times plain")
-    for name, times in seconds.items():
-        print_row(name, 1000 * np.median(times), np.median(times) / np.median(seconds["Plain"]))
+    return {name: 1000 * float(np.median(times)) for name, times in seconds.items()}
 
 
 def main() -> None:

@@ -1,12 +1,20 @@
 """Each feature through each interface that offers it, at one size and at ten times that."""
 
-from benchmarks.service.features import commands, requests, streams
+from benchmarks.service.features import catalogs, commands, moderation, reports, requests, streams
 from benchmarks.service.rig import Servers
+
+PARTS = {
+    "imports": commands.imports,
+    "offline": commands.offline,
+    "recommending": requests.recommending,
+    "long_histories": streams.long_histories,
+    "tagging": streams.tagging,
+    "catalogs": catalogs.catalogs,
+    "reports": reports.reports,
+    "moderation": moderation.moderation,
+}
 
 
 def features(servers: Servers) -> None:
-    commands.imports(servers)
-    commands.offline(servers)
-    requests.recommending(servers)
-    streams.long_histories(servers)
-    streams.tagging(servers)
+    for part in PARTS.values():
+        part(servers)

@@ -1,16 +1,14 @@
 """Lists and similar items over HTTP and the command line, and what heavy requests hold up."""
 
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count, islice, pairwise
+from itertools import count, islice
 from statistics import median
 
 from msgspec.json import encode
 
 from benchmarks import workload
 from benchmarks.service.features import samples
-from benchmarks.service.features.meters import COSTS, Ask, asking, cost_of, milliseconds
+from benchmarks.service.features.meters import COSTS, Ask, asking, cost_of, held_up, milliseconds
 from benchmarks.service.rig import Rig, Servers
 from benchmarks.tables import print_growth, print_head, print_row
 from palate.records import Label
@@ -96,11 +94,4 @@ def _stalls(rig: Rig, worker: WorkerProcess) -> Iterator[tuple[str, list[float]]
 
 def _stall(rig: Rig, worker: WorkerProcess, path: str, body: bytes) -> tuple[float, float]:
     rig.deployment.settle()
-    with asking(worker) as ask, asking(worker) as check, ThreadPoolExecutor() as pool:
-        times = [time.perf_counter()]
-        heavy = pool.submit(ask, path, body)
-        while not heavy.done():
-            check("/health/live")
-            times.append(time.perf_counter())
-        heavy.result()
-    return (times[-1] - times[0]) * 1000, max(b - a for a, b in pairwise(times)) * 1000
+    return held_up(worker, path, body)
