@@ -110,14 +110,14 @@ class WorkerMeter:
         for worker in self._deployment.workers[-1:]:
             worker.stop()
         started = time.monotonic()
-        self._worker = self._deployment.start_worker(wait=False)
-        eventually(self._worker.is_ready, 900)
+        self.worker = self._deployment.start_worker(wait=False)
+        eventually(self.worker.is_ready, 900)
         figure = f"{time.monotonic() - started:.1f} s ({self._cpu_seconds():.1f})"
         self._deployment.settle(900)
         return figure
 
     def ask(self, *request: object) -> None:
-        with asking(self._worker) as ask:
+        with asking(self.worker) as ask:
             ask(*request)
 
     def of(self, work: Callable[[], object], count: int) -> str:
@@ -127,7 +127,7 @@ class WorkerMeter:
 
     def each(self, requests: Iterator[tuple]) -> str:
         """The mean of as many as fit in REPEAT_SECONDS of CPU time, after the first."""
-        with asking(self._worker) as ask:
+        with asking(self.worker) as ask:
             ask(*next(requests))
             before, count = self._cpu_seconds(), 0
             while count < LEAST_REPEATS or self._cpu_seconds() - before < REPEAT_SECONDS:
@@ -136,7 +136,7 @@ class WorkerMeter:
         return f"{1000 * (self._cpu_seconds() - before) / count:,.1f} ms"
 
     def once(self, path: str, body: bytes | None = None) -> str:
-        taken, longest = held_up(self._worker, path, body)
+        taken, longest = held_up(self.worker, path, body)
         return f"{taken / 1000:.2f} s, and holds up {longest:,.0f} ms"
 
     def drained(self, topic: str, records: Sequence[InputRecord]) -> str:
@@ -150,11 +150,11 @@ class WorkerMeter:
         return cost_of(self._deployment, *PALATE, *arguments)
 
     def peak_memory(self) -> str:
-        status = Path(f"/proc/{self._worker.process.pid}/status").read_text()
+        status = Path(f"/proc/{self.worker.process.pid}/status").read_text()
         return f"{int(status.partition('VmHWM:')[2].split()[0]) / 1024:,.0f} MB"
 
     def _cpu_seconds(self) -> float:
-        return sum(psutil.Process(self._worker.process.pid).cpu_times()[:2])
+        return sum(psutil.Process(self.worker.process.pid).cpu_times()[:2])
 
 
 def print_sizes(

@@ -29,7 +29,7 @@ READS = {
 def moderation(servers: Servers) -> None:
     caption = "Messages that await review under 77 labels, and as many that users have labelled."
     sizes = {f"{size:,} of each": size for size in SIZES}
-    print_sizes(servers, caption, sizes, _figures, review_sample=1)
+    print_sizes(servers, caption, sizes, _figures, review=True, review_sample=1)
 
 
 def _figures(rig: Rig, size: int) -> Figures:
@@ -44,6 +44,7 @@ def _figures(rig: Rig, size: int) -> Figures:
     ]
     yield "Topics: a label, to the history", meter.drained("labels", labels)
     yield "Restart", meter.start()
+    assert meter.worker.request("/v1/review")[1]["waiting"] == size
     for what, path in READS.items():
         yield f"HTTP: {what}", meter.each(repeat((path,)))
     yield "Command: `labels export`", meter.command("labels", "export")

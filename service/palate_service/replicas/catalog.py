@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from math import inf
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from palate.decoding import RecordDecoder, ignore_quietly
 from palate.kernels.arrays import grown
+from palate.recommend.attributes import GROUP_ID
 from palate.recommend.catalog import Catalog
 from palate.recommend.filters import keys_of
 from palate.recommend.ranking import NO_ROW
@@ -68,7 +69,13 @@ class CatalogReplica:
         self._changed_at = time.monotonic()
 
     async def caught_up(self) -> None:
+        await self.build_columns([GROUP_ID])
         await self._refit(0)
+
+    async def build_columns(self, names: Iterable[str]) -> None:
+        """Otherwise the first list to use one would hold up the whole worker while it is built."""
+        for _ in self.catalog.attributes.building(names):
+            await asyncio.sleep(0)
 
     def offsets_of(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
         """The offset of each item's record, or -1 if the item is unknown."""

@@ -147,13 +147,14 @@ class ListTopics:
         default = self._scenarios.default
         if not self._can_rank(default):
             default = StoredScenario(DEFAULT_SCENARIO, Scenario())
-        targets = {DEFAULT_SCENARIO: Target(default, True, default.revision and _stamp(default))}
+        stamp = _stamp(default) if default.revision else 0
+        targets = {DEFAULT_SCENARIO: Target(default, True, stamp)}
         for name, stored in self._table.values.items():
             if topic := self._topics.get(name):
                 is_published = stored.is_published and self._can_rank(stored)
                 targets[name] = Target(stored, is_published, _stamp(stored, topic.id))
-            elif stored.is_published or name not in self._topics:
-                self._left_out += [name] * stored.has_topic
+            elif stored.has_topic and (stored.is_published or name not in self._topics):
+                self._left_out.append(name)
         self._revision += targets != self._targets
         self._targets = targets
 

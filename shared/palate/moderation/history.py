@@ -1,8 +1,11 @@
 """Every label that each message still has, and which of them is in force. It holds no text."""
 
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from math import inf
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -13,6 +16,7 @@ from palate.times import DAY_MS
 
 K = TypeVar("K")
 _Common = tuple[str, tuple[str, ...], str | None, Stratum | None]
+_offset = attrgetter("offset")
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -62,7 +66,7 @@ class Selection(NamedTuple):
 
 
 class Source(NamedTuple):
-    user_id: str | None
+    has_user: bool
     import_id: str | None
     labels: tuple[str, ...]
 
@@ -73,26 +77,49 @@ class ModelHistory:
         """By serial, in the order of the history topic."""
         self.stacks: dict[str, Stack] = {}
         """By message id."""
+        self.of_user: dict[str, list[Entry]] = {}
+        """In the order of the history topic."""
         self.sources: Counter[Source] = Counter()
         """How many labels each gave, replaced ones included."""
         self.outcomes: Counter[Outcome] = Counter()
         """Of the labels in force."""
+        self._in_order: list[Entry] | None = None
+
+    def among(self, selection: Selection) -> Sequence[Entry]:
+        """The fewest labels that hold all those selected, in the order of the history topic."""
+        if selection.message_id is not None:
+            return sorted(self.stacks.get(selection.message_id, ()), key=_offset)
+        if selection.user_id is not None:
+            return self.of_user.get(selection.user_id, ())
+        if self._in_order is None:
+            self._in_order = list(self.entries.values())
+        return self._in_order
 
     def put(self, entry: Entry) -> None:
         self.remove(entry.serial)
         common = _shared((entry.model, entry.labels, entry.import_id, entry.predicted))
         entry.model, entry.labels, entry.import_id, entry.predicted = common
         self.entries[entry.serial] = entry
+        if entry.user_id is not None:
+            insort(self.of_user.setdefault(entry.user_id, []), entry, key=_offset)
         stack = (*self.stacks.get(entry.message_id, ()), entry)
         self._restack(entry, tuple(sorted(stack, key=lambda other: other.serial)), 1)
 
     def remove(self, serial: int) -> None:
         if entry := self.entries.pop(serial, None):
+            if entry.user_id is not None:
+                own = self.of_user[entry.user_id]
+                del own[own.index(entry, bisect_left(own, entry.offset, key=_offset))]
+                if not own:
+                    del self.of_user[entry.user_id]
             stack = self.stacks[entry.message_id]
             self._restack(entry, tuple(other for other in stack if other is not entry), -1)
 
     def _restack(self, entry: Entry, stack: Stack, change: int) -> None:
-        _count(self.sources, Source(entry.user_id, entry.import_id, entry.labels), change)
+        self._in_order = None
+        _count(
+            self.sources, Source(entry.user_id is not None, entry.import_id, entry.labels), change
+        )
         self._count_outcome(self.stacks.pop(entry.message_id, ()), -1)
         if stack:
             self.stacks[entry.message_id] = stack
@@ -127,21 +154,32 @@ class History:
     def is_in_force(self, entry: Entry) -> bool:
         return in_force(self.stack(entry.key)) is entry
 
-    def select(self, selection: Selection, oldest_first: bool = False) -> Iterator[Entry]:
-        """Each model's matching labels, newest first. Use them up before the history changes."""
+    def select(
+        self,
+        selection: Selection,
+        oldest_first: bool = False,
+        after: float = -inf,
+        before: float = inf,
+    ) -> Iterator[Entry]:
+        """Each model's matching labels between two offsets, newest first.
+
+        Use them up before the history changes.
+        """
         for name in list(self.models) if selection.model is None else [selection.model]:
-            own, message_id = self.of(name), selection.message_id
-            entries = own.entries.values() if message_id is None else own.stacks.get(message_id, ())
-            yield from filter(selection.matches, entries if oldest_first else reversed(entries))
+            entries = self.of(name).among(selection)
+            start = bisect_right(entries, after, key=_offset)
+            places = range(start, bisect_left(entries, before, key=_offset))
+            found = map(entries.__getitem__, places if oldest_first else reversed(places))
+            yield from filter(selection.matches, found)
 
     def given_by(self, users: Mapping[str, float]) -> list[Entry]:
         """The labels that each user gave up to the time given, in epoch milliseconds."""
         return [
             entry
             for own in self.models.values()
-            if any(source.user_id in users for source in own.sources)
-            for entry in own.entries.values()
-            if entry.time <= users.get(entry.user_id or "", -1)
+            for user_id, until in users.items()
+            for entry in own.of_user.get(user_id, ())
+            if entry.time <= until
         ]
 
     def to_undo(self, selection: Selection) -> list[Entry]:
@@ -159,7 +197,6 @@ def _shared(common: _Common) -> _Common:
 
 
 def _count(counter: Counter[K], key: K, change: int) -> None:
-    """No zero is kept, since its key may name a user who was forgotten."""
     counter[key] += change
     if not counter[key]:
         del counter[key]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from heapq import nsmallest
+from operator import neg
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -30,16 +31,16 @@ class Sources(Struct):
 
 def sources(history: ModelHistory, k: int, ignored_users: Sequence[str] = ()) -> Sources:
     """The `k` users and the `k` imports that gave the most labels."""
-    users: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     imports: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     moderators = 0
-    for (user_id, import_id, labels), count in history.sources.items():
-        if user_id is not None:
-            users[user_id][labels] += count
+    for (has_user, import_id, labels), count in history.sources.items():
         if import_id is not None:
             imports[import_id][labels] += count
-        if user_id is None and import_id is None:
+        elif not has_user:
             moderators += count
+    of_user = history.of_user
+    most_active = nsmallest(k, zip(map(neg, map(len, of_user.values())), of_user, strict=True))
+    users = {user: Counter(entry.labels for entry in of_user[user]) for _, user in most_active}
     largest = _largest(users, k), _largest(imports, k)
     return Sources(len(history.entries), moderators, *largest, list(ignored_users))
 

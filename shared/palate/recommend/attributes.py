@@ -1,10 +1,12 @@
 """Items' attributes and fields, for rules to test and for lists to show."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, TypedDict
 
 import msgspec
+import numpy as np
 
 from palate.kernels.arrays import Rows
 from palate.records import Item
@@ -16,9 +18,11 @@ RULE_FIELDS = ("item_id", GROUP_ID, "tags")
 OTHER_FIELDS = ("title", "text", "links", "published_at", "expires_at")
 SHOWN_TEXT_CHARACTERS = 500
 MAX_COLUMNS = 64
+ROWS_AT_ONCE = 10_000  # of a column that is being built
 
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(dict[str, Any]).decode
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(dict[str, Any]).decode
+_BLANK = _encode({})
 
 
 class Attributes:
@@ -29,6 +33,7 @@ class Attributes:
         self._fields: list[bytes] = []
         self._counts: Counter[str] = Counter()
         self._columns: dict[str, Column] = {}
+        self._unread: dict[str, range] = {}  # the rows that each unfinished column still lacks
 
     def __contains__(self, name: object) -> bool:
         """Whether any item has this attribute, or it is one of the RULE_FIELDS."""
@@ -48,29 +53,56 @@ class Attributes:
         return {name: values[name] for name in names if values.get(name) is not None}
 
     def column(self, name: str) -> Column:
-        column = self._columns.pop(name, None)
-        # Values that no item has any more keep their codes until the column is made again.
-        if column is None or len(column.code_of) > 1000 + 2 * column.codes.used:
-            values = (
-                map(_decode, self._packed) if name in self._counts else [{}] * len(self._packed)
-            )
-            column = Column([own.get(name) for own in values])
-        self._columns[name] = column
-        if len(self._columns) > MAX_COLUMNS:
-            del self._columns[next(iter(self._columns))]
-        return column
+        while not self._read_some(name):
+            pass
+        return self._columns[name]
+
+    def building(self, names: Iterable[str]) -> Iterator[None]:
+        """Build these columns in steps of a few milliseconds. Items may change between steps."""
+        for name in islice(dict.fromkeys(names), MAX_COLUMNS):
+            while not self._read_some(name):
+                yield
 
     def put(self, rows: Rows, items: Sequence[Item | None]) -> None:
-        blanks = [b"{}"] * (int(rows.max(initial=-1)) + 1 - len(self._packed))
+        known = len(self._packed)
+        self._counts -= Counter(name for row in rows[rows < known] for name in self.of_row(row))
+        blanks = [_BLANK] * (int(rows.max(initial=-1)) + 1 - known)
         self._packed += blanks
         self._fields += blanks
         values = [_rule_values(item) if item else {} for item in items]
-        self._counts.update(name for own in values for name in own)
-        self._counts -= Counter(name for row in rows.tolist() for name in self.of_row(row))
+        self._counts.update(chain.from_iterable(values))
         for row, item, own in zip(rows.tolist(), items, values, strict=True):
-            self._packed[row], self._fields[row] = _encode(own), _encode(_other_fields(item))
-        for name, column in self._columns.items():
+            self._packed[row], self._fields[row] = _packed(own), _packed(_other_fields(item))
+        for name, column in list(self._columns.items()):
             column.put(rows, [own.get(name) for own in values])
+            # Values that no item has any more keep their codes until the column is built again.
+            if len(column.dictionary) > 1000 + 2 * (len(self._packed) + column.elements.used):
+                self._drop(name)
+
+    def _read_some(self, name: str) -> bool:
+        """Add some rows to this name's column, if it lacks any. Returns whether it is whole."""
+        if name not in self._columns:
+            self._columns[name], self._unread[name] = Column(), range(len(self._packed))
+        column = self._columns[name] = self._columns.pop(name)
+        if len(self._columns) > MAX_COLUMNS:
+            self._drop(next(iter(self._columns)))
+        if unread := self._unread[name]:
+            rows, self._unread[name] = unread[:ROWS_AT_ONCE], unread[ROWS_AT_ONCE:]
+            # A type with one key has the decoder skip the others, which is five times as fast.
+            kind = TypedDict("kind", {name: Any}, total=False)  # type: ignore[misc]
+            found = map(msgspec.msgpack.Decoder(kind).decode, self._packed[rows.start : rows.stop])
+            column.put(
+                np.arange(rows.start, rows.stop, dtype=np.int32), [own.get(name) for own in found]
+            )
+        return not self._unread[name]
+
+    def _drop(self, name: str) -> None:
+        del self._columns[name], self._unread[name]
+
+
+def _packed(values: dict[str, Any]) -> bytes:
+    """A copy, since the encoder's result keeps up to half as much again allocated."""
+    return bytes(memoryview(_encode(values)))
 
 
 def _rule_values(item: Item) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from palate.records import Filters, Item
 from palate.text.stop_words import BUILT_IN
 
 CACHED_MASKS = 16
+REMEMBERED_CHANGES = 10_000  # so that finding the latest needs no pass over the catalog
 MAX_TITLE_CHARACTERS = 300
 
 
@@ -83,6 +84,7 @@ class Catalog:
         self._availability = Availability()
         self._new_items: NewItems | None = None
         self._revised: NDArray[np.int64] = np.zeros(0, np.int64)
+        self._latest_rows: Rows = np.zeros(0, np.int32)  # one for each of the last revisions
         self._free_rows: list[int] = []
         self._masks: dict[Filters, Mask] = {}
 
@@ -101,8 +103,8 @@ class Catalog:
 
     def changed_since(self, revision: int) -> Rows:
         """The rows that were added, edited or erased after the catalog had this `revision`."""
-        if revision == self.revision:
-            return np.zeros(0, np.int32)
+        if (count := self.revision - revision) <= len(self._latest_rows):
+            return np.unique(self._latest_rows[len(self._latest_rows) - count :])
         return np.flatnonzero(self._revised > revision).astype(np.int32)
 
     def apply(
@@ -128,10 +130,11 @@ class Catalog:
 
         self.keys[rows], self._revised[rows] = keys, self.revision + 1 + np.arange(len(rows))
         self.revision += len(rows)
-        self.row_changes += bool(new.any() or erased.any())
+        self._latest_rows = np.append(self._latest_rows, rows)[-REMEMBERED_CHANGES:]
+        changes_rows = bool(new.any() or erased.any())
+        self.row_changes += changes_rows
         self.arrived_at[rows[new]] = [arrivals.get(i, 0.0) for i in compress(ids, new)]
         self.arrived_at[rows[erased]] = np.nan
-        self._new_items = None
         for row, item_id, item in zip(rows.tolist(), ids, items, strict=True):
             if item is None:
                 self.ids[row] = ""
@@ -142,7 +145,10 @@ class Catalog:
         encoded = [item_id.encode() for item_id in ids]
         self.encoded_ids.put(rows, [*map(len, encoded)], np.frombuffer(b"".join(encoded), np.uint8))
         put_keys(self.links, rows, [(item.links or ()) if item else () for item in items])
+        dates = None if changes_rows else self.published_at[rows]
         self._availability.put(rows, items)
+        if dates is None or not np.array_equal(dates, self.published_at[rows], equal_nan=True):
+            self._new_items = None
         self.attributes.put(rows, items)
         self.embeddings.put(rows, items)
         self.corpus.put(rows, [text_of(item) if item else None for item in items])

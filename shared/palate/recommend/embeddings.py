@@ -1,7 +1,8 @@
 """Items' embeddings: their cosines, and the search for the nearest."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,15 +74,18 @@ class Embeddings:
 
     def put(self, rows: Rows, items: Sequence[Item | None]) -> None:
         self._vectors.reserve(rows)
-        changed = {}
+        given = [(item and item.embedding) or () for item in items]
         old_sizes = np.diff(self._vectors.spans[rows])[:, 0].tolist()
-        for row, item, old_size in zip(rows.tolist(), items, old_sizes, strict=True):
-            if old_size or (item and item.embedding):
-                vector = _quantised(np.array((item and item.embedding) or (), float))
-                if not np.array_equal(vector, self._vectors[row]):
-                    changed[row] = vector
-                    self._sizes[old_size] -= 1
-                    self._sizes[len(vector)] += 1
+        if not (any(given) or any(old_sizes)):
+            return
+        changed = {}
+        for row, vector, old_size in zip(
+            rows.tolist(), _all_quantised(given), old_sizes, strict=True
+        ):
+            if old_size != len(vector) or (old_size and (vector != self._vectors[row]).any()):
+                changed[row] = vector
+                self._sizes[old_size] -= 1
+                self._sizes[len(vector)] += 1
         if not changed:
             return
         rows, vectors = np.fromiter(changed, np.int32), list(changed.values())
@@ -152,6 +156,12 @@ class Embeddings:
             is_later = self._changed_at > self._indexed_changes
             self._unindexed = np.flatnonzero(is_later).astype(np.int32)
         return self._unindexed
+
+
+def _all_quantised(embeddings: Sequence[Sequence[float]]) -> Iterator[Quantised]:
+    """Each run of one size is done as a matrix."""
+    for _, run in groupby(embeddings, len):
+        yield from _quantised(np.array(list(run), float))
 
 
 def _quantised(vectors: NDArray[np.floating]) -> Quantised:

@@ -56,10 +56,9 @@ def only(allowed: Flags, rows: Rows) -> Flags:
 
 
 def _with_variants(catalog: Catalog, rows: Rows) -> Flags:
-    found = np.zeros(len(catalog.ids), np.bool_)
-    if catalog.attributes.has_groups:
-        groups = catalog.attributes.column(GROUP_ID)
-        found |= groups.holding(groups.values[rows], len(found))
+    attributes, size = catalog.attributes, len(catalog.ids)
+    has_groups = attributes.has_groups
+    found = attributes.column(GROUP_ID).sharing(rows, size) if has_groups else np.zeros(size, bool)
     found[rows] = True
     return found
 

@@ -57,6 +57,7 @@ class Arm(NamedTuple):
 
 # These are counted apart. No scenario has an empty name.
 NO_LIST_ID, UNKNOWN_LIST_ID = Arm("", 0, "none"), Arm("", 0, "unknown")
+APART_ROWS = NO_LIST_ID.row, UNKNOWN_LIST_ID.row
 
 
 class Response(NamedTuple):

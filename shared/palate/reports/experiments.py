@@ -79,7 +79,7 @@ def judge(shares: Mapping[str, float], totals: Mapping[str, ArmTotals], metric: 
     ]
     winner = None if mismatch else next(winners, None)
     leader = winner or max(others, key=lambda name: samples[name].mean)
-    rival = max(lifts[leader], key=lambda name: samples[name].mean)
+    runner_up = max(lifts[leader], key=lambda name: samples[name].mean)
 
     if mismatch:
         summary = (
@@ -89,7 +89,7 @@ def judge(shares: Mapping[str, float], totals: Mapping[str, ArmTotals], metric: 
     elif min(result.users for result in results) < MIN_USERS:
         summary = f"No winner yet: each variant needs at least {MIN_USERS} users."
     else:
-        comparison = _comparison(lifts[leader][rival], metric, rival)
+        comparison = _comparison(lifts[leader][runner_up], metric, runner_up)
         summary = (
             f"{leader} wins: it {comparison}."
             if winner
@@ -134,14 +134,14 @@ def _margin_squared(users: int, error_rate: float) -> float:
     return (1 + 1 / growth) * math.log((1 + growth) / error_rate**2)
 
 
-def _comparison(lift: Lift | None, metric: Metric, rival: str) -> str:
+def _comparison(lift: Lift | None, metric: Metric, runner_up: str) -> str:
     if lift is None:
-        return f"cannot be compared with {rival} until both have {metric}"
+        return f"cannot be compared with {runner_up} until both have {metric}"
     if lift.estimate is None:
-        return f"has {metric}, and {rival} has none"
+        return f"has {metric}, and {runner_up} has none"
     less = "less" if metric == "revenue" else "fewer"
     change = f"{abs(lift.estimate):.1%} {'more' if lift.estimate >= 0 else less}"
     bounds = f"at least {lift.low:+.1%}"
     if lift.high is not None:
         bounds = f"between {lift.low:+.1%} and {lift.high:+.1%}"
-    return f"has {change} {metric} for each user than {rival} (the true difference is {bounds})"
+    return f"has {change} {metric} for each user than {runner_up} (the true difference is {bounds})"

@@ -11,7 +11,7 @@ from palate.kernels.arrays import Floats
 from palate.recommend.ranking import REASON_KINDS
 from palate.recommend.scenarios import ScenarioName, StoredScenario
 from palate.reports import totals
-from palate.reports.attribution import NO_LIST_ID, UNKNOWN_LIST_ID, Arm, Row
+from palate.reports.attribution import APART_ROWS, NO_LIST_ID, UNKNOWN_LIST_ID, Arm, Row
 from palate.reports.days import MAX_DAYS
 from palate.reports.experiments import Metric, Verdict, judge
 from palate.reports.totals import COLUMNS, ArmTotals, Column, DayTotals, Fields, LastSeen
@@ -93,7 +93,7 @@ class ReportBuilder:
         self._days = range(today - request.days + 1, today + 1)
         wanted = [s for s in scenarios if request.scenario in (None, s.name)]
         self._scenarios = sorted(wanted, key=lambda stored: stored.name)
-        self._places: dict[Row, int] = {NO_LIST_ID.row: 0, UNKNOWN_LIST_ID.row: 1}
+        self._places: dict[Row, int] = {row: at for at, row in enumerate(APART_ROWS)}
         self._sums: Floats = np.zeros((len(self._places), COLUMNS))
         self._rows: list[ReportRow] = []
 
@@ -103,7 +103,9 @@ class ReportBuilder:
 
     def add_day(self, day: int, value: bytes | None) -> None:
         stored, only = totals.load(value, DayTotals), self._request.scenario
-        kept = [at for at, row in enumerate(stored.rows) if only is None or row[0] in (only, "")]
+        kept = [
+            at for at, row in enumerate(stored.rows) if only in (None, row[0]) or row in APART_ROWS
+        ]
         rows, counts = [stored.rows[at] for at in kept], stored.counts[kept]
         places = [self._places.setdefault(row, len(self._places)) for row in rows]
         if more := len(self._places) - len(self._sums):
@@ -150,7 +152,7 @@ class ReportBuilder:
             by_position = row[Column.BY_POSITION : Column.BY_REASON]
             while by_position and not by_position[-1]:
                 by_position.pop()
-            if scenario:
+            if (scenario, variant) not in APART_ROWS:
                 yield ReportRow(
                     scenario=scenario,
                     variant=variant,

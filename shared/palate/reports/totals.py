@@ -17,7 +17,7 @@ from msgspec import Struct
 from palate.kernels.arrays import Floats
 from palate.recommend.keys import key_of
 from palate.recommend.ranking import REASON_KINDS
-from palate.reports.attribution import UNKNOWN_LIST_ID, Arm, Kind, Outcome, Row
+from palate.reports.attribution import APART_ROWS, UNKNOWN_LIST_ID, Arm, Kind, Outcome, Row
 from palate.reports.days import DAY_BYTES, MAX_DAYS, NO_DAYS, last_day, pack_day, with_day
 
 POSITIONS = 20  # the last holds every lower place too
@@ -131,7 +131,8 @@ class Update:
 
     def _count(self, outcome: Outcome, row: Row) -> None:
         gains = self._gains[outcome.day][row]
-        gains[outcome.kind] += outcome.kind is not Kind.VIEWER
+        if outcome.kind is not Kind.VIEWER:
+            gains[outcome.kind] += 1
         gains[Column.REVENUE] += outcome.revenue
         if outcome.is_new_day:
             gains[Column.USERS] += 1
@@ -195,6 +196,6 @@ def _added(totals: DayTotals, gains: Mapping[Row, list[float]]) -> DayTotals:
     places = {row: at for at, row in enumerate(totals.rows)}
     counts = np.vstack([totals.counts, np.zeros((len(gains), COLUMNS))])
     for row, gain in gains.items():
-        has_room = row in places or len(places) < MAX_ROWS or not row[0]
+        has_room = row in places or len(places) < MAX_ROWS or row in APART_ROWS
         counts[places.setdefault(row if has_room else UNKNOWN_LIST_ID.row, len(places))] += gain
     return DayTotals(list(places), counts[: len(places)].astype("<f8").tobytes())

@@ -8,7 +8,7 @@ import ast
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from math import inf
 from typing import Any
@@ -34,6 +34,8 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 # Searching this many characters or elements takes about as long as one comparison.
 SEARCHED_PER_COMPARISON = 16
+# And so does one operation on an array of this many records.
+RECORDS_PER_COMPARISON = 100
 
 # A `Column`, an array of numbers with NaN for none, or one plain value for every record.
 Operand = Any
@@ -79,23 +81,25 @@ class Scope:
                 pairs = zip(ops, pairwise(map(self._operand, [left, *rights])), strict=True)
                 return reduce(np.logical_and, [self._compare(type(op), *two) for op, two in pairs])
         operand = self._operand(node)
-        if isinstance(operand, Column) and self._is(operand):
-            return (operand.kinds[: self.size] == NUMBER) & ~operand.holding([0], self.size)
-        if isinstance(operand, np.ndarray):
-            return abs(operand) > 0
-        return self._values(operand).astype(np.bool_)
+        if isinstance(operand, Column):
+            held = operand.dictionary.values
+            truths = operand.dictionary.tested(bool, lambda codes: held[codes].astype(np.bool_))
+            return self._by_record(truths, operand)
+        return abs(operand) > 0 if isinstance(operand, np.ndarray) else bool(operand)
 
     def _operand(self, node: ast.expr) -> Operand:
         match node:
             case ast.Constant(value):
                 return value
             case ast.Name(name):
+                self._spend(self.size // RECORDS_PER_COMPARISON)
                 return self.column(name)
             case ast.Attribute(ast.Name(owner), name):
                 return (self.params if owner == "params" else self.item).get(name)
             case ast.List(items) | ast.Tuple(items):
                 return [value for value in map(self._operand, items) if value is not None]
             case ast.BinOp(left, op, right):
+                self._spend(self.size // RECORDS_PER_COMPARISON)
                 sides = self._numbers(self._operand(left)), self._numbers(self._operand(right))
                 return _finite(_ARITHMETIC[type(op)](*sides))
             case ast.UnaryOp(ast.USub() | ast.UAdd() as op, operand):
@@ -104,32 +108,53 @@ class Scope:
         return _finite(np.asarray(self._truth(node), float))
 
     def _compare(self, op: type[ast.cmpop], left: Operand, right: Operand) -> Any:
-        """The common cases with arrays, and the rest one record at a time."""
+        """The common cases with arrays, and the rest one value at a time."""
         if left is None or right is None:
             return False
-        if op in _ORDERINGS and (self._is(left) or self._is(right)):
+        if op in _ORDERINGS and (_is_numeric(left) or _is_numeric(right)):
             return _COMPARISONS[op](self._numbers(left), self._numbers(right))
         if op in (ast.Eq, ast.NotEq) and _is_single(left):
             left, right = right, left
         if isinstance(left, Column) and op in (ast.Eq, ast.NotEq) and _is_single(right):
             op, right = (ast.In if op is ast.Eq else ast.NotIn), [right]
-        length = len(right) if isinstance(right, list | str) else 0
-        self._spend(length)
+        self._spend(_length(right))
         if op in (ast.In, ast.NotIn):
             if isinstance(left, np.ndarray) and isinstance(right, list):
                 found = np.isin(left, [value for value in right if kind_of(value) == NUMBER])
                 return found if op is ast.In else ~found & ~np.isnan(left)
             if isinstance(left, Column) and isinstance(right, list) and all(map(_is_single, right)):
-                kinds = left.kinds[: self.size]
-                found = left.holding(right, self.size) & (kinds != LIST)
-                return found if op is ast.In else ~found & (kinds != MISSING)
-            if _is_single(left) and isinstance(right, Column) and self._is(right, LIST):
-                found = right.holding([left], self.size)
-                return found if op is ast.In else ~found & (right.kinds[: self.size] == LIST)
-        if isinstance(left, Column | np.ndarray) or isinstance(right, Column | np.ndarray):
-            self._spend(self.size * (1 + length // SEARCHED_PER_COMPARISON))
-        holds = np.frompyfunc(lambda *two: _holds(_COMPARISONS[op], *two), 2, 1)
-        return np.asarray(holds(self._values(left), self._values(right)), np.bool_)
+                found = left.dictionary.holding(right)
+                kinds = left.dictionary.kinds[: len(found)]
+                found = found & (kinds != LIST)
+                return self._by_record(found if op is ast.In else ~found & (kinds != MISSING), left)
+            if _is_single(left) and isinstance(right, Column) and right.has_only(LIST):
+                found = right.dictionary.holding([left])
+                is_list = right.dictionary.kinds[: len(found)] == LIST
+                return self._by_record(found if op is ast.In else ~found & is_list, right)
+        return self._compare_each(op, left, right)
+
+    def _compare_each(self, op: type[ast.cmpop], left: Operand, right: Operand) -> Any:
+        """In Python: once for each pair of distinct values, or for each record if that is less."""
+        compare = np.vectorize(partial(_holds, _COMPARISONS[op]), [np.bool_])
+        (lefts, left_codes), (rights, right_codes) = self._encoded(left), self._encoded(right)
+        pairs = len(lefts) * len(rights)
+        self._spend(min(pairs, self.size) * (1 + _length(right) // SEARCHED_PER_COMPARISON))
+        if isinstance(left, Column) and _is_single(right):
+            found = left.dictionary.tested(
+                (op.__name__, None, right), lambda new: compare(lefts[new], rights)
+            )
+            return self._by_record(found, left)
+        if _is_single(left) and isinstance(right, Column):
+            found = right.dictionary.tested(
+                (op.__name__, left, None), lambda new: compare(lefts, rights[new])
+            )
+            return self._by_record(found, right)
+        if pairs > self.size:
+            return compare(lefts[left_codes], rights[right_codes])
+        return compare(lefts[:, None], rights)[left_codes, right_codes]
+
+    def _by_record(self, by_code: Flags, column: Column) -> Flags:
+        return by_code.take(column.codes[: self.size])
 
     def _spend(self, work: int) -> None:
         self.work_left -= work
@@ -139,23 +164,29 @@ class Scope:
                 "attributes, of the order of strings or of their parts, or store it in a scenario"
             )
 
-    def _is(self, operand: Operand, kind: int = NUMBER) -> bool:
-        """Whether every value that it has is of this kind."""
-        if isinstance(operand, Column):
-            return operand.kinds_held <= {kind, MISSING}
-        return (NUMBER if isinstance(operand, np.ndarray) else kind_of(operand)) == kind
-
     def _numbers(self, operand: Operand) -> Any:
         if isinstance(operand, Column):
             return operand.numbers[: self.size]
-        return np.float64(operand) if self._is(operand) else np.float64("nan")
+        return np.float64(operand) if _is_numeric(operand) else np.float64("nan")
 
-    def _values(self, operand: Operand) -> Any:
+    def _encoded(self, operand: Operand) -> tuple[Any, Any]:
+        """An array of values, and the index in it of each record's."""
         if isinstance(operand, Column):
-            return operand.values[: self.size]
+            return operand.dictionary.values[: len(operand.dictionary)], operand.codes[: self.size]
         if isinstance(operand, np.ndarray):
-            return np.where(np.isnan(operand), None, operand)  # type: ignore[call-overload]
-        return np.fromiter([operand], object).reshape(())
+            values = np.where(np.isnan(operand), None, operand)  # type: ignore[call-overload]
+            return values, np.arange(self.size)
+        return np.fromiter([operand], object), [0]
+
+
+def _is_numeric(operand: Operand) -> bool:
+    if isinstance(operand, Column):
+        return operand.has_only(NUMBER)
+    return isinstance(operand, np.ndarray) or kind_of(operand) == NUMBER
+
+
+def _length(operand: Operand) -> int:
+    return len(operand) if isinstance(operand, list | str) else 0
 
 
 def _is_single(operand: Operand) -> bool:

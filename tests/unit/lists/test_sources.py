@@ -192,10 +192,10 @@ def test_the_page_itself_is_never_pinned(user):
     assert plain_shop("a", "b").ids(user, item_ids=("a",), pins=(Pin("a", 1),)) == ["b"]
 
 
-def test_work_that_goes_item_by_item_can_be_limited():
+def test_work_that_goes_value_by_value_can_be_limited():
     shop, keys = Shop.random(5), {"source": "new", "max_work": 1000}
     assert shop.ids(**keys, where="brand < 'e' and number + 1 in params.p", params={"p": [1] * 500})
-    for where in (" or ".join(["brand < 'e'"] * 6), f"brand in '{'a' * 100}'"):
+    for where in (" or ".join(["item_id < 'e'"] * 6), f"item_id in '{'a' * 100}'"):
         with pytest.raises(InvalidRecord, match="too long"):
             shop.ids(**keys, where=where)
 

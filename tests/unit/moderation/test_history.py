@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import dataclass, field
+from itertools import product
 
 import msgspec
 import pytest
@@ -161,7 +162,22 @@ def test_sources_count_replaced_labels_and_keep_no_trace_of_a_user_who_is_gone()
 
     assert [entry.serial for entry in topic.history.given_by({"ann": 1, "bob": 3})] == [1, 3]
     topic.history.remove("m", 3)
-    assert "bob" not in str(topic.history.of("m").sources)
+    assert "bob" not in str(vars(topic.history.of("m")))
+
+
+@pytest.mark.parametrize("user_id", [None, "ann"])
+def test_pages_between_offsets_follow_changes(user_id):
+    topic, selection = Topic(), Selection("m", user_id=user_id)
+    for number in range(8):
+        topic.label(str(number), "spam", ["ann", "bob"][number % 2])
+    topic.settle()
+    for removed in (4, 3, 0):
+        topic.history.remove("m", removed)
+        own = [e for e in topic.history.of("m").entries.values() if user_id in (None, e.user_id)]
+        for after, before in product(range(-1, 9), repeat=2):
+            page = [entry for entry in own if after < entry.offset < before]
+            assert list(topic.history.select(selection, True, after, before)) == page
+            assert list(topic.history.select(selection, False, after, before)) == page[::-1]
 
 
 @pytest.mark.parametrize(("has_user", "most"), [(False, 500), (True, 700)])
