@@ -1,10 +1,7 @@
-"""What impressions cost beside reads, and how long a year of reports takes to ask for."""
+"""What impressions cost beside reads."""
 
-import time
 from collections.abc import Iterator
-from itertools import islice, product
-
-import psutil
+from itertools import islice
 
 from benchmarks import workload
 from benchmarks.service.rig import Servers
@@ -13,20 +10,12 @@ from benchmarks.tables import print_head, print_row
 from palate.recommend.impressions import MAX_SHOWN
 from palate.recommend.scenarios import ListOrigin
 from palate.records import Event
-from palate.reports.days import MAX_DAYS
-from palate.times import DAY_SECONDS
 
 CATALOG, USERS, ROUNDS, PLACES = 10_000, 5_000, 6, 10
-SCENARIOS, REQUESTS = 100, 5
 EXPERIMENT = {"variants": {"a": {"share": 0.5}, "b": {"share": 0.5}}}
 
 
 def impressions(servers: Servers) -> None:
-    _throughput(servers)
-    _year_of_reports(servers)
-
-
-def _throughput(servers: Servers) -> None:
     caption = f"Events per CPU-second of the worker and Redis, on {CATALOG:,} items."
     print_head(caption, "Events", "Impressions that each user has", "Rate")
     with servers.rig() as rig:
@@ -48,38 +37,15 @@ def _throughput(servers: Servers) -> None:
         measure("Reads", f"{MAX_SHOWN} items", events)
 
 
-def _year_of_reports(servers: Servers) -> None:
-    caption = f"A report of {SCENARIOS} scenarios with two variants and traffic on every day."
-    print_head(caption, "Query", "Rows", "Worker's CPU, ms")
-    with servers.rig() as rig:
-        worker, now = rig.deployment.start_worker(), time.time()
-        for number in range(SCENARIOS):
-            worker.request(f"/v1/scenarios/s{number}", EXPERIMENT, "PUT")
-        rig.send(
-            "events",
-            (
-                _impression(f"u{day}", [str(day)], f"s{number}", variant, now - day * DAY_SECONDS)
-                for day, number, variant in product(range(MAX_DAYS), range(SCENARIOS), "ab")
-            ),
-        )
-        rig.deployment.settle(1800)
-        process = psutil.Process(worker.process.pid)
-        for query in ("days=30", "days=365", "days=365&by=day&scenario=s0", "days=365&by=day"):
-            before = sum(process.cpu_times()[:2])
-            rows = [len(worker.request(f"/v1/reports?{query}")[1]["rows"]) for _ in range(REQUESTS)]
-            seconds = (sum(process.cpu_times()[:2]) - before) / REQUESTS
-            print_row(f"`{query}`", f"{rows[0]:,}", f"{1000 * seconds:,.0f}")
-
-
 def _shown(places: int) -> Iterator[Event]:
     """Rounds of one impression per user. Items are as often shown as they are read."""
     item_ids = (event.item_id or "" for event in workload.events(CATALOG))
     while True:
         for user in range(USERS):
-            yield _impression(f"u{user}", list(islice(item_ids, places)), "home", "ab"[user % 2])
+            yield impression(f"u{user}", list(islice(item_ids, places)), "home", "ab"[user % 2])
 
 
-def _impression(
+def impression(
     user_id: str, item_ids: list[str], scenario: str, variant: str, when: float | None = None
 ) -> Event:
     list_id = ListOrigin(scenario, 1, variant, "c" * PLACES).list_id

@@ -109,6 +109,9 @@ class Context(Client):
     async def ready_to_rank(self) -> None:
         await self.items.fit_for_ranking()
         await self.scenario_replica.follower.ready.wait()
+        for stored, is_published, _ in list(self.list_topics.targets.values()):
+            for keys in stored.scenario.with_variants if is_published else ():
+                await self.items.build_columns(keys.names)
         if self.blend_replica:
             await self.blend_replica.follower.ready.wait()
 

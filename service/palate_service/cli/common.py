@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+MAX_WRAPPED_ROWS = 1000  # fitting a table to the terminal takes a millisecond a row
 
 # Control characters in users' text would otherwise drive the terminal.
 _VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
@@ -140,12 +141,17 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column in columns:
-        table.add_column(Text(escaped(column)), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(escaped(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 200)
     if title:
         console.print(Text(escaped(title), style="bold"))
+    head, *body = lines = [[escaped(cell) for cell in row] for row in (columns, *rows)]
+    if len(body) > MAX_WRAPPED_ROWS:
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        print(*("   ".join(map(str.ljust, line, widths)) for line in lines), sep="\n")
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in head:
+        table.add_column(Text(column), overflow="fold")
+    for row in body:
+        table.add_row(*map(Text, row))
     console.print(table)

@@ -74,8 +74,8 @@ async def list_labels(backend: Backend, search: LabelSearch) -> LabelPage:
     candidates, has_more = _first(
         (
             entry
-            for entry in history.select(selection, oldest_first)
-            if low < entry.offset < high and (search.replaced or history.is_in_force(entry))
+            for entry in history.select(selection, oldest_first, low, high)
+            if search.replaced or history.is_in_force(entry)
         ),
         MAX_SEARCHED if search.q else search.k,
     )

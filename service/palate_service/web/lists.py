@@ -129,8 +129,9 @@ async def any_list(backend: Backend, request: AnyList) -> TitledList:
 async def list_for(backend: Backend, request: AnyList, profile: Profile | None) -> TitledList:
     recommender = await backend.recommender()
     origin, spec = plan(backend, recommender, request)
+    await backend.context.items.build_columns(spec.names)
     if profile is None:
-        places = recommender.visitor_list(spec, time.time())
+        places = (await backend.recommender()).visitor_list(spec, time.time())
     else:
         places = await backend.ranked((profile, spec))
     return TitledList(

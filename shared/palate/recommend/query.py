@@ -162,7 +162,7 @@ class Query:
     @property
     def _groups(self) -> Groups:
         column = self.catalog.attributes.column(GROUP_ID)
-        return Groups(column.codes.arrays, column.postings)
+        return Groups(column.elements.arrays, column.postings)
 
 
 Q = TypeVar("Q", bound=Query)

@@ -93,6 +93,11 @@ class ListKeys(PlainKeys, frozen=True, kw_only=True):
         texts = [self.where, *(boost.where for boost in self.boosts or ())]
         return [parse(text) for text in texts if text is not None]
 
+    @property
+    def names(self) -> list[str]:
+        """The attributes that its rules test on every item."""
+        return [*(name for each in self.conditions for name in each.names), *(self.max_per or ())]
+
     def check_names(self, known: Container[str]) -> None:
         """`InvalidRecord` for a name that no item has, which is probably misspelt."""
         for condition in self.conditions:

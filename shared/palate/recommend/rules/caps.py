@@ -7,7 +7,7 @@ from palate.kernels.arrays import Flags, Rows, Spans, indices, joined
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.query import Query
 from palate.recommend.rules.base import EMPTY, Order, Scored
-from palate.where.columns import RaggedRows, rows_with
+from palate.where.columns import RaggedRows
 
 CodesByCap = tuple[NDArray[np.int64], Rows]  # spans (caps, items, 2) of codes
 
@@ -22,7 +22,9 @@ def drop_over_cap(query: Query, scored: Scored, order: Order) -> Order:
     first_position = first_code = 0
     for name, most in caps.items():
         column = query.catalog.attributes.column(name)
-        own_spans, own_codes, distinct = _renumbered(column.codes.arrays, len(column.code_of), both)
+        own_spans, own_codes, distinct = _renumbered(
+            column.elements.arrays, len(column.dictionary), both
+        )
         spans.append(own_spans + first_position)
         codes.append(own_codes + first_code)
         limits += [most] * distinct
@@ -35,11 +37,7 @@ def at_cap(query: Query, listed: Rows) -> Flags:
     """By row, whether a list that holds these rows has no room for it."""
     full = np.zeros(len(query.allowed), np.bool_)
     for name, most in query.caps.items():
-        column = query.catalog.attributes.column(name)
-        spans = column.codes.spans[listed]
-        counts = np.bincount(joined(spans, column.codes.values, int(np.diff(spans).sum())))
-        codes = np.flatnonzero(counts >= most).astype(np.int32)
-        full |= rows_with(column.postings, codes, len(full))
+        full |= query.catalog.attributes.column(name).sharing(listed, len(full), at_least=most)
     return full
 
 

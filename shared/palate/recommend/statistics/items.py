@@ -97,7 +97,7 @@ class ItemStatistics:
     def __init__(self, max_items: int) -> None:
         self._capacity = 1 + max_items
         self._totals, self._norms = np.zeros(1, TOTALS), np.zeros(1, NORMS)
-        self._joined_revision = -1
+        self._joined_changes = -1
         blank = np.zeros(1, ITEM)
         blank["popularity"] = NEVER_LIKED
         self._latest: Slots = np.zeros(LATEST_LIKES, np.uint32)
@@ -122,11 +122,11 @@ class ItemStatistics:
             self._refill(self.items[:end], edges, self.factors, keep)
 
     def join(self, catalog: Catalog) -> Statistics:
-        """Only new slots are looked up, unless the catalog has changed."""
+        """Only new slots are looked up, unless items were added or erased."""
         likes, clock, end = self._totals.item()
-        if self._joined_revision != catalog.revision:
+        if self._joined_changes != catalog.row_changes:
             self._slots_by_row: Rows = np.zeros(len(catalog.ids), np.int32)
-            self._joined_revision, self._joined_slots = catalog.revision, 1
+            self._joined_changes, self._joined_slots = catalog.row_changes, 1
         if (start := self._joined_slots) < end:
             rows = self._rows_by_slot[start:end] = catalog.rows_of(self.items["key"][start:end])
             (known,) = (rows != NO_ROW).nonzero()
@@ -180,7 +180,7 @@ class ItemStatistics:
             best = _highest(popularity, min(TOP, int((popularity > NEVER_LIKED).sum())))
             top[: len(best)] = best
         self._rows_by_slot: Rows = np.full(self._capacity, NO_ROW, np.int32)
-        self._joined_revision = -1
+        self._joined_changes = -1
 
 
 def _highest(values: NDArray[np.float64], count: int) -> NDArray[np.intp]:
