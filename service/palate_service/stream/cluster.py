@@ -30,6 +30,7 @@ from palate_service.stream.connection import TIMEOUT_SECONDS, Connection
 from palate_service.stream.retrying_client import RetryingClient
 
 RETRY_SECONDS = 0.1
+RECENT_SECONDS = 1.0
 # What brokers answer while a leader or the controller is changing.
 _TRANSIENT = {
     KafkaError.LEADER_NOT_AVAILABLE,
@@ -95,6 +96,7 @@ class Cluster:
         weakref.finalize(self, self._admins.clear)
         self._connection_errors: dict[int, str] = {}  # by code, since the last answer
         self._created_at: dict[str, float] = {}
+        self._recent_topics: dict[str, tuple[float, Topic]] = {}  # each with when it was found
         # confluent-kafka's admin client is not used for offsets. When a broker fails it can give
         # -1 with no error, and it reads past the end of a commit's metadata.
         self._groups = self._client(AIOKafkaAdminClient)
@@ -127,6 +129,14 @@ class Cluster:
                 "It needs Kafka 2.8 or later, with inter.broker.protocol.version 2.8 or later."
             )
         return Topic(name, f"{high % 2**64:016x}{low % 2**64:016x}", len(found.partitions))
+
+    async def recent_topic(self, name: str) -> Topic:
+        """As `topic`, but up to a second old, which spares a writer a round trip."""
+        asked_at, topic = self._recent_topics.get(name, (-inf, None))
+        if topic is None or time.monotonic() - asked_at > RECENT_SECONDS:
+            topic = await self.topic(name)
+            self._recent_topics[name] = time.monotonic(), topic
+        return topic
 
     async def create(
         self, name: str, partitions: int, replicas: int, config: Mapping[str, str]

@@ -1,9 +1,7 @@
 """The internal log: weighed events, partitioned by user, many to a record."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from math import inf
 
 import msgspec
 from msgspec import Struct
@@ -18,7 +16,6 @@ from palate_service.stream.records import Incoming, Outgoing, partition_of
 
 FORMAT = 2  # format 1 lacks the last fields of an event, and has a time only on FORGET and EXPIRE
 MAX_EVENTS = 500
-ID_CHECK_SECONDS = 1.0
 ERASES = "forget"  # a header, so that the eraser need not decode every record
 FORGETS = (Action.FORGET, Action.FORGET_MERGED)
 FORWARDS_PER_RECORD = 1 << 24  # more than the events of one record can pass on
@@ -69,7 +66,6 @@ class EventLog:
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.name, self._cluster = name, cluster
         self.known_partitions = 0
-        self._id, self._id_checked_at = "", -inf
 
     async def partitions(self) -> int:
         """Asked once, because it must never change."""
@@ -90,14 +86,12 @@ class EventLog:
         by_partition: dict[int, list[WeighedEvent]] = defaultdict(list)
         for event in events:
             by_partition[partition_of(event.user_id.encode(), partitions)].append(event)
-        if by_partition and time.monotonic() - self._id_checked_at > ID_CHECK_SECONDS:
-            self._id, self._id_checked_at = (
-                (await self._cluster.topic(self.name)).id,
-                time.monotonic(),
-            )
+        if not by_partition:
+            return
+        log_id = (await self._cluster.recent_topic(self.name)).id
 
         def packed(events: list[WeighedEvent]) -> Iterator[Outgoing]:
-            record = LogRecord(FORMAT, partitions, source_id, alpha, oldest, events, self._id)
+            record = LogRecord(FORMAT, partitions, source_id, alpha, oldest, events, log_id)
             value = _encode(record)
             is_too_large = len(events) > MAX_EVENTS or len(value) > publisher.batch_bytes
             if is_too_large and (middle := len(events) // 2):

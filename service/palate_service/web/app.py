@@ -3,6 +3,7 @@
 import logging
 import re
 import traceback
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -67,7 +68,7 @@ def application(context: Context) -> web.Application:
     roles: dict[object, tuple[Role, ...]] = {role: APP + MODERATOR}
     roles |= {definition.handler: route.roles for route, definition in routes.items()}
     app = web.Application(
-        middlewares=[_error_middleware(context), _guard_middleware(guard, set(public), roles)],
+        middlewares=[_middleware(context, guard, set(public), roles)],
         client_max_size=max(MAX_BODY_BYTES, context.settings.limits.max_record_bytes),
     )
     app.add_routes([web.get(path, handler) for path, handler in public.items()])
@@ -102,37 +103,34 @@ def _static_handlers() -> dict[str, Handler]:
     return handlers
 
 
-def _guard_middleware(
-    guard: Guard, public_paths: set[str], roles: dict[object, tuple[Role, ...]]
+def _middleware(
+    context: Context, guard: Guard, public_paths: set[str], roles: dict[object, tuple[Role, ...]]
 ) -> Middleware:
     """`roles` is by handler. Any other is the admin's, but anyone may learn that there is none."""
+    counter_of = cache(context.metrics.requests.labels)
+
+    def check(request: web.Request, path: str) -> None:
+        headers, match = request.headers, request.match_info
+        guard.check_host(headers)
+        if path != "/":  # any site may link to the dashboard
+            guard.check_origin(headers)
+        if path not in public_paths:
+            others = APP + MODERATOR if match.http_exception else ()
+            guard.check_token(headers, roles.get(match.handler, others))
 
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         path = _route_of(request)
-        guard.check_host(request.headers)
-        if path != "/":  # any site may link to the dashboard
-            guard.check_origin(request.headers)
-        if path not in public_paths:
-            others = APP + MODERATOR if request.match_info.http_exception else ()
-            guard.check_token(request.headers, roles.get(request.match_info.handler, others))
-        return await handler(request)
-
-    return middleware
-
-
-def _error_middleware(context: Context) -> Middleware:
-    @web.middleware
-    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             with Connection.of(request).handling(request):
+                check(request, path)
                 response = await handler(request)
         except Exception as error:
             response = error_response(error)
         if not request.content.is_eof():
             response.force_close()  # or the rest of the body would be timed as the next request
         response.headers.update(PROTECTIVE_HEADERS)
-        context.metrics.requests.labels(_route_of(request), response.status).inc()
+        counter_of(path, response.status).inc()
         return response
 
     return middleware

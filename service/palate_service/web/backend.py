@@ -1,24 +1,18 @@
 """The worker's parts as requests may use them: only once they are ready."""
 
 import asyncio
-import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import chain
-
-import msgspec
+from typing import Any, TypeVar
 
 from palate.classify.tagger import Tagger
 from palate.decoding import RecordDecoder
 from palate.moderation.history import History
 from palate.moderation.queue import ReviewQueue
-from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import Scenarios, StoredScenario
-from palate.recommend.spec import ListSpec
 from palate.recommend.users import User
-from palate.records import InvalidRecord, Recommendation
 from palate_service.client.inputs import Keyed
 from palate_service.context import Context
 from palate_service.errors import Outage
@@ -30,7 +24,8 @@ from palate_service.web.titles import TitleSearch
 # Requests share the agents' pool of Redis connections, and must never exhaust it.
 MAX_REDIS_CALLS = 8
 
-Places = list[Recommendation]
+T = TypeVar("T")
+R = TypeVar("R")
 Send = Callable[[str, list[Keyed]], Awaitable[None]]
 
 
@@ -39,8 +34,8 @@ class Backend:
         self.context = context
         self.decoder = RecordDecoder(context.settings.limits)  # stricter than the topics' own
         self.batcher = SendBatcher(context.inputs.send)
-        self.user: Batcher[str, User | None] = Batcher(self._users)
-        self.ranked: Batcher[tuple[Profile, ListSpec], Places] = Batcher(self._rank)
+        self.user: Batcher[str, User | None] = Batcher(self.users)
+        self._batchers: dict[object, Batcher[Any, Any]] = {}
         self.undo_publisher = context.publisher()
         self.titles = TitleSearch(context.items.catalog)
         self.redis_semaphore = asyncio.Semaphore(MAX_REDIS_CALLS)
@@ -52,6 +47,17 @@ class Backend:
         if not self.context.log.known_partitions:
             raise self._not_ready()
         return self.context.log.known_partitions
+
+    def batched(
+        self, run: Callable[["Backend", list[T]], Awaitable[Sequence[R | Exception]]]
+    ) -> Batcher[T, R]:
+        """The one `Batcher` of this function."""
+        if run not in self._batchers:
+            self._batchers[run] = Batcher(partial(run, self))
+        return self._batchers[run]
+
+    async def users(self, user_ids: list[str]) -> list[User | Outage | None]:
+        return await self.context.profiles.users(user_ids, self.partitions)
 
     async def recommender(self) -> Recommender:
         """Use it at once: by the next `await`, the catalog may be reloading."""
@@ -73,26 +79,6 @@ class Backend:
     def tagger(self) -> Tagger:
         self._require(self.context.models.follower)
         return self.context.models.tagger
-
-    async def _users(self, user_ids: list[str]) -> list[User | Outage | None]:
-        return await self.context.profiles.users(user_ids, self.partitions)
-
-    async def _rank(self, asked: list[tuple[Profile, ListSpec]]) -> list[Places | InvalidRecord]:
-        """Requests with the same spec are ranked together, which is several times cheaper."""
-        by_spec: dict[bytes, list[int]] = defaultdict(list)
-        for position, (_, spec) in enumerate(asked):
-            by_spec[msgspec.msgpack.encode(spec)].append(position)
-        found: dict[int, Places | InvalidRecord] = {}
-        for positions in by_spec.values():
-            if found:
-                await asyncio.sleep(0)  # so that many unlike requests do not hold up the agents
-            profiles, spec = [asked[at][0] for at in positions], asked[positions[0]][1]
-            try:
-                lists = (await self.recommender()).lists(profiles, spec, time.time())
-                found.update(zip(positions, lists.items, strict=True))
-            except InvalidRecord as refusal:
-                found.update(dict.fromkeys(positions, refusal))
-        return [found[position] for position in range(len(asked))]
 
     def review_queue(self) -> ReviewQueue:
         self._require(self.context.review.follower)

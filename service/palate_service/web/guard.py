@@ -1,6 +1,7 @@
 """Who may ask: on which address, from which page and with what token."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from hmac import compare_digest
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -69,7 +70,7 @@ class Guard:
 
     def check_host(self, headers: Headers) -> None:
         """Any site can point its own name at 127.0.0.1, and so become the same origin."""
-        if not self._tokens and not _is_loopback(_host_in(headers.get("Host", "localhost"))):
+        if not self._tokens and not _names_loopback(headers.get("Host", "localhost")):
             raise HttpError(
                 403, "Address this worker as localhost or 127.0.0.1, or set http_token."
             )
@@ -91,11 +92,12 @@ def _as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def _host_in(authority: str) -> str:
+@lru_cache(maxsize=16)
+def _names_loopback(authority: str) -> bool:
     try:
-        return urlsplit(f"//{authority}").hostname or ""
+        return _is_loopback(urlsplit(f"//{authority}").hostname or "")
     except ValueError:
-        return ""
+        return False
 
 
 def _is_loopback(host: str) -> bool:

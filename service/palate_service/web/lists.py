@@ -1,14 +1,16 @@
 """Lists of every kind, computed now."""
 
+import asyncio
 import time
+from functools import lru_cache
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, force_setattr, replace
 
 from palate.recommend.catalog import Catalog
 from palate.recommend.profile import Profile
-from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import (
     DEFAULT_SCENARIO,
     ListOrigin,
@@ -19,7 +21,7 @@ from palate.recommend.scenarios import (
 from palate.recommend.spec import Ids, ListRequest, ListSpec, Offset, PlainKeys
 from palate.records import Because, Filters, Id, InvalidRecord, Recommendation, Record
 from palate_service.web.backend import Backend
-from palate_service.web.queries import check_known, profile_or_new
+from palate_service.web.queries import check_known
 from palate_service.web.schemas import OneItem, OneUser, Titled
 
 # A request's conditions run on the loop that makes every list. This is about half a second.
@@ -89,12 +91,23 @@ class SimilarItems(TitledList, kw_only=True):
     title: str | None
 
 
+class _Wanted(Struct):
+    user_id: str
+    request: AnyList  # with no user of its own
+    stored: StoredScenario
+
+
 async def user_list(
     backend: Backend, user: OneUser, context: InContext, keys: UrlKeys, filters: ListFilters
 ) -> TitledList:
     """A user's list, computed now. An unknown user is treated as a new one."""
-    given = asdict(user) | asdict(context) | asdict(keys)
-    return await any_list(backend, AnyList(**given, filters=filters))
+    return await _list_for(backend, user.user_id, _request(context, keys, filters))
+
+
+@lru_cache(maxsize=64)
+def _request(context: InContext, keys: UrlKeys, filters: ListFilters) -> AnyList:
+    """Most URLs differ only in their user, and checking a request costs more than finding it."""
+    return AnyList(**asdict(context), **asdict(keys), filters=filters)
 
 
 async def similar_items(
@@ -119,43 +132,83 @@ async def item_list(backend: Backend, item: OneItem, request: AnyList) -> Simila
 async def any_list(backend: Backend, request: AnyList) -> TitledList:
     """A list for a user, a context of items, both or neither. Nothing is stored."""
     if request.user_id is None:
-        return await list_for(backend, request, None)
+        stored = _scenario_of(backend, request)
+        await _build_columns(backend, request, stored.scenario)
+        recommender = await backend.recommender()
+        places = recommender.visitor_list(_spec(backend, request, stored.scenario), time.time())
+        return titled_list(recommender.catalog, None, places, stored.origin(None))
     most = backend.context.settings.limits.max_id_bytes
     if not 0 < len(request.user_id.encode()) <= most:
         raise InvalidRecord(f"`user_id` must be 1 to {most} bytes long (max_id_bytes)")
-    return await list_for(backend, request, await profile_or_new(backend, request.user_id))
+    return await _list_for(backend, str(request.user_id), replace(request, user_id=None))
 
 
-async def list_for(backend: Backend, request: AnyList, profile: Profile | None) -> TitledList:
-    recommender = await backend.recommender()
-    origin, spec = plan(backend, recommender, request)
-    await backend.context.items.build_columns(spec.names)
-    if profile is None:
-        places = (await backend.recommender()).visitor_list(spec, time.time())
-    else:
-        places = await backend.ranked((profile, spec))
-    return TitledList(
-        user_id=request.user_id,
-        items=[_titled(recommender.catalog, place) for place in places],
-        list_id=origin.list_id_of(places),
-        scenario=origin.scenario,
-        variant=origin.variant,
-    )
+async def _list_for(backend: Backend, user_id: str, request: AnyList) -> TitledList:
+    stored = _scenario_of(backend, request)
+    await _build_columns(backend, request, stored.scenario)  # first, or a whole batch would wait
+    return await backend.batched(_users_lists)(_Wanted(user_id, request, stored))
 
 
-def plan(
-    backend: Backend, recommender: Recommender, request: AnyList
-) -> tuple[ListOrigin, ListSpec]:
+async def _users_lists(backend: Backend, wanted: list[_Wanted]) -> list[TitledList | Exception]:
+    """Users who ask for the same kind of list are ranked together, which is far cheaper."""
+    kinds = [msgspec.msgpack.encode((each.request, each.stored.revision)) for each in wanted]
+    found: dict[tuple[bytes, str], TitledList | Exception] = {}
+    alike: dict[bytes, tuple[_Wanted, dict[str, Profile]]] = {}
+    users = await backend.users([each.user_id for each in wanted])
+    for each, kind, user in zip(wanted, kinds, users, strict=True):
+        if isinstance(user, Exception):
+            found[kind, each.user_id] = user
+        else:
+            _, profiles = alike.setdefault(kind, (each, {}))
+            profiles[each.user_id] = user.profile if user else Profile()
+    for kind, (first, profiles) in alike.items():
+        if found:
+            await asyncio.sleep(0)  # so that many unlike requests do not hold up the agents
+        try:
+            lists = await _ranked(backend, first.request, first.stored, profiles)
+            found |= {(kind, user_id): listed for user_id, listed in lists.items()}
+        except Exception as error:
+            found |= {(kind, user_id): error for user_id in profiles}
+    return [found[kind, each.user_id] for each, kind in zip(wanted, kinds, strict=True)]
+
+
+async def _ranked(
+    backend: Backend, request: AnyList, stored: StoredScenario, profiles: dict[str, Profile]
+) -> dict[str, TitledList]:
+    recommender, found = await backend.recommender(), {}
+    for origin, user_ids in stored.by_origin(profiles).items():
+        spec = _spec(backend, request, stored.scenario, origin.variant)
+        lists = recommender.lists([profiles[user_id] for user_id in user_ids], spec, time.time())
+        for user_id, places in zip(user_ids, lists.items, strict=True):
+            found[user_id] = titled_list(recommender.catalog, user_id, places, origin)
+    return found
+
+
+async def check_request(backend: Backend, request: AnyList) -> None:
+    """Refuse what `any_list` would."""
+    await backend.recommender()
+    stored = _scenario_of(backend, request)
+    _spec(backend, request, stored.scenario, stored.origin(request.user_id).variant)
+
+
+async def _build_columns(backend: Backend, request: AnyList, scenario: Scenario) -> None:
+    for keys in (request, *scenario.with_variants):
+        if keys.where or keys.boosts or keys.max_per:
+            await backend.context.items.build_columns(keys.names)
+
+
+def _spec(
+    backend: Backend, request: AnyList, scenario: Scenario, variant: str | None = None
+) -> ListSpec:
     """The list that a request asks for, or the reason to refuse it."""
-    settings, stored = backend.context.settings, _scenario_of(backend, request)
-    origin, filters = stored.origin(request.user_id), settings.filters & request.filters
-    spec = stored.scenario.spec(settings.top_k, filters, request, origin.variant)
+    settings, recommender = backend.context.settings, backend.context.recommender
+    spec = scenario.spec(settings.top_k, settings.filters & request.filters, request, variant)
     recommender.check_names(request)
     recommender.ranking_for(spec.source, spec.ranking)
     is_inline = isinstance(request.scenario, Scenario)
     if is_inline or request.where or request.boosts or request.params:
         spec = replace(spec, max_work=MAX_WORK)
-    return origin, spec
+    return spec
 
 
 def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:
@@ -167,8 +220,19 @@ def _scenario_of(backend: Backend, request: AnyList) -> StoredScenario:
     return backend.scenario(request.scenario or DEFAULT_SCENARIO)
 
 
-def _titled(catalog: Catalog, place: Recommendation) -> Place:
-    because = None
-    if cause := place.because:
-        because = TitledBecause(cause.kind, cause.item_id, catalog.title(cause.item_id or ""))
-    return Place(place.item_id, catalog.title(place.item_id), place.score, because, place.fields)
+def titled_list(
+    catalog: Catalog, user_id: str | None, places: list[Recommendation], origin: ListOrigin
+) -> TitledList:
+    title, items = catalog.title, []
+    for place in places:
+        because = None
+        if cause := place.because:
+            because = TitledBecause(cause.kind, cause.item_id, title(cause.item_id or ""))
+        items.append(Place(place.item_id, title(place.item_id), place.score, because, place.fields))
+    return TitledList(
+        user_id=user_id,
+        items=items,
+        list_id=origin.list_id_of(places),
+        scenario=origin.scenario,
+        variant=origin.variant,
+    )

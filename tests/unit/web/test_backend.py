@@ -45,3 +45,42 @@ def test_an_error_that_is_one_calls_own_fails_no_other():
         return await asyncio.gather(*map(Batcher(halve), [2, 3, 4]), return_exceptions=True)
 
     assert list(map(repr, asyncio.run(calls()))) == ["1", "ValueError(3)", "2"]
+
+
+def test_a_caller_that_gives_up_harms_no_other():
+    async def same(numbers):
+        await asyncio.sleep(0)
+        return numbers
+
+    async def calls():
+        first, second = map(Batcher(same), [1, 2])
+        first.cancel()
+        return await second
+
+    assert asyncio.run(calls()) == 2
+
+
+def test_busy_clients_that_start_apart_come_to_share_their_batches():
+    sizes = []
+
+    async def turns(count):
+        for _ in range(count):
+            await asyncio.sleep(0)
+
+    async def run(calls):
+        sizes.append(len(calls))
+        await turns(5)
+        return calls
+
+    async def client(batcher, delay):
+        await turns(delay)
+        for _ in range(10):
+            await batcher(None)
+            await turns(3)
+
+    async def clients():
+        batcher = Batcher(run)
+        await asyncio.gather(*(client(batcher, delay) for delay in range(8)))
+
+    asyncio.run(clients())
+    assert sizes.count(8) == 9

@@ -13,6 +13,7 @@ from palate.recommend.spec import ListSpec
 from palate.recommend.users import Listed, User
 from palate.records import Filters, Recommendations
 from palate.times import iso_time
+from palate_service.agents.recommender.awaited import Saved
 from palate_service.agents.recommender.partition import ALL, Partition
 from palate_service.context import Context
 from palate_service.replicas.list_topics import Target
@@ -51,6 +52,7 @@ class ListMaker:
     async def make(self, due: Due, partitions: Mapping[int, Partition]) -> dict[str, Records]:
         """The records for each scenario's topic. The lists are also noted on their users."""
         targets, self._paused_at = self._topics.targets, time.perf_counter()
+        self._context.awaited.partitions = partitions.keys()
         if self._topics.problems:
             _note_missed_erasures(due, partitions)
         wanted: dict[str, dict[str, User | None]] = defaultdict(dict)
@@ -80,6 +82,7 @@ class ListMaker:
 
         False if any failed. The users then say which lists they lack, and must be saved again.
         """
+        self._hand_to_requests(lists, due)
         if not (others := {name: some for name, some in lists.items() if name != DEFAULT_SCENARIO}):
             await default
             return True
@@ -96,6 +99,19 @@ class ListMaker:
                 if user and user.listed:
                     user.listed.pop(name, None)
         return not failures
+
+    def _hand_to_requests(self, lists: Mapping[str, Records], due: Due) -> None:
+        for user_id, queues in self._context.awaited.queues.items():
+            for number, users in due.items():
+                if user := users.get(user_id):
+                    own = {
+                        name: value
+                        for name, records in lists.items()
+                        for key, value, _ in records.get(number, ())
+                        if key == user_id.encode()
+                    }
+                    for queue in queues:
+                        queue.put_nowait(Saved(user, own))
 
     async def _records(
         self,
