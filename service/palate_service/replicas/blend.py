@@ -29,6 +29,7 @@ SNAPSHOT_SECONDS = 60
 CHECK_SECONDS = 1.0
 PAUSE_PER_PIECE_SECONDS = 0.05
 LEASE_SECONDS = 5.0
+LINGER_SECONDS = 0.015  # with many workers, a fetch for each batch would cost more than learning it
 
 log = logging.getLogger("palate")
 
@@ -36,7 +37,9 @@ log = logging.getLogger("palate")
 class BlendReplica:
     def __init__(self, client: Client, health: Health, items: CatalogReplica) -> None:
         self.blend = Blend(items.catalog, client.settings.blend, client.settings.max_met_items)
-        self.follower = Follower(client.cluster, health, client.topics.training_batches, self)
+        self.follower = Follower(
+            client.cluster, health, client.topics.training_batches, self, LINGER_SECONDS
+        )
         self.progress = Progress("", 0, {})
         self._client, self._health, self._items = client, health, items
         self._store = SnapshotStore(client.redis, client.settings.prefix)

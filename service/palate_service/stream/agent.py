@@ -71,6 +71,9 @@ class Agent(ABC):
     @abstractmethod
     async def process(self, batch: Batch) -> None: ...
 
+    async def before_commit(self) -> None:  # noqa: B027
+        """Deliver any output that `process` has held back."""
+
     def commit_for(self, partition: int, position: int) -> Commit:
         """What to commit, now that everything below this position has been processed."""
         return Commit(position)

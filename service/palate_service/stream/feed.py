@@ -126,6 +126,7 @@ class Feed:
 
     async def _commit(self) -> None:
         if (member := self._member) and self._generation is not None:
+            await self.agent.before_commit()
             self._lag.set(member.lag({n: commit.offset for n, commit in self._commits.items()}))
             await member.commit(self._commits)
             self._committed_at = time.monotonic()

@@ -115,6 +115,16 @@ def test_a_batch_is_committed_only_once_it_is_processed(rig):
     assert rig.group.committed == {0: Commit(1, "saw 1", "first")}
 
 
+def test_nothing_is_committed_until_held_output_is_delivered(rig):
+    async def fail():
+        raise Outage("down")
+
+    batch = rig.run(rig.feed.next_batch())
+    rig.agent.before_commit = fail
+    rig.run(rig.feed.process(batch))
+    assert (rig.group.committed[0].offset, rig.health.problems) == (0, ["down"])
+
+
 def test_after_an_outage_the_batch_comes_again_with_no_rebalance(rig):
     rig.agent.failures[1] = Outage("down")
     rig.step(2)
