@@ -1,9 +1,11 @@
 """Reading a topic's partitions from known offsets, a bounded amount at a time."""
 
 import asyncio
+import heapq
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Mapping
 from contextlib import aclosing, asynccontextmanager, closing, suppress
+from math import inf
 from typing import Any
 
 import confluent_kafka
@@ -93,15 +95,18 @@ class Reader:
     async def in_time_order(self, ends: Mapping[int, int]) -> AsyncIterator[Incoming]:
         """As `until`, but with the partitions merged by their records' timestamps."""
         queues: dict[int, deque[Incoming]] = {number: deque() for number in ends}
-        while queues:
-            for number in [n for n, queue in queues.items() if not queue]:
-                while not queues[number] and self.positions[number] < ends[number]:
-                    for n, records in (await self._read_some([number])).items():
-                        queues[n].extend(r for r in records if r.offset < ends[n])
-                if not queues[number]:
-                    del queues[number]
-            if queues:
-                yield min(queues.values(), key=lambda queue: queue[0].timestamp).popleft()
+        fronts = [(-inf, number) for number in sorted(ends)]  # a heap of each queue's first time
+        while fronts:
+            number = fronts[0][1]
+            if queue := queues[number]:
+                yield queue.popleft()
+            while not queue and self.positions[number] < ends[number]:
+                records = (await self._read_some([number])).get(number, [])
+                queue.extend(record for record in records if record.offset < ends[number])
+            if queue:
+                heapq.heapreplace(fronts, (queue[0].timestamp, number))
+            else:
+                heapq.heappop(fronts)
 
     async def _read_some(self, partitions: Collection[int]) -> ByPartition:
         """Read partitions that are known to hold more."""
