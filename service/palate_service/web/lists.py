@@ -192,9 +192,10 @@ async def check_request(backend: Backend, request: AnyList) -> None:
 
 
 async def _build_columns(backend: Backend, request: AnyList, scenario: Scenario) -> None:
+    items = backend.context.items
     for keys in (request, *scenario.with_variants):
         if keys.where or keys.boosts or keys.max_per:
-            await backend.context.items.build_columns(keys.names)
+            await items.build_columns(n for n in keys.names if n in items.catalog.attributes)
 
 
 def _spec(
