@@ -6,6 +6,7 @@ from palate.decoding import RecordDecoder
 from palate.recommend.content import ContentRanking
 from palate.recommend.recommender import Recommender
 from palate.recommend.scenarios import Scenario, Scenarios, StoredScenario
+from palate_service.agents.recommender.awaited import AwaitedUsers
 from palate_service.client import Client
 from palate_service.live_quality import LiveQuality
 from palate_service.monitoring.health import Health
@@ -38,6 +39,7 @@ class Context(Client):
         super().__init__(settings, cluster)
         self.health = Health()
         self.metrics = Metrics()
+        self.awaited = AwaitedUsers()
         ignored = self.metrics.ignored_fields
         self.decoder = RecordDecoder(settings.limits, lambda field: ignored.labels(field).inc())
 

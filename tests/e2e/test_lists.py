@@ -166,6 +166,15 @@ def test_an_event_can_wait_for_the_list_that_reflects_it(palate):
         status, answer = request("/v1/events?wait=true", event)
         assert (status, answer["accepted"]) == (202, 1)
         assert set(ids(answer["list"])) == {item["item_id"] for item in ITEMS} - met
+    for query, more in [("", {"filters": {"exclude_ids": ["mug"]}}), ("&scenario=one", {})]:
+        request("/v1/scenarios/one", {"k": 1}, "PUT")
+        refresh = {"user_id": "waiter", "type": "refresh"} | more
+        waited = request(f"/v1/events?wait=true{query}", refresh)[1]["list"]
+        keys = {"user_id": "waiter", "scenario": "one" if query else None} | more
+        asked = request("/v1/recommendations", keys)[1]
+        for place in waited["items"] + asked["items"]:
+            del place["score"]  # which moves with the clock
+        assert waited == asked
     merge = {"user_id": "account", "type": "merge", "from_user_id": "waiter"}
     assert not met & set(ids(request("/v1/events?wait=true", merge)[1]["list"]))
     assert request("/v1/events?wait=true", [event, merge])[0] == 400

@@ -63,14 +63,15 @@ class Inputs:
         if topic == self._topics.item_patches:
             [items_end] = await self._cluster.ends(await self.topic(self._topics.items))
             headers = [[(ITEMS_END, b"%d" % items_end)]] * len(records)
-        await self._publisher.publish(
-            topic, self.partitioned(await self.topic(topic), records, headers)
-        )
+        found = self._as_written(await self._cluster.recent_topic(topic))
+        await self._publisher.publish(topic, self.partitioned(found, records, headers))
 
     async def topic(self, name: str) -> Topic:
-        topic = await self._cluster.topic(name)
+        return self._as_written(await self._cluster.topic(name))
+
+    def _as_written(self, topic: Topic) -> Topic:
         # Workers read these from one partition, whatever the demo's in-memory cluster creates.
-        return topic._replace(partitions=1) if name in self._topics.single else topic
+        return topic._replace(partitions=1) if topic.name in self._topics.single else topic
 
     @staticmethod
     def partitioned(

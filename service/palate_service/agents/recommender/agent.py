@@ -22,6 +22,7 @@ from palate_service.agents.recommender import takeover
 from palate_service.agents.recommender.lists import ListMaker
 from palate_service.agents.recommender.partition import Partition
 from palate_service.agents.recommender.sweeper import Owned
+from palate_service.agents.recommender.training import HeldLikes
 from palate_service.context import Context
 from palate_service.stream.agent import Assignment, Batch, FetchOptions
 from palate_service.stream.cluster import Commit, Topic
@@ -56,12 +57,19 @@ class RecommenderAgent(PalateAgent):
         self._busy = asyncio.Lock()
         self.lists = ListMaker(context)
         self._all_checked_at = 0.0
+        self._likes = HeldLikes(0)
 
     async def take_over(self, assignment: Assignment) -> dict[int, int]:
         self._partitions = await takeover.take_over(self.context, assignment)
+        self._likes = HeldLikes(len(self._partitions) / assignment.topic.partitions)
         self.generation += 1
         self._report_healing()
         return {number: partition.position for number, partition in self._partitions.items()}
+
+    async def before_commit(self) -> None:
+        if likes := self._likes.take():
+            await self.context.ready_to_rank()
+            await self._publish({}, self._training_records(likes))
 
     def commit_for(self, partition: int, position: int) -> Commit:
         return Commit(self._partitions[partition].committed)
@@ -85,7 +93,8 @@ class RecommenderAgent(PalateAgent):
             }
             lists = await self.lists.make(due, self._partitions)
             await self._save(users)
-            default = self._publish(lists.get(DEFAULT_SCENARIO, {}), self._training_records(likes))
+            training = self._training_records(self._likes.exchange(likes))
+            default = self._publish(lists.get(DEFAULT_SCENARIO, {}), training)
             if not await self.lists.publish_beside(default, lists, due, self._partitions):
                 await self._save(users)
             for number, some in due.items():
