@@ -12,12 +12,8 @@ IGNORE = "ignore"
 ANY_TYPE = "*"
 
 Kind = Literal["items", "events", "labels", "messages"]
-CONTRACT: dict[Kind, tuple[str, ...]] = {
-    "items": Item.__struct_fields__,
-    "events": Event.__struct_fields__,
-    "labels": Label.__struct_fields__,
-    "messages": Message.__struct_fields__,
-}
+RECORDS: dict[Kind, Any] = {"items": Item, "events": Event, "labels": Label, "messages": Message}
+CONTRACT: dict[Kind, tuple[str, ...]] = {k: each.__struct_fields__ for k, each in RECORDS.items()}
 
 _NESTED = ("fields", "attributes")
 # Other people's JSON goes through msgspec. orjson would round an id of more than 64 bits on reading

@@ -24,8 +24,9 @@ Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 MAX_WRAPPED_ROWS = 1000  # fitting a table to the terminal takes a millisecond a row
 
-# Control characters in users' text would otherwise drive the terminal.
-_VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+# In users' text, these would drive the terminal, break a line or reverse its direction.
+_CONTROLS = (*range(32), *range(127, 160), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+_VISIBLE = {code: repr(chr(code))[1:-1] for code in _CONTROLS}
 
 
 def split_setting_flags(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
+from palate.mapping import Kind
 from palate_service.cli.common import (
     AsJson,
     adopt_workers_rules,
@@ -20,7 +21,6 @@ from palate_service.cli.common import (
 )
 from palate_service.cli.file_flags import FileFlags, reads_files
 from palate_service.errors import Outage, UserError
-from palate_service.files.options import Kind
 
 if TYPE_CHECKING:
     from palate_service.cli.input_files import BadRows
@@ -65,14 +65,12 @@ def import_file(
             result, lines = _preview(context, source, bad, changes)
         else:
             result, lines = _send(context, source, bad, changes, again)
-    if source.ignored:
-        lines.append(f"Ignored {source.ignored:,} rows by their type.")
+    if ignored := source.parser.ignored:
+        lines.append(f"Ignored {ignored:,} rows by their type.")
     if bad.count:
         lines.append(f"Left out {bad.count:,} bad rows.")
     if as_json:
-        print_json(
-            result | {"ignored": source.ignored, "bad": bad.count, "mapping": source.mapping}
-        )
+        print_json(result | {"ignored": ignored, "bad": bad.count, "mapping": source.mapping})
     else:
         print_utf8("\n".join(map(escaped, lines)).encode())  # a dry run's samples are JSON
     raise typer.Exit(1 if bad.count else 0)

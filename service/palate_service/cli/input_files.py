@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from palate.decoding import RecordDecoder
+from palate.mapping import Kind
 from palate_service.cli.common import escaped, say
-from palate_service.files.options import Kind, ReadOptions
+from palate_service.files.options import ReadOptions
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow
 from palate_service.settings.schema import Settings
@@ -60,7 +61,7 @@ def opened(path: str, kind: Kind, options: ReadOptions, settings: Settings) -> I
         RecordFile(path, kind, options, decoder, settings.betas, advance) as file,
     ):
         say(f"Reading {kind} from {file.name}")
-        for line in str(file.mapping).splitlines():
+        for line in file.mapping.lines():
             say(line)
         said = len(file.mapping.notes)
         yield file

@@ -5,41 +5,32 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unicodedata import normalize
 
 import msgspec
 
 from palate.classify.features.markup import read_html
-from palate.mapping import encode_json, json_object
+from palate.mapping import Kind, encode_json
 from palate.records import InvalidRecord
 from palate.times import MILLISECONDS_FROM
 from palate_service.errors import UserError
-from palate_service.files.names import normalized
-from palate_service.files.numbers_and_dates import Dates, Numbers, readings
-
-if TYPE_CHECKING:
-    from palate_service.files.columns import Columns
+from palate_service.files.names import decided_field, normalized
+from palate_service.files.numbers_and_dates import Notation, readings
+from palate_service.files.options import ReadOptions
 
 Convert = Callable[[Any], Any]
+Step = Callable[[list[Any]], list[Any]]  # gives a value for each of a batch of rows
 
 _CACHED_CELLS = 1 << 15
-_SELDOM_REPEATED = ("title", "text", "embedding", "message_id", "event_id")
+_SELDOM_REPEATED = ("title", "text", "embedding", "message_id", "event_id", "timestamp")
 _NULLS = {"", "NULL", "null", "\\N", "NaN", "#N/A"}
 _NO_VALUE = _NULLS | {"nan", "NaT", "None", "NA", "N/A", "n/a"}
 _NO_TAG = _NULLS | {"(no genres listed)"}
-_BOOLEANS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
-}
-_IN_STOCK = re.compile(
-    "instock|(on)?backorder|preorder|available(fororder)?|limited.*|buildtoorder"
-)
-_OUT_OF_STOCK = ("outofstock", "soldout", "discontinued", "unavailable")
-_STATUSES = {
-    **dict.fromkeys(("active", "visible", "catalog"), True),
-    **dict.fromkeys(("draft", "archived", "unlisted", "private", "hidden", "search"), False),
-}
+_TRUE, _FALSE = "true|t|yes|y|1|1[.]0", "false|f|no|n|0|0[.]0"
+_IN_STOCK = "instock|(on)?backorder|preorder|available(fororder)?|limited.*|buildtoorder"
+_OUT_OF_STOCK = "outofstock|soldout|discontinued|unavailable"
+_LISTED, _UNLISTED = "active|visible|catalog", "draft|archived|unlisted|private|hidden|search"
 _CURRENCY = re.compile(r"^([A-Z]{0,3}[$€£¥₹]|[A-Z]{3})\s?|\s?([A-Za-z]{3}|[$€£¥₹])$")
 _WHOLE = re.compile(r"(-?\d{1,15})[.,]0+")
 _DAMAGED = re.compile(
@@ -48,41 +39,54 @@ _DAMAGED = re.compile(
     r"|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|#+)"
 )
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+SEVERAL_LABELS = re.compile(r"\||^\[['\"]")
 _CODE = re.compile(r"\+|0\d|\d{16}")
 
 
 class Cells:
     """Converts one file's values. In JSON Lines, text and ids stay as written."""
 
-    def __init__(self, columns: "Columns", is_json: bool, is_converted: bool) -> None:
-        self._kind, self._options, self._note = columns.kind, columns.options, columns.mapping.note
+    def __init__(
+        self, kind: Kind, options: ReadOptions, is_json: bool, is_converted: bool, note: Convert
+    ) -> None:
+        self._kind, self._options, self._note = kind, options, note
         self._is_json, self._verbatim = is_json, is_json and not is_converted
         # The numbers of a workbook or a Parquet file were written out with a point.
         typed = "point" if is_converted and not is_json else None
-        self._numbers = Numbers(self._options.decimal_mark or typed)
-        self._dates = Dates(self._options, self._numbers)
+        self._notation = Notation(options, options.decimal_mark or typed)
+        self.number = self._parsing(self._notation.number, int, float)
+        self.money = self._parsing(lambda x: self.number(_CURRENCY.sub("", x) or x), int, float)
 
-    def reader(self, field: str, getters: list[Any], rows: list[Any]) -> tuple[Convert, Convert]:
-        """How to take a field's cells from a row, and how to convert them. `rows` is a sample."""
-        rules = [self._rule(field, list(map(get, rows))) for get in getters]
-        (convert, join), is_time = rules[0], rules[0][0] == self.time
-        if len(getters) == 1:
-            # Most columns repeat their values. Those of JSON may not be hashable.
-            is_cached = not (self._is_json or is_time or field in _SELDOM_REPEATED)
-            return getters[0], lru_cache(_CACHED_CELLS)(convert) if is_cached else convert
-        if join is None:
+    def reader(self, field: str, getters: list[Any], sample: list[Any]) -> Step:
+        """How to read a field from rows, given a getter for each of its columns."""
+        rules = [self._rule(field, list(map(get, sample))) for get in getters]
+        converters, join = [convert for convert, _ in rules], rules[0][1]
+        if len(getters) > 1 and join is None:
             raise UserError(f"`{field}` takes one column, but --map gives it {len(getters)}")
-        converters = [self.string if is_time else each for each, _ in rules]
+        if len(getters) > 1 and converters[0] == self.time:
+            converters = [self.string] * len(getters)
+        # Most columns repeat their values. Those of JSON may not be hashable.
+        if not (self._is_json or field in _SELDOM_REPEATED):
+            converters = list(map(lru_cache(_CACHED_CELLS), converters))
 
-        def joined(cells: list[Any]) -> Any:
-            parts = [f(cell) for f, cell in zip(converters, cells, strict=True) if cell is not None]
-            parts = [part for part in parts if part is not None and part != ""]
+        def joined(*cells: Any) -> Any:
+            parts = [cell for cell in cells if cell is not None and cell != ""]
             return join(parts) if len(parts) >= (len(cells) if join is prod else 1) else None
 
-        return lambda row: [get(row) for get in getters], joined
+        def read(rows: list[Any]) -> list[Any]:
+            try:
+                columns = [
+                    [None if cell is None else convert(cell) for cell in map(get, rows)]
+                    for get, convert in zip(getters, converters, strict=True)
+                ]
+                return list(map(joined, *columns)) if columns[1:] else columns[0]
+            except InvalidRecord as error:
+                raise InvalidRecord(f"`{decided_field(field)}` {error}") from None
 
-    def _rule(self, field: str, sample: list[Any]) -> tuple[Convert, Convert | None]:
-        """How to read one of a field's cells, and how to join several."""
+        return read
+
+    def _rule(self, field: str, sample: list[Any]) -> tuple[Convert, Any]:
+        """How to read one of a field's cells, and how to join several if it takes them."""
         ids = self.list_of(self.id, sample)
         rules: list[tuple[str, Convert, Convert | None]] = [
             (r"fields\..+", self.message_field, list),
@@ -92,21 +96,32 @@ class Cells:
             ("tags", self.list_of(self.string, sample), _union),
             ("item_ids", lambda x: ids(x) or None, None),
             ("links|labels", ids, _union),
-            (r"\w+_id(:number)?|label", self.id, ":".join),
+            (r"\w+_id(:number)?", self.id, ":".join),
+            ("label", self.label, ":".join),
             (r"\w+_at|timestamp|sale:(from|until)", self.time, lambda x: self.time(" ".join(x))),
             ("sale:period", lambda x: [*map(self.time, str(x).split("/"))], None),
             ("rating|dwell_seconds", self.number, None),
             ("value", self.money, prod),
-            ("fields|filters|attributes", self.object, None),
-            ("title|text", self.label_text if self._kind == "labels" else self.text, " ".join),
-            ("available(:stock)?", self.stock, all),
-            ("available:(published|status)", self.is_listed, None),
-            ("sandbox", self.boolean, None),
-            ("embedding", self.embedding, None),
+            ("fields|filters|attributes", self._parsing(_object, dict), None),
+            ("title|text", self.text, " ".join),
+            ("available(:stock)?", self._parsing(_is_in_stock), all),
+            ("available:(published|status)", self._parsing(_is_listed), None),
+            ("sandbox", self._parsing(_boolean), None),
+            ("embedding", self._parsing(_embedding, list), None),
             ("format", self.word, None),
             (".*", self.string, None),
         ]
         return next(rule[1:] for rule in rules if re.fullmatch(rule[0], field, re.S))
+
+    def _parsing(self, parse: Convert, *ready: type) -> Convert:
+        """A converter that parses a cell's text. A JSON value of a `ready` type needs nothing."""
+
+        def convert(value: Any) -> Any:
+            if type(value) in ready:
+                return value
+            return None if (text := self.string(value).strip()) in _NO_VALUE else parse(text)
+
+        return convert
 
     def string(self, value: Any) -> str:
         if isinstance(value, str):
@@ -115,36 +130,36 @@ class Cells:
             raise InvalidRecord("is an array or an object: give --map a dotted path into it")
         return encode_json(value).decode()
 
-    def text(self, value: Any) -> str:
+    def word(self, value: Any) -> str | None:
+        return None if (text := self.string(value)) in _NULLS else text
+
+    def text(self, value: Any) -> str | None:
         if isinstance(value, list):
             value = " ".join(self.string(part) for part in value if part is not None)
-        text = self.string(value)
-        return strip_html(text) if self._options.strip_html else text
+        text = strip_html(self.string(value)) if self._options.strip_html else self.string(value)
+        # In a table of labels, an empty cell is a gap and not something to learn from.
+        return text if text or self._verbatim or self._kind != "labels" else None
 
     def id(self, value: Any) -> str | None:
         if isinstance(value, str) and (
             self._verbatim or (value.isascii() and value.isalnum() and value not in _NULLS)
         ):
             return value
-        text = self.string(value)
-        if self._options.exact_ids:
+        text = self.string(value) if self._options.exact_ids else self.word(value)
+        if self._options.exact_ids or not text:
             return text or None
-        if text in _NULLS:
-            return None
         if _DAMAGED.fullmatch(text) or (isinstance(value, float) and abs(value) >= 1e15):
-            raise InvalidRecord(
-                f"is {text!r:.60}, as a spreadsheet rewrites a number: export the column as text, "
-                "or pass --exact-ids to keep it"
-            )
+            hint = "export the column as text, or pass --exact-ids to keep it"
+            raise InvalidRecord(f"is {text!r:.60}, as a spreadsheet rewrites a number: {hint}")
         if whole := _WHOLE.fullmatch(text):
             self._note("ids like 7.0 are read as 7; --exact-ids keeps them")
-            return whole[1]
-        return text
+        return whole[1] if whole else text
 
-    def number(self, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        return None if (text := value.strip()) in _NO_VALUE else self._numbers.read(text)
+    def label(self, value: Any) -> str | None:
+        if (name := self.id(value)) and not self._options.exact_ids and SEVERAL_LABELS.search(name):
+            hint = "pass --map labels=COLUMN, or --exact-ids if it is one label's name"
+            raise InvalidRecord(f"is {name!r:.60}, which is several labels: {hint}")
+        return name
 
     def time(self, value: Any) -> Any:
         if not isinstance(value, str):
@@ -152,52 +167,12 @@ class Cells:
             if not (finer or self._options.date_format):
                 return value  # The contract says what a JSON number means.
             value = self.string(value)
-        return None if (text := value.strip()) in _NO_VALUE else self._dates.read(text)
-
-    def money(self, value: Any) -> Any:
-        """An amount, with or without its currency."""
-        if type(value) in (int, float):
-            return value
-        text = self.string(value).strip()
-        return None if text in _NO_VALUE else self._numbers.read(_CURRENCY.sub("", text) or text)
+        return None if (text := value.strip()) in _NO_VALUE else self._notation.time(text)
 
     def price(self, value: Any) -> Any:
         with suppress(InvalidRecord):
             return self.money(value)
         return value  # such as `Free`
-
-    def boolean(self, value: Any) -> bool | None:
-        if (text := self.string(value).strip()) in _NO_VALUE:
-            return None
-        if (boolean := _BOOLEANS.get(text.lower())) is None:
-            raise InvalidRecord(f"is {text!r:.60}, not true or false: correct it, or change --map")
-        return boolean
-
-    def stock(self, value: Any) -> bool | None:
-        """Whether an item can be had, from a count or a word."""
-        if counts := readings((text := self.string(value)).strip().lstrip("'")):
-            return min(counts.values()) > 0
-        if _IN_STOCK.fullmatch(word := normalized(text)):
-            return True
-        return False if word in _OUT_OF_STOCK else self.boolean(value)
-
-    def is_listed(self, value: Any) -> bool | None:
-        """Whether a shop shows a product. WooCommerce numbers its other states -1, 0 and 2."""
-        if states := readings((text := self.string(value)).lstrip("'")):
-            return 1 in states.values()
-        return _STATUSES[word] if (word := normalized(text)) in _STATUSES else self.boolean(value)
-
-    def word(self, value: Any) -> str | None:
-        return None if (text := self.string(value)) in _NULLS else text
-
-    def embedding(self, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        try:
-            parts = re.findall(r"[^\s,;|[\]{}]+", self.word(value) or "")
-            return list(map(float, parts)) or None
-        except ValueError:
-            raise InvalidRecord(f"is {value!r:.60}, not numbers such as [0.1, 0.2]") from None
 
     def attribute(self, sample: list[Any]) -> Convert:
         """A converter for a column of lists, booleans, numbers or words, as its sample is."""
@@ -205,32 +180,18 @@ class Cells:
         convert: Convert = self.word
         if any("|" in cell or cell.startswith("[") for cell in cells):
             convert = self.list_of(self.string, sample)
-        elif cells and {cell.lower() for cell in cells} <= {"true", "false"}:
-            convert = self.boolean
+        elif cells and all(cell.lower() in ("true", "false") for cell in cells):
+            convert = self._parsing(_boolean)
         elif all(readings(cell) and not _CODE.match(cell) for cell in cells):
             convert = self.message_field
         return lambda cell: convert(cell) if isinstance(cell, str) and not self._verbatim else cell
-
-    def label_text(self, value: Any) -> str | None:
-        """An empty cell is a gap in the table, not something to learn from."""
-        text = self.text(value)
-        return text if text or self._verbatim else None
 
     def message_field(self, value: Any) -> Any:
         """A postcode or a phone number is not a quantity."""
         if self._verbatim or not isinstance(value, str):
             return value
-        if (text := self.word(value)) is None:
-            return None
-        return self._numbers.read(text) if readings(text) and not _CODE.match(text) else text
-
-    def object(self, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        try:
-            return json_object(value.encode()) if value.strip() else None
-        except InvalidRecord:
-            raise InvalidRecord("is not a JSON object: correct it, or change --map") from None
+        text = self.word(value)
+        return self.number(text) if text and readings(text) and not _CODE.match(text) else text
 
     def list_of(self, convert: Convert, sample: list[Any]) -> Convert:
         """A converter for a column of lists, which finds its separator in a sample of cells."""
@@ -238,12 +199,42 @@ class Cells:
         separator = self._options.list_separator or _separator(joined)
 
         def read(value: Any) -> list[Any]:
-            if isinstance(value, str):
-                value = _split(value.strip(), separator)
-            parts = value if isinstance(value, list) else [value]
+            parts = _split(value.strip(), separator) if isinstance(value, str) else value
+            parts = parts if isinstance(parts, list) else [parts]
             return [each for part in parts if part is not None and (each := convert(part))]
 
         return read
+
+
+def _boolean(text: str, yes: str = _TRUE, no: str = _FALSE) -> bool:
+    """`yes` and `no` match further words that mean true and false."""
+    word = normalized(text) if text[0].isalpha() else text
+    if not (found := re.fullmatch(f"({_TRUE}|{yes})|{_FALSE}|{no}", word)):
+        raise InvalidRecord(f"is {text!r:.60}, not true or false: correct it, or change --map")
+    return bool(found[1])
+
+
+def _is_in_stock(text: str) -> bool:
+    counts = readings(text.lstrip("'")).values()
+    return min(counts) > 0 if counts else _boolean(text, _IN_STOCK, _OUT_OF_STOCK)
+
+
+def _is_listed(text: str) -> bool:
+    """Whether a shop shows a product. WooCommerce numbers its other states -1, 0 and 2."""
+    states = readings(text.lstrip("'")).values()
+    return 1 in states if states else _boolean(text, _LISTED, _UNLISTED)
+
+
+def _embedding(text: str) -> list[float] | None:
+    with suppress(ValueError):
+        return list(map(float, re.findall(r"[^\s,;|[\]{}]+", text))) or None
+    raise InvalidRecord(f"is {text!r:.60}, not numbers such as [0.1, 0.2]")
+
+
+def _object(text: str) -> dict[str, Any]:
+    with suppress(msgspec.MsgspecError):
+        return msgspec.json.decode(text, type=dict[str, Any])
+    raise InvalidRecord("is not a JSON object: correct it, or change --map")
 
 
 def _union(lists: list[list[str]]) -> list[str]:
@@ -254,8 +245,7 @@ def _split(text: str, separator: str | None) -> list[Any]:
     if text.startswith("[") and text.endswith("]"):
         with suppress(msgspec.MsgspecError):
             return msgspec.json.decode(text, type=list[str | int | None])
-        text = text[1:-1].strip()
-        if text.startswith("{"):
+        if (text := text[1:-1].strip()).startswith("{"):
             raise InvalidRecord("is a list of objects: choose another column with --map, or none")
         if text.startswith(("'", '"')):  # As pandas writes a list.
             return [single or double for single, double in _QUOTED.findall(text)]

@@ -10,11 +10,13 @@ from palate.mapping import CONTRACT, getter, json_object
 from palate.records import InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.columns import Columns
-from palate_service.files.names import REQUIRED, WITHOUT_ITEM
+from palate_service.files.names import WITHOUT_ITEM
+from palate_service.files.rows import Row
 from palate_service.files.text_file import Progress, TextFile
 
 _MAX_PATHS = 500
 _MAX_DEPTH = 4
+_REQUIRED_FIELDS = {"items": 1, "events": 2, "labels": 3, "messages": 2}  # which come first
 _STARTS_AS_JSON = re.compile(r'\s*((#|//|```).*\s*)*+\{\s*["}]')
 
 
@@ -26,11 +28,11 @@ def is_json(text: TextFile, columns: Columns) -> bool:
 
 
 class JsonLines:
-    format = "JSON Lines"
-
     def __init__(self, text: TextFile, columns: Columns) -> None:
-        self._text, self.sample = text, list(_objects(text.head, text.first_line))
-        if not (objects := [each for _, each in self.sample]):
+        self._text, options = text, columns.options
+        columns.mapping.format = text.converted_from or "JSON Lines"
+        self.sample = [row for row in _rows(text.head, text.first_line) if _is_object(row)]
+        if not (objects := self.parsed([row.record for row in self.sample])):
             raise UserError(
                 "JSON Lines has one whole object on each line, with no comma after it: "
                 "convert it with `jq -c .`, or pass --format csv if it is a table"
@@ -39,7 +41,7 @@ class JsonLines:
         paths = dict.fromkeys(path for each in objects for path in _paths(each, whole))
         names = columns.names = list(islice(paths, _MAX_PATHS))
         for path in chain(*columns.flags.values()):
-            values = map(getter(path), (each for _, each in _objects(text.lines(), 1)))
+            values = (getter(path)(json_object(x.record)) for x in self.rows() if _is_object(x))
             if columns.find(path) is None and any(value is not None for value in values):
                 names.append(path)
         self.getters = [getter(name) for name in names]
@@ -47,40 +49,43 @@ class JsonLines:
         own = {name: [n] for n, name in enumerate(names) if name in CONTRACT[columns.kind]}
         if not text.converted_from:
             columns.of |= {f: own[f] for f in own if f in columns.of and f not in columns.flags}
-        if text.converted_from or columns.flags or not _follows_contract(columns, objects):
+        follows_contract = not text.converted_from and _follows_contract(columns, objects)
+        if columns.flags or not follows_contract:
             columns.check()
         else:  # The contract ignores other keys, however familiar their names.
             for field, name in ((f, names[columns.of[f][0]]) for f in columns.of if f not in own):
                 columns.mapping.note(f"{name} is ignored; --map {field}={name} reads it")
             columns.of, columns.shop = own, None
-        self.has_own_names = not text.converted_from and columns.of.items() <= own.items()
+        flags = options.types, options.model, options.label, options.strip_html, options.date_format
+        is_changed = any(flags) or columns.shop or not columns.of.items() <= own.items()
+        self.passes_through = follows_contract and not is_changed
+        self.unseen_fields = {*CONTRACT[columns.kind]} - {*columns.of, *names}
 
-    def rows(self, on_progress: Progress) -> Iterator[tuple[int, bytes]]:
-        lines = enumerate(self._text.lines(on_progress), self._text.first_line)
-        return ((number, _utf8(line)) for number, line in lines if not line.isspace())
+    def rows(self, on_progress: Progress = lambda done: None) -> Iterator[Row]:
+        return _rows(self._text.lines(on_progress), self._text.first_line)
+
+    def parsed(self, lines: list[bytes]) -> list[dict[str, Any]]:
+        try:
+            return list(map(json_object, lines))
+        except InvalidRecord as error:
+            hint = "; JSON has no NaN, so write null" if b" NaN" in lines[0] else ""
+            raise InvalidRecord(f"the line is not one JSON object: {error}{hint}") from None
 
 
-def parsed(line: bytes) -> dict[str, Any]:
-    try:
-        return json_object(line)
-    except InvalidRecord as error:
-        hint = "; JSON has no NaN, so write null" if b" NaN" in line else ""
-        raise InvalidRecord(f"the line is not one JSON object: {error}{hint}") from None
-
-
-def _objects(lines: Iterable[str], first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:
+def _rows(lines: Iterable[str], first_line: int) -> Iterator[Row]:
     for number, line in enumerate(lines, first_line):
-        with suppress(InvalidRecord):
-            yield number, json_object(_utf8(line))
+        if not line.isspace():  # Joined files have a byte-order mark where each begins.
+            yield Row(number, line.lstrip("\ufeff").encode(errors="surrogatepass"))
 
 
-def _utf8(line: str) -> bytes:
-    # Files that were joined end to end have a byte-order mark where each begins.
-    return line.lstrip("\ufeff").encode(errors="surrogatepass")
+def _is_object(row: Row) -> bool:
+    with suppress(InvalidRecord):
+        return json_object(row.record) is not None
+    return False
 
 
 def _follows_contract(columns: Columns, objects: list[dict[str, Any]]) -> bool:
-    keys = {*REQUIRED[columns.kind], CONTRACT[columns.kind][0]}
+    keys = {*CONTRACT[columns.kind][: _REQUIRED_FIELDS[columns.kind]]}
     if columns.kind == "events" and any(x.get("type") not in WITHOUT_ITEM for x in objects):
         keys.add("item_id")
     return any(each.keys() >= keys for each in objects[:50])

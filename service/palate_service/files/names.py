@@ -4,13 +4,6 @@ import re
 
 from palate.mapping import CONTRACT, Kind
 
-REQUIRED: dict[Kind, tuple[str, ...]] = {
-    "items": ("item_id",),
-    "events": ("user_id", "type"),
-    "labels": ("label", "text"),
-    "messages": ("text",),
-}
-
 _ITEM = (
     "product_id movie_id book_id article_id content_id post_id video_id track_id song_id page_id "
     "news_id doc_id document_id sku asin isbn item"

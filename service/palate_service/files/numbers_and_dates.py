@@ -15,66 +15,18 @@ _NUMBER = (  # sign, whole part, fraction and exponent
     r"([-+]?)([1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{3})+(?![eE])|\d+|(?=.\d))"
     r"(?:[%s](\d*))?([eE][-+]?\d+)?"
 )
-_BY_DECIMAL_MARK = {
-    "point": re.compile(_NUMBER % (",", ".")),
-    "comma": re.compile(_NUMBER % (".", ",")),
-}
-
-_EXCEL_DAYS_TO_1970 = 25_569
+_MARKS = {"point": re.compile(_NUMBER % (",", ".")), "comma": re.compile(_NUMBER % (".", ","))}
 _ORDERS = ("dmy", "mdy", "ymd")
+_EXCEL_DAYS_TO_1970 = 25_569
 # Epoch times since the 1970s, by size. Between these ranges lie 45352, 20240301 and their like.
 _EPOCH_UNITS = ((1e8, 1e10, 1), (3e11, 1e13, 1e3), (3e14, 1e16, 1e6), (3e17, 1e19, 1e9))
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.IGNORECASE)
+_WEEKDAY = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _DATE_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\s,./-]+)")
 _CLOCK = re.compile(
-    r"[\sT](\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*+(?:([ap])\.?m\.?)?"
-    r"\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?)?$",
-    re.IGNORECASE,
+    r"(?i)[\sT](\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*+(?:([ap])\.?m\.?)?"
+    r"\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?)?$"
 )
-
-
-class Convention:
-    """One choice that holds for a whole file, such as its decimal mark.
-
-    It is settled by a flag, or by values that can be read in only one way. It never guesses.
-    """
-
-    def __init__(self, flag: str, choices: tuple[str, ...], given: str | None) -> None:
-        self._flag = flag
-        self._given = given
-        self._possible = [given] if given else list(choices)
-
-    def pick(self, text: str, readings: dict[str, float]) -> float:
-        """The value of `text`, given what it means under each choice that can read it."""
-        fitting = [choice for choice in self._possible if choice in readings]
-        if not fitting and self._given:
-            raise InvalidRecord(f"is {text!r:.60}, which does not fit {self._flag} {self._given}")
-        if not fitting:
-            raise UserError(
-                f"{text!r:.60} is not written like the values in other rows: "
-                f"correct it, or pass {self._flags([*self._possible, *readings])}"
-            )
-        self._possible = fitting
-        if len(fitting) > 1 and len({readings[choice] for choice in fitting}) > 1:
-            raise UserError(f"{text!r:.60} is ambiguous: pass {self._flags(fitting)}")
-        return readings[fitting[0]]
-
-    def _flags(self, choices: list[str]) -> str:
-        return " or ".join(f"{self._flag} {choice}" for choice in choices)
-
-
-class Numbers:
-    """Reads one file's numbers."""
-
-    def __init__(self, mark: str | None) -> None:
-        self._mark = Convention("--decimal-mark", tuple(_BY_DECIMAL_MARK), mark)
-        self.read = lru_cache(maxsize=4096)(self._read)
-
-    def _read(self, text: str) -> float:
-        if not (found := readings(text)):
-            raise InvalidRecord(f"is {text!r:.60}, which is not a number")
-        return self._mark.pick(text, found)
 
 
 def readings(text: str) -> dict[str, float]:
@@ -84,7 +36,7 @@ def readings(text: str) -> dict[str, float]:
     ({'point': 1.234, 'comma': 1234.0}, {'comma': 4.5})
     """
     found = {}
-    for mark, pattern in _BY_DECIMAL_MARK.items():
+    for mark, pattern in _MARKS.items():
         if match := pattern.fullmatch(text):
             sign, whole, fraction, exponent = match.groups("")
             digits = whole if whole.isdecimal() else re.sub(r"\D", "", whole)
@@ -93,18 +45,28 @@ def readings(text: str) -> dict[str, float]:
     return found
 
 
-class Dates:
-    """Reads one file's times as epoch seconds. A time with no zone is UTC."""
+class Notation:
+    """Reads one file's numbers, and its times as epoch seconds. A time with no zone is UTC.
 
-    def __init__(self, options: ReadOptions, numbers: Numbers) -> None:
+    One decimal mark and one date order hold for the whole file. Each is settled by its flag, or by
+    values that can be read in only one way, and is never guessed.
+    """
+
+    def __init__(self, options: ReadOptions, mark: str | None) -> None:
         self._format = options.date_format
-        self._numbers = numbers
-        self._order = Convention("--date-order", _ORDERS, options.date_order)
-        self._midnight = lru_cache(maxsize=4096)(self._read_date)
+        self._given = {"--decimal-mark": mark, "--date-order": options.date_order}
+        self._possible = {"--decimal-mark": [*_MARKS], "--date-order": [*_ORDERS]}
+        self._possible |= {flag: [choice] for flag, choice in self._given.items() if choice}
+        self._midnight = lru_cache(maxsize=4096)(self._date)
         if self._format and self._format not in ("epoch", "excel") and "%" not in self._format:
             raise UserError("--date-format must be epoch, excel or a pattern such as %d.%m.%Y")
 
-    def read(self, text: str) -> float:
+    def number(self, text: str) -> float:
+        if not (found := readings(text)):
+            raise InvalidRecord(f"is {text!r:.60}, which is not a number")
+        return self._pick("--decimal-mark", text, found)
+
+    def time(self, text: str) -> float:
         try:
             if self._format:
                 return self._formatted(text, self._format)
@@ -113,24 +75,22 @@ class Dates:
             if text[4:5] == text[7:8] == "-":
                 with suppress(ValueError):
                     return epoch_seconds(text)
-            if ":" not in text and readings(text):
-                return _epoch(text, self._number(text))
             if clock := _CLOCK.search(text):
-                return self._midnight(text[: clock.start()]) + _since_midnight(clock)
-            return self._midnight(text)
+                return self._midnight(text[: clock.start()]) + _since_midnight(*clock.groups(""))
+            return _epoch(text, self._unrounded(text)) if readings(text) else self._midnight(text)
         except InvalidRecord:
             raise
         except (ValueError, OverflowError, re.error):
+            hint = "correct it, or describe it with --date-format"
             raise InvalidRecord(
-                f"is {text!r:.60}, which cannot be read as a time: correct it, or describe it "
-                "with --date-format"
+                f"is {text!r:.60}, which cannot be read as a time: {hint}"
             ) from None
 
     def _formatted(self, text: str, pattern: str) -> float:
         if pattern == "epoch":
-            return epoch_seconds(self._number(text))
+            return epoch_seconds(self._unrounded(text))
         if pattern == "excel":
-            seconds = round((self._number(text) - _EXCEL_DAYS_TO_1970) * DAY_SECONDS, 3)
+            seconds = round((self._unrounded(text) - _EXCEL_DAYS_TO_1970) * DAY_SECONDS, 3)
         else:
             moment = datetime.strptime(text, pattern)
             seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -138,23 +98,38 @@ class Dates:
             raise OverflowError
         return seconds
 
-    def _number(self, text: str) -> float:
+    def _unrounded(self, text: str) -> float:
         if _ROUNDED.fullmatch(text):
             raise InvalidRecord(f"is {text!r}, rounded by a spreadsheet: export it again as text")
-        return self._numbers.read(text)
+        return self.number(text)
 
-    def _read_date(self, text: str) -> float:
-        parts = [digits or word for digits, word in _DATE_PART.findall(_WEEKDAY.sub("", text))]
+    def _date(self, text: str) -> float:
+        parts = [digits or word[:3] for digits, word in _DATE_PART.findall(_WEEKDAY.sub("", text))]
         dates = {}
         for order in _ORDERS:
+            part = dict(zip(order, parts, strict=True))
+            month, year = "m" if part["m"].isdecimal() else "b", "Y" if part["y"][3:] else "y"
             with suppress(ValueError):
-                dates[order] = _date(dict(zip(order, parts, strict=True)))
+                date = datetime.strptime("{d} {m} {y}".format(**part), f"%d %{month} %{year}")
+                dates[order] = date.replace(tzinfo=UTC).timestamp()
         if not dates:
             raise ValueError
         if len(parts[0]) == 4 or not all(map(str.isdecimal, parts)):
             # A leading year or a month's name gives the order, whatever other rows do.
             return next(iter(dates.values()))
-        return self._order.pick(text, dates)
+        return self._pick("--date-order", text, dates)
+
+    def _pick(self, flag: str, text: str, readings: dict[str, float]) -> float:
+        """The value of `text`, given what it means under each of a flag's choices that fits it."""
+        fitting = [choice for choice in self._possible[flag] if choice in readings]
+        self._possible[flag] = fitting or self._possible[flag]
+        if len({readings[choice] for choice in fitting}) == 1:
+            return readings[fitting[0]]
+        if given := self._given[flag]:
+            raise InvalidRecord(f"is {text!r:.60}, which does not fit {flag} {given}")
+        flags = " or ".join(f"{flag} {x}" for x in fitting or [*self._possible[flag], *readings])
+        problem = "ambiguous:" if fitting else "not written like other rows' values: correct it, or"
+        raise UserError(f"{text!r:.60} is {problem} pass {flags}")
 
 
 def _epoch(text: str, number: float) -> float:
@@ -167,18 +142,8 @@ def _epoch(text: str, number: float) -> float:
     )
 
 
-def _date(parts: dict[str, str]) -> float:
-    day, month, year = parts["d"], parts["m"][:3], parts["y"]
-    pattern = f"%d {'%m' if month.isdecimal() else '%b'} {'%Y' if len(year) == 4 else '%y'}"
-    return datetime.strptime(f"{day} {month} {year}", pattern).replace(tzinfo=UTC).timestamp()
-
-
-def _since_midnight(clock: re.Match[str]) -> float:
-    hours, minutes, seconds, half, sign, zone_hours, zone_minutes = clock.groups("0")
-    hour, minute, second = int(hours), int(minutes), float(seconds.replace(",", "."))
-    if hour > (23 if half == "0" else 12) or minute > 59 or second >= 61:
-        raise ValueError
-    if half != "0":
-        hour = hour % 12 + (12 if half in "pP" else 0)
-    zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)
-    return (hour * 60 + minute - zone) * 60 + second
+def _since_midnight(hour: str, rest: str, half: str, sign: str, hours: str, minutes: str) -> float:
+    """Respelled as ISO 8601, whose parser then checks the ranges."""
+    if half and int(hour) <= 12:
+        hour = str(int(hour) % 12 + (12 if half in "pP" else 0))
+    return epoch_seconds(f"1970-01-01T{hour:0>2}{rest}{sign or '+'}{hours:0>2}:{minutes:0>2}")

@@ -1,36 +1,31 @@
 """The one reader behind `import`, `evaluate` and `export`."""
 
-import re
-from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Self
 
 import msgspec
-import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from palate.decoding import RecordDecoder
+from palate.mapping import Kind
 from palate.recommend.betas import Betas
-from palate.records import InvalidRecord, Label
+from palate.records import InvalidRecord
 from palate_service.errors import UserError
+from palate_service.files.columns import FROM_CONTENT, Columns
 from palate_service.files.formats import open_text
-from palate_service.files.options import Kind, ReadOptions
-from palate_service.files.ordering import TimeSorter, with_ids
+from palate_service.files.options import ReadOptions
+from palate_service.files.ordering import SortedLog
 from palate_service.files.parser import Parser
-from palate_service.files.rows import FROM_CONTENT, BadRow, Row, printable
+from palate_service.files.rows import BadRow, Row, Rows
 from palate_service.files.text_file import Progress
-
-_SEVERAL_LABELS = re.compile(r"\||^\[['\"]")
 
 
 class RecordFile(ExitStack):
     """A file of one kind of record; `-` is standard input.
 
-    Entering it checks the file and sets `mapping` and `fingerprint`. Iterating gives a `Row` or a
+    Opening it checks the file and sets `mapping` and `fingerprint`. Iterating gives a `Row` or a
     `BadRow` for each row, always in the same order: that of the lines or, for events, of time.
     Either raises `UserError` for a problem with the file as a whole.
     """
@@ -42,93 +37,60 @@ class RecordFile(ExitStack):
         options: ReadOptions,
         decoder: RecordDecoder,
         betas: Betas,
-        on_progress: Progress | None = None,
+        on_progress: Progress = lambda done: None,
     ) -> None:
         super().__init__()
         self.name, self.kind = "standard input" if str(path) == "-" else str(path), kind
         self.id_prefix = ""
         """Starts the ids made for events, so that a file can be applied a second time."""
-        self._path, self._options, self._decoder, self._betas = path, options, decoder, betas
-        self._report = on_progress or (lambda done: None)
-        self._sorter: TimeSorter | None = None
-
-    def __enter__(self) -> Self:
+        self._betas, self._report = betas, on_progress
+        self._log: SortedLog | None = None
         with ExitStack() as stack, self._naming_errors():
-            text = stack.enter_context(open_text(self._path, self._options))
-            self._parser = Parser(text, self.kind, self._options, self._decoder, self._betas)
+            text, columns = open_text(path, options, stack), Columns(kind, options)
+            self.parser = Parser(text, columns, decoder, betas)
             self.push(stack.pop_all())
-        self.mapping, self._rows = self._parser.mapping, list[Row | BadRow]()
-        self._keeps_rows = self.kind == "labels" and text.size < 32 << 20  # they are read twice
+        self.mapping, self._kept = columns.described(), list[Row | BadRow]()
+        self._keeps_rows = kind == "labels" and text.size < 32 << 20  # they are read twice
         # Checkpoints are stored under the fingerprint, so later flags count only where given.
-        flags = msgspec.structs.asdict(self._options)
+        flags = msgspec.structs.asdict(options)
         flags = {name: x for name, x in flags.items() if x or name not in ("sheet", "label")}
-        identity = msgspec.json.encode([text.digest, self.kind, flags], order="sorted")
+        identity = msgspec.json.encode([text.digest, kind, flags], order="sorted")
         self.fingerprint = xxh3_128_hexdigest(identity)
-        return self
 
-    def __iter__(self) -> Iterator[Row | BadRow]:
+    def __iter__(self) -> Rows:
         with self._naming_errors():
-            if self.kind == "events":
-                yield from self._in_time_order()
-            elif self.kind == "messages":
-                yield from self._parser.rows(self._report)
-            elif self._keeps_rows:
-                self._rows = self._rows or list(self._compared_with_earlier_rows())
-                yield from self._rows
-            else:
-                yield from self._compared_with_earlier_rows()
+            read = self._in_time_order if self.kind == "events" else self._in_line_order
+            if self._keeps_rows:
+                self._kept = self._kept or list(read())
+            yield from self._kept or read()
         self._report(1.0)
 
-    @property
-    def ignored(self) -> int:
-        """How many rows so far had a type that `--types` says to ignore."""
-        return self._parser.ignored
-
-    def _in_time_order(self) -> Iterator[Row | BadRow]:
-        # A second iteration reuses the sorted events, unless it must find bad rows again.
-        if (sorter := self._sorter) is None:
-            sorter, is_clean = TimeSorter(self.enter_context(TemporaryFile())), True  # noqa: SIM115
-            for row in self._parser.rows(lambda done: self._report(done / 2)):
-                if isinstance(row, Row):
-                    sorter.add(row.line, row.record)
-                else:
-                    is_clean = False
-                    yield row
-            self._sorter = sorter if is_clean else None
-        for done, (line, event) in enumerate(with_ids(sorter.sorted(), self.id_prefix)):
+    def _in_time_order(self) -> Rows:
+        if self._log is None:
+            rows = self.parser.rows(lambda done: self._report(done / 2))
+            self._log = SortedLog(rows, self.enter_context(TemporaryFile()))  # noqa: SIM115
+        for done, row in enumerate(self._log.rows(self.id_prefix)):
             if not done % 4096:
-                self._report(0.5 + done / sorter.count / 2)
-            # Weighed after the sort, so that a change of betas moves no row's position.
-            try:
-                self._betas.beta(event)
-                yield Row(line, event)
-            except InvalidRecord as error:
-                hint = f"; rename it with --types {printable(event.type[:60])}=read, or =ignore"
-                yield BadRow(line, f"{error}{hint if error.kind == 'unknown_type' else ''}")
-
-    def _compared_with_earlier_rows(self) -> Iterator[Row | BadRow]:
-        keys, size, labels = array("q"), 0, set()
-        for row in self._parser.rows(self._report):
-            if isinstance(row, BadRow):
+                self._report(0.5 + done / self._log.count / 2)
+            try:  # Weighed after the sort, so that a change of betas moves no row's position.
+                if isinstance(row, Row):
+                    self._betas.beta(event := row.record)
                 yield row
-                continue
-            record, problem = row.record, None
-            if isinstance(record, Label):
-                labels.add(record.label)
-                if _SEVERAL_LABELS.search(record.label) and not self._options.exact_ids:
-                    problem = (
-                        f"{record.label!r:.60} is several labels: pass --map labels=COLUMN, or "
-                        "--exact-ids if it is one label's name"
-                    )
-            elif record.embedding and (own := len(record.embedding)) != (size := size or own):
-                problem = f"`embedding` has {own} numbers, and the first had {size}"
-            if not problem:
-                keys.append(hash(record.key if labels else record.item_id))
-            yield BadRow(row.line, problem) if problem else row
-        for _, alike in groupby(sorted(labels, key=str.casefold), str.casefold):
-            if len(names := sorted(map(repr, alike))) > 1:
-                self.mapping.note(f"{' and '.join(names)} are separate labels")
-        if repeats := int(np.count_nonzero(np.diff(np.sort(keys)) == 0)):
+            except InvalidRecord as error:
+                hint = f"; rename it with --types {event.type[:60]}=read, or =ignore"
+                yield BadRow(row.line, f"{error}{hint if error.kind == 'unknown_type' else ''}")
+
+    def _in_line_order(self) -> Rows:
+        ids, count, size, is_item = set(), 0, 0, self.kind == "items"
+        for row in self.parser.rows(self._report):
+            own = len(row.record.embedding or ()) if is_item and isinstance(row, Row) else 0
+            if own and own != (size := size or own):
+                row = BadRow(row.line, f"`embedding` has {own} numbers, and the first had {size}")
+            if isinstance(row, Row) and self.kind != "messages":
+                ids.add(hash(row.record.item_id if is_item else row.record.key))
+                count += 1
+            yield row
+        if repeats := count - len(ids):
             same = "content" if FROM_CONTENT in self.mapping.fields.values() else "id"
             self.mapping.note(f"rows that replace an earlier one with the same {same}: {repeats:,}")
 
@@ -137,7 +99,7 @@ class RecordFile(ExitStack):
         try:
             yield
         except UserError as error:
-            raise UserError(printable(f"{self.name}: {error}")) from None
+            raise UserError(f"{self.name}: {error}") from None
         except OSError as error:
             hint = "" if error.filename else "; if the disk is full, set TMPDIR to another"
             raise UserError(f"{self.name}: it cannot be read: {error.strerror}{hint}") from None

@@ -6,17 +6,15 @@ A name such as `available:stock` is one of several columns that decide a field t
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable
 from html import unescape
 from typing import Any, NamedTuple
 
 from palate_service.files.cells import strip_html
 from palate_service.files.names import normalized
-from palate_service.files.rows import BadRow, Row
+from palate_service.files.rows import BadRow, Row, Rows
 
 Fields = dict[str, Any]
-Rows = Iterable[Row | BadRow]
-Items = Iterator[tuple[int, Fields] | BadRow]
 
 _PRICE = "attributes.price"
 
@@ -24,8 +22,18 @@ _PRICE = "attributes.price"
 class Shop(NamedTuple):
     name: str
     recognised_by: str  # a pattern for each column that it must have
-    items: Callable[[Rows], Items]
     names: dict[str, str]
+    combine: Callable[[list[Row]], Rows] | None = None  # if an item depends on other rows
+
+    def items(self, rows: Rows) -> Rows:
+        held = []
+        for row in rows:
+            row = Row(row.line, _tidied(row.record)) if isinstance(row, Row) else row
+            if self.combine and isinstance(row, Row):
+                held.append(row)
+            else:
+                yield row
+        yield from self.combine(held) if self.combine else ()
 
 
 def recognise_shop(columns: list[str]) -> Shop | None:
@@ -35,67 +43,55 @@ def recognise_shop(columns: list[str]) -> Shop | None:
     return next((shop for shop in _SHOPS if all(map(has, shop.recognised_by.split()))), None)
 
 
-def _shopify(rows: Rows) -> Items:
+def _shopify(rows: list[Row]) -> Rows:
     """A product's first row has its text. Each row is a variant, or only a further image."""
     products = defaultdict(list)
-    for line, row in (yield from _good(rows)):
-        is_untracked = row.get("available:tracker") == ""
-        if is_untracked or row.get("available:policy", "").lower() in ("continue", "true"):
-            row["available:stock"] = True
-        products[row.get(":handle")].append((line, _tidied(row)))
-    for handle, lines in products.items():
-        line, product = next((each for each in lines if each[1]["title"]), lines[0])
-        if not (handle and product["title"]):
-            yield from (BadRow(n, "no row gives this product's handle and title") for n, _ in lines)
+    for row in rows:
+        products[row.record.get(":handle")].append(row)
+    for handle, own in products.items():
+        if not (handle and (first := next((row for row in own if row.record["title"]), None))):
+            yield from (BadRow(x.line, "no row gives this product's handle and title") for x in own)
             continue
         by_id = defaultdict(list)  # It has several ids only if --map takes them from the variants.
-        for _, row in [each for each in lines if _PRICE in each[1]] or lines[:1]:
-            by_id[row.get("item_id")].append(_variant(product, row))
+        for row in [row for row in own if _PRICE in row.record] or own[:1]:
+            by_id[row.record.get("item_id")].append(_variant(first.record, row.record))
         for item_id, variants in by_id.items():
             group = {"group_id": handle} if len(by_id) > 1 else {}
-            yield line, group | _product(variants[0], variants) | {"item_id": item_id}
+            yield Row(first.line, group | _product(variants[0], variants) | {"item_id": item_id})
 
 
-def _woocommerce(rows: Rows) -> Items:
+def _woocommerce(rows: list[Row]) -> Rows:
     """A product names another, its parent too, by its SKU or as `id:7`."""
-    lines, named, variations = (yield from _good(rows)), {}, defaultdict(list)
-    for _, row in lines:
-        row.setdefault("item_id", row.get("item_id:number"))
-        row["text"] = row.get("text", "").replace("\\n", " ")
-        named[row.get(":sku", "")] = named[f"id:{row.get(':id')}"] = _tidied(row)
+    products, named, variations = [row.record for row in rows], {}, defaultdict(list)
+    for each in products:
+        each.setdefault("item_id", each.get("item_id:number"))
+        each["text"] = " ".join(each["text"].replace("\\n", " ").split())
+        named[each.get(":sku", "")] = named[f"id:{each.get(':id')}"] = each
 
     def id_of(name: str) -> Any:
         return named[name]["item_id"] if name in named else name.removeprefix("id:")
 
-    for _, row in lines:
-        if parent := row.get("group_id:parent"):
-            row |= _variant(named.get(parent, row), row) | {"group_id": id_of(parent)}
-            variations[row["group_id"]].append(row)
-    for line, row in lines:
-        links = _listed(row, "links:upsells") + _listed(row, "links:cross_sells")
-        row.setdefault("links", list(map(id_of, links)))
-        own = variations.get(row["item_id"])
-        yield line, _product(row, own) | {"group_id": row["item_id"]} if own else dict(row)
-
-
-def _google(rows: Rows) -> Items:
-    return (row if isinstance(row, BadRow) else (row.line, _tidied(row.record)) for row in rows)
-
-
-def _good(rows: Rows) -> Generator[BadRow, None, list[tuple[int, Fields]]]:
-    """Pass on the bad rows, and return the others."""
-    rows = list(rows)
-    yield from (row for row in rows if isinstance(row, BadRow))
-    return [(row.line, row.record) for row in rows if isinstance(row, Row)]
+    for each in products:
+        if parent := each.get("group_id:parent"):
+            each |= _variant(named.get(parent, each), each) | {"group_id": id_of(parent)}
+            variations[each["group_id"]].append(each)
+    for each in products:
+        each.setdefault("links", [*map(id_of, _listed(each, "links:upsells", "links:cross_sells"))])
+        if own := variations.get(each["item_id"]):
+            each |= _product(each, own) | {"group_id": each["item_id"]}
+    return iter(rows)
 
 
 def _tidied(row: Fields) -> Fields:
     """Work out the fields that several columns decide."""
+    is_untracked = row.get("available:tracker") == ""
+    if is_untracked or row.get("available:policy", "").lower() in ("continue", "true"):
+        row["available:stock"] = True
     row["listed"] = row.get("available:published", True) and row.get("available:status", True)
     row.setdefault("available", row["listed"] and row.get("available:stock", True))
     row["title"], row["text"] = strip_html(row.get("title", "")), strip_html(row.get("text", ""))
     paths = [row.get("tags:type", ""), row.get("tags:category", "")]
-    paths += _listed(row, "tags:categories") + _listed(row, "tags:list")
+    paths += _listed(row, "tags:categories", "tags:list")
     levels = (unescape(level).strip() for path in paths for level in path.split(">"))
     row["tags"] = list(dict.fromkeys(filter(None, levels))) or row.get("tags", [])
     period = row.get("sale:period") or [row.get(f"sale:{x}") for x in ("from", "until")]
@@ -104,8 +100,8 @@ def _tidied(row: Fields) -> Fields:
     return row
 
 
-def _listed(row: Fields, field: str) -> list[str]:
-    parts = re.split(r"(?<!\\),", row.get(field, ""))
+def _listed(row: Fields, *fields: str) -> list[str]:
+    parts = re.split(r"(?<!\\),", " ,".join(row.get(field, "") for field in fields))
     return [part.replace("\\,", ",").strip() for part in parts if part.strip()]
 
 
@@ -157,9 +153,7 @@ _GOOGLE = {
     "sale:period": "sale_price_effective_date",
 }
 _SHOPS = (
-    Shop("Shopify", "(url)?handle bodyhtml|variant.+|option1name|vendor", _shopify, _SHOPIFY),
-    Shop("WooCommerce", "id|sku type regularprice|visibilityincat.+", _woocommerce, _WOOCOMMERCE),
-    Shop(
-        "Google Merchant", "id availability (image)?link|itemgroupid|producttype", _google, _GOOGLE
-    ),
+    Shop("Shopify", "(url)?handle bodyhtml|variant.+|option1name|vendor", _SHOPIFY, _shopify),
+    Shop("WooCommerce", "id|sku type regularprice|visibilityincat.+", _WOOCOMMERCE, _woocommerce),
+    Shop("Google Merchant", "id availability (image)?link|itemgroupid|producttype", _GOOGLE),
 )

@@ -1,8 +1,8 @@
 """A file as lines of text that can be read more than once."""
 
 import codecs
-import os
 from collections.abc import Callable, Iterator
+from io import TextIOWrapper
 from itertools import chain, islice
 from typing import IO
 
@@ -23,11 +23,9 @@ class TextFile:
 
     def __init__(self, raw: IO[bytes], options: ReadOptions, converted_from: str | None) -> None:
         self.converted_from, self.first_line = converted_from, options.skip_lines + 1
-        self.has_quotes = False
-        self._raw, self.size = raw, raw.seek(0, 2)
-        raw.seek(0)
-        self._encoding = "utf-8" if converted_from else encoding_of(raw.read(4), options)
-        self.digest = self._check_and_hash()
+        encoding = "utf-8" if converted_from else encoding_of(start_of(raw), options)
+        self.digest, self.size = _checked_digest(raw, encoding), raw.tell()
+        self._text = TextIOWrapper(raw, encoding)
         self.head, size = [], 0
         for line in islice(self.lines(), SAMPLE_LINES):
             self.head.append(line)
@@ -40,37 +38,20 @@ class TextFile:
 
     def lines(self, on_progress: Progress = lambda done: None) -> Iterator[str]:
         """The lines from `first_line` on, whatever their ends. Use one such iterator at a time."""
-        return islice(chain.from_iterable(self._batches(on_progress)), self.first_line - 1, None)
+        return islice(chain.from_iterable(self.blocks(on_progress)), self.first_line - 1, None)
 
-    def _batches(self, on_progress: Progress) -> Iterator[list[str]]:
-        with open(self._raw.fileno(), encoding=self._encoding, closefd=False) as text:
-            text.seek(0)
-            while batch := text.readlines(CHUNK):
-                yield batch
-                on_progress(os.lseek(text.fileno(), 0, os.SEEK_CUR) / self.size)
+    def blocks(self, on_progress: Progress = lambda done: None) -> Iterator[list[str]]:
+        self._text.seek(0)
+        while lines := self._text.readlines(CHUNK):
+            yield lines
+            on_progress(self._text.buffer.tell() / self.size)
 
-    def _check_and_hash(self) -> str:
-        digest, decoder = xxh3_128(), codecs.getincrementaldecoder(self._encoding)()
-        line, unbroken = 1, 0
-        self._raw.seek(0)
-        try:
-            while chunk := self._raw.read(CHUNK):
-                digest.update(chunk)
-                text = decoder.decode(chunk)
-                line += text.count("\n")
-                self.has_quotes |= '"' in text
-                unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(text)
-                if unbroken > MAX_LINE:
-                    raise UserError(f"line {line} is over {MAX_LINE >> 20} MB")
-            decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object.count(b"\n", 0, error.start)
-            raise UserError(
-                f"line {line} is not {self._encoding.removesuffix('-sig')}: if the file is text, "
-                "name its encoding, such as --encoding cp1252 (Excel on Windows) or latin-1"
-            ) from None
-        return digest.hexdigest()
+
+def start_of(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    start = file.read(4096)
+    file.seek(0)
+    return start
 
 
 def encoding_of(start: bytes, options: ReadOptions) -> str:
@@ -81,3 +62,23 @@ def encoding_of(start: bytes, options: ReadOptions) -> str:
     if codecs.lookup(options.encoding).name != "utf-8":
         return options.encoding
     return "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+
+
+def _checked_digest(raw: IO[bytes], encoding: str) -> str:
+    digest, decoder, line, unbroken = xxh3_128(), codecs.getincrementaldecoder(encoding)(), 1, 0
+    try:
+        while chunk := raw.read(CHUNK):
+            digest.update(chunk)
+            line += (text := decoder.decode(chunk)).count("\n")
+            unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(text)
+            if unbroken > MAX_LINE:
+                raise UserError(f"line {line} is over {MAX_LINE >> 20} MB")
+        decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object.count(b"\n", 0, error.start)
+        raise UserError(
+            f"line {line} is not {encoding.removesuffix('-sig')}: if the file is text, "
+            "name its encoding, such as --encoding cp1252 (Excel on Windows) or latin-1"
+        ) from None
+    return digest.hexdigest()

@@ -2,34 +2,30 @@
 
 import codecs
 import csv
-import io
-import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache
+from os import fsync
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, Literal
 
-import msgspec
-from msgspec import Struct
+from msgspec import to_builtins
 
-from palate.records import Because, Recommendation
+from palate.mapping import encode_json
+from palate.records import Recommendation
 from palate_service.errors import UserError
 
 ListKind = Literal["recommendations", "similar"]
-Format = Literal["csv", "jsonl"]
-Lists = Iterable[tuple[str, Sequence[Recommendation]]]
-Titles = Mapping[str, str | None]
-Encode = Callable[[str, Sequence[Recommendation]], bytes]  # one user's or item's list
 
 _HEADERS = {
     "recommendations": "user_id,rank,item_id,title,score,because,because_item_id,because_title",
     "similar": "item_id,title,rank,similar_item_id,similar_title,score",
 }
-_SUFFIXES: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_SUFFIXES = {"": "csv", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 # Where the list separator is a semicolon, a spreadsheet starts cells inside ours too.
 _FORMULA_START = re.compile(r"^(?=[\s\0]*[-=+@－＝＋＠])|(?<=[;\t\r\n])(?=\"*(?:[=+@]|-\S))")
@@ -38,9 +34,9 @@ _FORMULA_START = re.compile(r"^(?=[\s\0]*[-=+@－＝＋＠])|(?<=[;\t\r\n])(?=\"
 def write_lists(
     path: str | Path,
     kind: ListKind,
-    lists: Lists,
-    titles: Titles,
-    format: Format | None = None,
+    lists: Iterable[tuple[str, Sequence[Recommendation]]],
+    titles: Mapping[Any, str | None],
+    format: str | None = None,
     include: Sequence[str] = (),
 ) -> int:
     """Write each user's or item's list to a path, or `-` for standard output, and count them.
@@ -48,115 +44,64 @@ def write_lists(
     The format follows the path's suffix unless it is given. A file appears only once it is whole.
     `include` names the places' `fields` that get a column in CSV.
     """
-    suffix = Path(path).suffix.lower()
-    if not (format := format or (_SUFFIXES.get(suffix) if suffix else "csv")):
+    if not (format := format or _SUFFIXES.get(Path(path).suffix.lower())):
         raise UserError(f"{path}: lists are written as CSV or JSON Lines: use .csv or .jsonl")
-    header = _HEADERS[kind].split(",")
+    header, count = _HEADERS[kind].split(","), 0
     extra = [name for name in dict.fromkeys(include) if name != "title"]
-    header += [f"fields.{name}" if name in header else name for name in extra]
-    encode = _csv_encoder(kind, titles, extra) if format == "csv" else _json_encoder(kind, titles)
 
-    def write(file: BinaryIO) -> int:
+    def cells(item: Recommendation) -> list[str]:
+        why = item.because
+        reason = (why.kind, why.item_id, titles.get(why.item_id)) if why else (None,) * 3
+        rest = [*(() if kind == "similar" else reason), *map((item.fields or {}).get, extra)]
+        score = f"{item.score:.6g}"
+        return [_safe(item.item_id), _safe(titles.get(item.item_id)), score, *map(_cell, rest)]
+
+    with nullcontext(sys.stdout.buffer) if path == "-" else _atomic_write(Path(path)) as file:
+        # Without a byte-order mark, Excel does not read UTF-8.
+        table = csv.writer(codecs.getwriter("utf-8" if path == "-" else "utf-8-sig")(file))
         if format == "csv":
-            file.write(f"{_cells(*header)}\r\n".encode())
-        count = 0
+            table.writerow([*header, *(_safe(f"fields.{x}" if x in header else x) for x in extra)])
         for owner, items in lists:
-            file.write(encode(owner, items))
+            start = {header[0]: owner} | ({"title": titles.get(owner)} if kind == "similar" else {})
+            if format == "csv":
+                first = list(map(_safe, start.values()))
+                table.writerows([*first, rank, *cells(x)] for rank, x in enumerate(items, 1))
+            else:
+                places = [x | {"title": titles.get(x["item_id"])} for x in to_builtins(list(items))]
+                file.write(encode_json(start | {"items": places}) + b"\n")
             count += 1
         file.flush()
-        return count
-
-    if str(path) == "-":
-        sys.stdout.flush()
-        return write(sys.stdout.buffer)
-    try:
-        with _atomic_write(Path(path)) as file:
-            if format == "csv":
-                file.write(codecs.BOM_UTF8)  # Without it, Excel does not read UTF-8.
-            return write(file)
-    except OSError as error:
-        raise UserError(f"{path} cannot be written: {error.strerror}") from None
-
-
-def _csv_encoder(kind: ListKind, titles: Titles, extra: list[str]) -> Encode:
-    # An item is in many lists, and its cells are made once.
-    @cache
-    def titled(item_id: str | None) -> str:
-        return _cells(item_id or "", titles.get(item_id or "") or "")
-
-    def rest(item: Recommendation) -> str:
-        cells = "" if kind == "similar" else ",,,"
-        if cells and item.because:
-            cells = f",{item.because.kind},{titled(item.because.item_id)}"
-        values = [_cell((item.fields or {}).get(name)) for name in extra]
-        return cells + _cells("", *values) if extra else cells
-
-    def encode(owner: str, items: Sequence[Recommendation]) -> bytes:
-        start = titled(owner) if kind == "similar" else _cells(owner)
-        return "".join(
-            f"{start},{rank},{titled(item.item_id)},{item.score:.6g}{rest(item)}\r\n"
-            for rank, item in enumerate(items, 1)
-        ).encode()
-
-    return encode
-
-
-class _TitledItem(Struct, omit_defaults=True, gc=False):
-    item_id: str
-    title: str | None
-    score: float
-    because: Because | None = None
-    fields: dict[str, Any] | None = None
-
-
-def _json_encoder(kind: ListKind, titles: Titles) -> Encode:
-    def encode(owner: str, items: Sequence[Recommendation]) -> bytes:
-        titled = [
-            _TitledItem(x.item_id, titles.get(x.item_id), x.score, x.because, x.fields)
-            for x in items
-        ]
-        if kind == "similar":
-            line = {"item_id": owner, "title": titles.get(owner), "items": titled}
-        else:
-            line = {"user_id": owner, "items": titled}
-        return msgspec.json.encode(line) + b"\n"
-
-    return encode
+    return count
 
 
 def _cell(value: Any) -> str:
     """As `import` reads it."""
-    if isinstance(value, list):
-        return "|".join(map(_cell, value))
-    return value or "" if isinstance(value, str | None) else msgspec.json.encode(value).decode()
+    if value is None or isinstance(value, str):
+        return _safe(value)
+    parts = value if isinstance(value, list) else [value]
+    return _safe("|".join(x if isinstance(x, str) else encode_json(x).decode() for x in parts))
 
 
-def _cells(*texts: str) -> str:
-    row = io.StringIO()
-    csv.writer(row).writerow(map(_escape_formulas, texts))
-    return row.getvalue().removesuffix("\r\n")
-
-
-def _escape_formulas(text: str) -> str:
+@lru_cache(maxsize=1 << 17)  # An item is in many lists.
+def _safe(text: str | None) -> str:
     """Put an apostrophe wherever a spreadsheet would see a formula begin."""
+    text = text or ""
     return text if _NEGATIVE_NUMBER.fullmatch(text) else _FORMULA_START.sub("'", text)
 
 
 @contextmanager
 def _atomic_write(path: Path) -> Iterator[BinaryIO]:
-    if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
-        with path.open("wb") as file:
-            yield file
-        return
-    path = path.resolve()
-    draft = path.with_name(f".palate-{os.urandom(8).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
+        if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
+            with path.open("wb") as file:
+                yield file
+            return
+        with TemporaryDirectory(prefix=".palate-", dir=path.resolve().parent) as folder:
+            with (draft := Path(folder, "draft")).open("wb") as file:
+                yield file
+                fsync(file.fileno())
             if path.exists():
                 shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+            draft.replace(path.resolve())
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}") from None

@@ -14,7 +14,6 @@ from palate_service.client import Client
 from palate_service.errors import UserError
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import Row
-from palate_service.importing.embedding import Embedder
 from palate_service.process import in_background
 from palate_service.stream.cluster import NoSuchTopic
 from palate_service.stream.reader import read_topic
@@ -45,7 +44,10 @@ class CatalogChanges:
         self.headers = [(MODEL_HEADER, self.model)] if model else []
         self.unchanged: set[str] = set()
         self.hiding: list[Outgoing] = []
-        self._embedder = Embedder(model) if model else None
+        if model:
+            from palate_service.importing.embedding import Embedder
+
+            self._embedder = Embedder(model)
 
     async def compare(self, client: Client, again: bool) -> None:
         digests, is_whole = await in_background(self._digests)
@@ -72,8 +74,8 @@ class CatalogChanges:
     async def new(self, items: Sequence[Any]) -> Sequence[Any]:
         """Those to send, with their embeddings."""
         items = [x for x in items if x.item_id not in self.unchanged] if self.unchanged else items
-        if embedder := self._embedder:
-            await in_background(lambda: embedder.embed(items))
+        if self.model:
+            await in_background(lambda: self._embedder.embed(items))
         return items
 
     def _digests(self) -> tuple[dict[str, bytes], bool]:

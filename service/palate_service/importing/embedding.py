@@ -1,13 +1,12 @@
 """Computing items' embeddings with an ONNX sentence model. It needs the `embed` extra."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from palate.mapping import json_object
 from palate.records import Item
 from palate_service.errors import UserError
 
@@ -27,22 +26,17 @@ class Embedder:
             # On a busy machine, threads that spin make it several times slower.
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
             self._session = InferenceSession(_find(model, *_WEIGHTS), options)
-            tokenizer = Tokenizer.from_file(_find(model, "tokenizer.json")).compile()
-            self._encode = partial(
-                tokenizer.encode, padding=None, truncation=Truncation(MAX_TOKENS)
-            )
+            self._tokenizer = Tokenizer.from_file(_find(model, "tokenizer.json")).compile()
+            self._truncation = Truncation(MAX_TOKENS)
         except ImportError:
-            raise UserError(
-                "--embed needs more: in Palate's folder, pip install '.[embed]'"
-            ) from None
+            raise UserError("--embed needs more: in a clone, pip install '.[embed]'") from None
         except Exception as error:  # The three libraries share no class of error.
             raise UserError(f"--embed {model} is not a folder or a hub's model: {error}") from None
         self._inputs = [each.name for each in self._session.get_inputs()]
-        try:
-            pooling = json.loads(Path(_find(model, _POOLING)).read_bytes())
-        except FileNotFoundError:
-            pooling = {}
-        self._pooled_tokens = 1 if pooling.get("pooling_mode_cls_token") else MAX_TOKENS
+        self._pooled_tokens = MAX_TOKENS
+        with suppress(FileNotFoundError):
+            if json_object(Path(_find(model, _POOLING)).read_bytes()).get("pooling_mode_cls_token"):
+                self._pooled_tokens = 1
 
     def embed(self, items: Iterable[Item]) -> None:
         """One at a time, since a quantised model's results would depend on the rest of a batch."""
@@ -51,7 +45,8 @@ class Embedder:
             item.embedding = self._vector(text[: 20 * MAX_TOKENS]) if text else None
 
     def _vector(self, text: str) -> list[float]:
-        ids = np.array([self._encode(text).ids], np.int64)
+        encoded = self._tokenizer.encode(text, padding=None, truncation=self._truncation)
+        ids = np.array([encoded.ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         tokens = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         vector = np.atleast_2d(tokens)[: self._pooled_tokens].mean(axis=0, dtype=float)

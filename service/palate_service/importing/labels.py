@@ -39,7 +39,7 @@ def doubts_about(
     for model, name in new:
         if similar := similar_label(name, known[model] - {name}):
             doubts.append(
-                f"The labels {' and '.join(map(repr, sorted((name, similar))))} are alike."
+                f"The labels {min(name, similar)!r} and {max(name, similar)!r} are alike."
             )
         elif known[model] & {*re.split(r"\s*[,;]\s*", name)} - {name}:
             doubts.append(f"The label {name!r} looks like several: see --map labels=COLUMN.")

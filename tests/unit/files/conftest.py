@@ -14,7 +14,7 @@ def read(tmp_path_factory):
     """Read text, bytes or a path to its end. Keywords are read options."""
     scratch = tmp_path_factory.mktemp("files") / "input"
 
-    def read(kind, content, betas=None, on_progress=None, **options):
+    def read(kind, content, betas=None, on_progress=lambda done: None, **options):
         path = content
         if isinstance(content, str | bytes) and content != "-":
             path = scratch

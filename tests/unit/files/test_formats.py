@@ -6,6 +6,7 @@ import json
 import lzma
 import zipfile
 from datetime import datetime
+from importlib import import_module
 
 import openpyxl
 import pyarrow as pa
@@ -14,6 +15,8 @@ import pytest
 
 from palate_service.errors import UserError
 from palate_service.files import formats
+
+zstd = import_module(formats._ZSTD)
 
 NAMES = ["item_id", "title", "description", "tags", "price", "in_stock", "published_at"]
 ROWS = [
@@ -48,7 +51,7 @@ CLEAN = as_csv([NAMES, *ROWS])
 RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
 PACKED = {
     "gzip": gzip.compress(CLEAN.encode()),
-    "zstd": formats.zstd.compress(CLEAN.encode()),
+    "zstd": zstd.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "xlsx": as_workbook([NAMES, *ROWS]),
@@ -88,7 +91,7 @@ def test_compressing_a_file_does_not_make_it_another(read):
     "pack",
     [
         lambda rows: gzip.compress(as_csv(rows).encode()),
-        lambda rows: formats.zstd.compress(as_csv(rows).encode()),
+        lambda rows: zstd.compress(as_csv(rows).encode()),
         lambda rows: as_parquet([{"title": title} for (title,) in rows]),
         as_workbook,
     ],

@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from palate.records import Item
+from palate_service.cli.input_files import opened
 from palate_service.errors import UserError
+from palate_service.files.options import ReadOptions
+from palate_service.settings.schema import Settings
 
 CLEAN = "user_id,item_id,rating,timestamp\nzoë,007,4.5,2024-03-01\nann,emma,2,2024-03-25\n"
 HEADER, *ROWS = CLEAN.splitlines(keepends=True)
@@ -92,7 +95,7 @@ def test_another_encoding_is_read_when_named(read, encoding):
 def test_the_mapping_says_what_was_used_and_what_was_not(read):
     result = read("items", "Stock list\n\nSKU,Name,Weight,Brand,Summary\n7,Mug,3,Acme,Holds tea\n")
     assert result.records == [Item("7", "Mug", "Holds tea Acme", attributes={"brand": "Acme"})]
-    assert str(result.mapping).splitlines() == [
+    assert result.mapping.lines() == [
         "Format: CSV",
         "  item_id <- SKU",
         "  title <- Name",
@@ -103,8 +106,10 @@ def test_the_mapping_says_what_was_used_and_what_was_not(read):
     ]
 
 
-def test_a_column_name_cannot_drive_the_terminal(read):
-    assert "\x1b" not in str(read("items", "id,title,\x1b[2J\n1,a,b\n").mapping)
+def test_a_column_name_cannot_drive_the_terminal(tmp_path, capsys):
+    (path := tmp_path / "items.csv").write_text('id,title,"\x1b[2J\n\u202e"\n1,a,b\n')
+    with opened(str(path), "items", ReadOptions(), Settings()):
+        assert "Not used: \\x1b[2J\\n\\u202e\n" in capsys.readouterr().err
 
 
 def test_map_takes_names_numbers_several_columns_and_none(read):
@@ -159,7 +164,7 @@ def test_bad_rows_are_named_by_line_and_the_rest_are_read(read):
 def test_a_label_with_an_empty_cell_is_a_bad_row(read):
     assert read("labels", "label,text\nham,\n,hello\n").bad == {
         2: "the row has no `text`",
-        3: "the row has no `label`",
+        3: "`label` is missing or empty",
     }
 
 
