@@ -40,7 +40,8 @@ def test_there_are_no_import_cycles():
     TopologicalSorter(graph).prepare()
 
 
-def test_commands_that_rank_nothing_do_not_load_numba():
-    modules = "palate_service.cli.main, palate_service.client, palate_service.importing.importer"
-    code = f"import sys, {modules}; sys.exit('numba' in sys.modules)"
+def test_commands_that_rank_nothing_do_not_load_numpy():
+    modules = "palate_service.client.status, palate_service.importing.importer"
+    every_command = "from palate_service.cli.main import application; application()"
+    code = f"import sys, {modules}; {every_command}; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

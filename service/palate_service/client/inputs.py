@@ -3,20 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from operator import attrgetter
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from palate.recommend.betas import FORGET
-from palate.recommend.events import source_key
 from palate.records import Event, InputRecord, Item, Label, Message
 from palate.sources import Withdrawal
 from palate_service.stream.cluster import Cluster, NoSuchTopic, Topic
 from palate_service.stream.publisher import Publisher
 from palate_service.stream.records import Headers, Incoming, Outgoing, header, partition_of
-from palate_service.topics import Topics
-from palate_service.topics.label_history import WITHDRAWN_BY
+from palate_service.topics import WITHDRAWN_BY, Topics
 
 Keyed = tuple[str, Struct | None]  # None erases an item or unlearns a label
 
@@ -25,6 +24,12 @@ SOURCE_ENDS = "source-ends"
 # A header on a patch: where the items topic ended just before it was sent.
 ITEMS_END = "items-end"
 
+_KEY_OF = {
+    Event: attrgetter("user_id"),
+    Item: attrgetter("item_id"),
+    Label: attrgetter("key"),
+    Message: attrgetter("message_id"),
+}
 _encode = msgspec.json.Encoder().encode
 _decode_ends = msgspec.json.Decoder(
     dict[Annotated[int, Meta(ge=0, lt=2**32)], Annotated[int, Meta(ge=0, lt=2**62)]]
@@ -39,15 +44,7 @@ def source_ends(record: Incoming) -> dict[int, int]:
 
 
 def keyed(record: InputRecord) -> Keyed:
-    match record:
-        case Event():
-            return record.user_id, record
-        case Item():
-            return record.item_id, record
-        case Label():
-            return record.key, record
-        case Message():
-            return record.message_id, record
+    return _KEY_OF[type(record)](record), record
 
 
 class Inputs:
@@ -80,13 +77,15 @@ class Inputs:
         """The records by partition, each with its own headers."""
         outgoing: dict[int, list[Outgoing]] = defaultdict(list)
         for (name, record), own_headers in zip(records, headers, strict=False):
-            if isinstance(record, Withdrawal):
+            if type(record) is Withdrawal:
                 own_headers, record = [*own_headers, (WITHDRAWN_BY, record.user_id.encode())], None
             key, value = name.encode(), None if record is None else _encode(record)
             outgoing[partition_of(key, topic.partitions)].append((key, value, own_headers))
         return outgoing
 
     async def _source_ends(self) -> dict[int, int]:
+        from palate.recommend.events import source_key  # It loads numpy, which few senders need.
+
         ends = {}
         for subscription in self._topics.intakes:
             with suppress(NoSuchTopic):

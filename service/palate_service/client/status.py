@@ -11,7 +11,6 @@ from palate.recommend.betas import Betas
 from palate_service.client import Client
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Settings
-from palate_service.store.profiles import decode_checkpoint
 from palate_service.store.workers import NO_WORKER, WorkerReport
 from palate_service.stream.agent import Assignment
 from palate_service.stream.cluster import Topic
@@ -141,6 +140,8 @@ def _unfinished(worker: WorkerReport, ends: dict[str, int]) -> list[str]:
 
 
 async def _redis_is_current(client: Client, log: Topic) -> bool:
+    from palate_service.store.profiles import decode_checkpoint  # It loads numpy.
+
     ranges = await client.cluster.offset_ranges(log)
     checkpoints = map(
         decode_checkpoint, (await client.profiles.checkpoints(range(log.partitions))).values()

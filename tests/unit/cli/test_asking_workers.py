@@ -13,7 +13,7 @@ from palate.classify.tagger import Tagger
 from palate.recommend.ranking import REASON_KINDS
 from palate.records import Label, Message
 from palate_service.cli import api
-from palate_service.cli.main import app
+from palate_service.cli.main import application
 
 
 @pytest.fixture
@@ -40,7 +40,9 @@ def run(monkeypatch):
                 stack.callback(server.shutdown)
                 urls.append(f"http://127.0.0.1:{server.server_port}")
             monkeypatch.setattr(api, "_worker_urls", lambda settings: urls)
-            return CliRunner().invoke(app, arguments, obj={"redis_url": "unix:///unused"}), asked
+            return CliRunner().invoke(
+                application(), arguments, obj={"redis_url": "unix:///unused"}
+            ), asked
 
     return run
 
