@@ -5,10 +5,10 @@ Usage: BROKERS TOPIC KEY_FIELD FILE
 """
 
 import csv
-import gzip
 import json
 import sys
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,9 @@ def _records(path: str) -> Iterable[dict[str, Any]]:
         return (_typed(dict(zip(names, row, strict=True))) for row in rows)
     if suffix == ".json":
         return json.loads(Path(path).read_bytes())
-    file = (gzip.open if suffix == ".gz" else open)(path, "rt", newline="", encoding="utf-8")
+    module = {".gz": "gzip", ".zst": _ZSTD}.get(suffix, "io")
+    encoding = "utf-16" if suffix == ".utf16" else "utf-8"
+    file = import_module(module).open(path, "rt", newline="", encoding=encoding)
     return map(json.loads, file) if suffix == ".jsonl" else map(_typed, csv.DictReader(file))
 
 
@@ -50,6 +52,7 @@ def _typed(row: dict[str, str]) -> dict[str, object]:
     return {name: _CONVERTERS.get(name, str)(cell) for name, cell in row.items() if cell}
 
 
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _CONVERTERS = {"rating": float, "timestamp": float, "tags": lambda cell: cell.split("|")}
 
 if __name__ == "__main__":
