@@ -9,6 +9,7 @@ import sys
 
 from benchmarks.service import reports
 from benchmarks.service.features import features
+from benchmarks.service.importing import importing
 from benchmarks.service.impressions import impressions
 from benchmarks.service.rebuilding import rebuilding
 from benchmarks.service.refreshing import refreshing
@@ -31,6 +32,7 @@ ON_SERVERS = {
     "scale": reports.scale,
     "service_quality": reports.service_quality,
     "features": features,
+    "importing": importing,
     "impressions": impressions,
 }
 # These also go by NAME=SIZE.

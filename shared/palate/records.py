@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 from msgspec import UNSET, Meta, Struct
 from msgspec.structs import force_setattr
 
-from palate.times import epoch_seconds
+from palate.times import MILLISECONDS_FROM, epoch_seconds
 
 if TYPE_CHECKING:
     Id = str
@@ -47,6 +47,8 @@ class InvalidRecord(ValueError):
 
 
 def _seconds(name: str, time: float | str) -> float:
+    if type(time) is float and 0 <= time < MILLISECONDS_FROM:  # the usual case, and the quickest
+        return time
     try:
         return epoch_seconds(time)
     except (ValueError, OverflowError):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 DAY_SECONDS = 86_400
 DAY_MS = 1000 * DAY_SECONDS
 MILLISECONDS_FROM = 1e11
+_EPOCH = datetime(1970, 1, 1)
 _QUOTED_EPOCH = re.compile(r"[0-9]{9,}(\.[0-9]+)?")
 
 
@@ -21,7 +22,7 @@ def epoch_seconds(time: float | str) -> float:
         return epoch_seconds(float(time))
     else:
         moment = datetime.fromisoformat(time)
-        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        seconds = moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
     if not abs(seconds) < MILLISECONDS_FROM:
         raise ValueError("the time is thousands of years away")
     return seconds

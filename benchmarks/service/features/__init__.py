@@ -4,7 +4,6 @@ from benchmarks.service.features import catalogs, commands, moderation, reports,
 from benchmarks.service.rig import Servers
 
 PARTS = {
-    "imports": commands.imports,
     "offline": commands.offline,
     "recommending": requests.recommending,
     "long_histories": streams.long_histories,

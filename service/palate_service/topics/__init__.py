@@ -10,6 +10,8 @@ from palate_service.errors import UserError
 from palate_service.settings.schema import Settings
 
 VERSION = "version"  # a header on every record of the recommendations topic
+# A header on a null of the labels topic: the user whose labels alone it erases.
+WITHDRAWN_BY = "withdrawn-by"
 HOUR_MS = 3_600_000
 
 

@@ -13,12 +13,11 @@ from msgspec import Struct
 from palate.moderation.history import Entry
 from palate_service.stream.compacted import CORRECTION
 from palate_service.stream.records import Incoming, Outgoing, header
+from palate_service.topics import WITHDRAWN_BY
 from palate_service.topics.dead_letters import FIRST_WRITTEN
 
 ENTRY = "entry"  # a header on a history record
 UNDOES = "undoes"  # a header on a correction: the serials of the labels that it undoes
-# A header on a null of the labels topic: the user whose labels alone it erases.
-WITHDRAWN_BY = "withdrawn-by"
 CHECKPOINT_KEY = b"checkpoint"
 
 _encode = msgspec.msgpack.Encoder().encode
