@@ -35,11 +35,14 @@ def with_context(user: Profile, spec: ListSpec, betas: Betas, now: float) -> Pro
     return after_reading(with_first, rest, betas, now, alpha=1.0)
 
 
-def with_context_lists(ranking: Ranking, query: Query, betas: Betas) -> Query:
-    """Add what each of the context's latest items would bring up alone. The query has one user."""
+def with_context_lists(ranking: Ranking, query: Query, betas: Betas, fewest: int) -> Query:
+    """Add what each of the context's latest items would bring up alone. The query has one user.
+
+    Nothing is added for a context of less than `fewest` items.
+    """
     known = (item_id for item_id in query.spec.item_ids[::-1] if item_id in query.catalog)
     item_ids = [*dict.fromkeys(known)][:SHARED_PLACES]
-    if len(item_ids) < 2:
+    if len(item_ids) < fewest:
         return query
     betas = _counting_reads(betas)
     contexts = [after_reading(Profile(), [item_id], betas, query.now) for item_id in item_ids]

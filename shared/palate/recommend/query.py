@@ -45,7 +45,7 @@ class Query:
     pinned         rows that every list holds, apart from these `k`
     earlier        what each list holds so far, those too, if this is not its first tier
     requested      rows that must be candidates, if they can be listed at all
-    context_lists  for a context of several items, each one's own best rows
+    context_lists  the best rows for each item of the context, if it were alone
     """
 
     catalog: Catalog

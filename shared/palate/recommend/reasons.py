@@ -79,8 +79,17 @@ def signal_lifts(scorer: Scorer, scored: Scored, order: Order) -> tuple[Float32s
     columns = _with_averages(scored.features.values, scored.candidates.spans, order)
     found = scorer.contributions(columns.reshape(len(columns), -1))
     both = found.reshape(len(found), *columns.shape[1:])
-    parts, lifts = both[..., :-1], both[..., :-1] - both[..., -1:]
-    return np.where(parts == 0, np.minimum(lifts, 0), lifts), parts
+    parts, averages, at = both[..., :-1], both[..., -1:], scorer.signals.index
+    averages[at("repeat")] = 0  # it counts even where every candidate was taken before
+    lifts = parts - averages
+    lifts = np.where(parts == 0, np.minimum(lifts, 0), lifts)
+
+    # A ranker may learn to like low novelty. Such an item is there for its words, not as new.
+    novelty = columns[scored.features.names.index("novelty")]
+    for_familiarity = lifts[at("novelty")].clip(0) * (novelty[:, :-1] < novelty[:, -1:])
+    lifts[at("novelty")] -= for_familiarity
+    lifts[at("content")] += for_familiarity
+    return lifts, parts
 
 
 def _kind_of(signal: str) -> int:

@@ -81,7 +81,7 @@ class Recommender:
 
     def batch_size(self, spec: ListSpec) -> int:
         """How many such lists are ranked together."""
-        if spec.repeats == "only" or len(spec.item_ids) > 1:
+        if spec.repeats == "only" or spec.item_ids:
             return 1  # these narrow the rows for each user, or retrieve for each
         if isinstance(self.ranking_for(spec.source, spec.ranking), ContentRanking | SimilarRanking):
             return BATCH_SIZE
@@ -155,9 +155,11 @@ class Recommender:
         now: float,
         is_history: bool,
     ) -> Lists:
+        """`is_history` says that the profiles already hold `item_ids`, as what a visitor read."""
         ranking, lists = self.ranking_for(spec.source, spec.ranking), Lists([], [])
         allowed, boosts, pins = select(self.catalog, spec, now, is_history)
         k = DEFAULT_K if spec.k is None else spec.k
+        k = k if spec.candidates is None else len(spec.candidates)
         size = self.batch_size(spec)
         for start in range(0, len(users), size):
             batch = users[start : start + size]
@@ -169,7 +171,7 @@ class Recommender:
             if spec.candidates is None:
                 ranked = self._best(ranking, query, is_history)
             else:
-                ranked, k = rerank(ranking, query), len(spec.candidates)
+                ranked = rerank(ranking, query)
             if pins or spec.offset:
                 ranked = with_pins(ranked, pins, spec.offset + k).page(spec.offset, k)
             items, keys = self._as_records(ranked)
@@ -188,7 +190,11 @@ class Recommender:
         is_content = isinstance(ranking, ContentRanking)
         # A visitor's list under `content` is exactly the formula's.
         if spec.source not in ("popular", "new") and not (is_history and is_content):
-            query = with_context_lists(ranking, query, self._betas)
+            # In the blend, a long history would crowd out even a single item.
+            has_history = (
+                spec.is_personal and not (is_history or is_content) and query.users[0].packed
+            )
+            query = with_context_lists(ranking, query, self._betas, fewest=1 if has_history else 2)
         # These rankings score every item, so their order is the same for any k without tiers.
         has_exact_scores = is_content or not (spec.is_personal or ranking is self._similar)
         if has_exact_scores and not query.is_reordered:

@@ -107,6 +107,38 @@ def test_a_carts_list_draws_on_all_its_items(ranking, source):
     assert min(counts[kind] for kind in texts) >= 3
 
 
+def gardener_and_tea_drinkers():
+    tools = [Item(f"tool{n}", text=f"garden tool t{n}a t{n}b") for n in range(60)]
+    shop = Shop([*tools, Item("cup", text="cup"), Item("saucer", text="saucer")])
+    for user in range(40):
+        shop.play(order(user, *(tool.item_id for tool in random.Random(user).sample(tools, 15))))
+    for user in range(3):
+        shop.play(order(f"tea{user}", "cup", "saucer"))
+    return shop
+
+
+def test_a_long_history_does_not_crowd_out_a_cart_of_one_item():
+    shop = gardener_and_tea_drinkers()
+    found = shop.ids("0", item_ids=("cup",))
+    assert "saucer" in found and "saucer" not in shop.ids("0")
+    assert sum(item_id.startswith("tool") for item_id in found) == 9
+
+
+def test_a_list_of_repeats_gives_that_reason():
+    places = gardener_and_tea_drinkers().list(
+        "0", repeats="only", pinned_weights={"trend": 0.1, "proximity": 0.1, "content": 0.1}
+    )
+    assert {place.because.kind for place in places} == {"repeat"}
+
+
+def test_familiar_words_are_no_reason_to_call_an_item_new():
+    shop = plain_shop(*map(str, range(20)))
+    shop.add(Item("read", text="red teapot"), Item("alike", text="red teapot lid"))
+    shop.play(order("ann", "read"))
+    first = shop.list("ann", pinned_weights={"novelty": -9, "content": 0.01})[0]
+    assert (first.item_id, first.because.kind) == ("alike", "content")
+
+
 @pytest.mark.parametrize("ranking", ["blend", "content"])
 def test_buying_a_shirt_brings_up_other_products_and_repeats_only_that_size(ranking):
     shirts = [Item(f"shirt-{size}", text="blue shirt", group_id="shirt") for size in "SML"]

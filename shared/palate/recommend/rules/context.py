@@ -9,7 +9,7 @@ from palate.recommend.rules.base import EMPTY, Order, Scored
 
 PLACES = 10
 # The latest SHARED_PLACES items of a context share that many places, with at most MAX_SHARE each.
-SHARED_PLACES, MAX_SHARE = 9, 3
+SHARED_PLACES, MAX_SHARE = 9, 5
 
 
 def cover_context(query: Query, scored: Scored, order: Order) -> Order:
