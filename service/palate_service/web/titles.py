@@ -86,6 +86,8 @@ def _is_punctuation(character: str) -> bool:
 
 def _lines_with(page: str, words: list[str]) -> Iterator[tuple[int, str]]:
     """Each line that holds every word, with its number. Only a rare word is searched for."""
+    if not all(word in page for word in words[:COUNTED_WORDS]):
+        return
     rare = min(words[:COUNTED_WORDS], key=page.count) if len(words) > 1 else words[0]
     number = end = 0
     while end < len(page) and (found := page.find(rare, end)) >= 0:

@@ -1,6 +1,8 @@
 """Every item that is not erased, as rows of arrays that kernels can read."""
 
+import dataclasses
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from palate.kernels import table
-from palate.kernels.arrays import Floats, Ragged, Rows, allocate, grown
+from palate.kernels.arrays import Flags, Floats, Ragged, Rows, allocate, grown
 from palate.recommend.attributes import Attributes
 from palate.recommend.corpus import Corpus, Fit
 from palate.recommend.dates import NewItems, find_new_items
@@ -20,8 +22,10 @@ from palate.recommend.ranking import NO_ROW
 from palate.recommend.vectors import Vectors
 from palate.records import Filters, Item
 from palate.text.stop_words import BUILT_IN
+from palate.where.evaluation import Scope
+from palate.where.syntax import Condition
 
-CACHED_MASKS = 16
+CACHED_MASKS, CACHED_CONDITIONS = 16, 128
 REMEMBERED_CHANGES = 10_000  # so that finding the latest needs no pass over the catalog
 MAX_TITLE_CHARACTERS = 300
 
@@ -37,6 +41,14 @@ class Refit(NamedTuple):
         self.texts.run()
         self.titles.run()
         self.embeddings.run()
+
+
+@dataclasses.dataclass
+class _Matches:
+    """Whether each row met a condition at this revision."""
+
+    by_row: Flags
+    revision: int = 0
 
 
 class Catalog:
@@ -87,6 +99,7 @@ class Catalog:
         self._latest_rows: Rows = np.zeros(0, np.int32)  # one for each of the last revisions
         self._free_rows: list[int] = []
         self._masks: dict[Filters, Mask] = {}
+        self._matches = lru_cache(CACHED_CONDITIONS)(lambda _: _Matches(np.zeros(0, np.bool_)))
 
     def __len__(self) -> int:
         return len(self._titles)
@@ -212,6 +225,22 @@ class Catalog:
             mask.update(self._availability, self.changed_since(mask.revision))
             mask.revision = self.revision
         return mask.at(now)[: len(self.ids)]
+
+    def matching(self, condition: Condition, scope: Scope) -> Flags:
+        """`scope.test`, for a condition that is used often. Only changed rows are tested again."""
+        if condition.params or condition.item_names:
+            return scope.test(condition)
+        kept = self._matches(condition.text)
+        kept.by_row = grown(kept.by_row, scope.size)
+        if (changes := self.revision - kept.revision) >= min(scope.size, REMEMBERED_CHANGES):
+            kept.by_row[: scope.size] = scope.test(condition)
+        elif changes:
+            rows = self.changed_since(kept.revision)
+            kept.by_row[rows] = dataclasses.replace(scope, size=len(rows), rows=rows).test(
+                condition
+            )
+        kept.revision = self.revision
+        return kept.by_row[: scope.size]
 
     def recommendable(self, keys: NDArray[np.int64], now: float) -> NDArray[np.bool_]:
         """Whether each key's item is known, available, published and unexpired."""

@@ -51,7 +51,7 @@ class Embeddings:
         self._unindexed: Rows | None = None
         # By row, the rows that are nearest to it. They are found when first wanted.
         self._neighbours: Rows = np.zeros((0, NEIGHBOURS), np.int32)
-        self._has_neighbours: Flags = np.zeros(0, np.bool_)
+        self._found_at: NDArray[np.int64] = np.zeros(0, np.int64)  # in changes, or 0 if never
 
     @property
     def unfitted(self) -> int:
@@ -92,11 +92,13 @@ class Embeddings:
         self._vectors.put(rows, [*map(len, vectors)], np.concatenate(vectors))
         del self._sizes[0]
         self._sizes = +self._sizes
+        size_before = self.size
         self.size = max(self._sizes, key=lambda size: (self._sizes[size], size), default=0)
         self._changes += len(rows)
         self._changed_at = grown(self._changed_at, len(self._vectors.spans))
         self._changed_at[rows], self._unindexed = self._changes, None
-        self._has_neighbours[rows[rows < len(self._has_neighbours)]] = False
+        self._found_at = grown(self._found_at, len(self._vectors.spans))
+        self._found_at[rows if self.size == size_before else slice(None)] = 0
         if self._index and self._index.size != self.size:
             self._index, self._indexed_changes = None, 0
 
@@ -111,8 +113,7 @@ class Embeddings:
     def finish_fit(self, fit: EmbeddingFit) -> None:
         if fit.index and fit.index.size == self.size:
             self._index, self._indexed_changes, self._unindexed = fit.index, fit.changes, None
-        if fit.changes != self._fitted_changes:
-            self._has_neighbours[:] = False
+            self._found_at[:] = 0
         self._fitted_changes = fit.changes
 
     def means(self, items: MetItems) -> Quantised:
@@ -134,22 +135,37 @@ class Embeddings:
             rows = np.concatenate([found, unindexed[allowed[unindexed]]])
         else:
             rows = np.flatnonzero(allowed).astype(np.int32)
-        cosines = self.cosines(query[None], np.array([[0, len(rows)]]), rows)
-        best = np.argpartition(-cosines, count)[:count] if len(rows) > count else slice(None)
-        rows, cosines = rows[best], cosines[best]
-        return rows[np.argsort(-cosines, kind="stable")[: np.count_nonzero(~np.isnan(cosines))]]
+        return self._best(query, rows, count)
 
     def neighbours(self, rows: Rows, catalog_size: int) -> Rows:
         """For each of `rows`, of any shape, its NEIGHBOURS nearest as of the last fit or later."""
         self._neighbours = grown(self._neighbours, catalog_size)
-        self._has_neighbours = grown(self._has_neighbours, catalog_size)
-        for row in set(rows[~self._has_neighbours[rows]].tolist()):
-            own, others = self._vectors[row], np.ones(catalog_size, np.bool_)
-            others[row] = False
-            found = self.nearest(own[: len(own) * (len(own) == self.size)], others, NEIGHBOURS)
-            self._neighbours[row], self._has_neighbours[row] = NO_ROW, True
+        self._found_at = grown(self._found_at, catalog_size)
+        for row in set(rows[self._found_at[rows] < max(1, self._fitted_changes)].tolist()):
+            found = self._find_neighbours(row, catalog_size)
+            self._neighbours[row], self._found_at[row] = NO_ROW, self._changes
             self._neighbours[row, : len(found)] = found
         return self._neighbours[rows]
+
+    def _find_neighbours(self, row: int, catalog_size: int) -> Rows:
+        """If none of its earlier neighbours has changed, only a changed row can displace one."""
+        own, found_at = self._vectors[row], self._found_at[row]
+        if len(own) != self.size or not own.any():
+            return np.zeros(0, np.int32)
+        earlier = self._neighbours[row].compress(self._neighbours[row] != NO_ROW)
+        if found_at and (self._changed_at[earlier] <= found_at).all():
+            unindexed = self._unindexed_rows()
+            changed = unindexed[self._changed_at[unindexed] > found_at]
+            return self._best(own, np.append(earlier, changed), NEIGHBOURS)
+        others = np.ones(catalog_size, np.bool_)
+        others[row] = False
+        return self.nearest(own, others, NEIGHBOURS)
+
+    def _best(self, query: Quantised, rows: Rows, count: int) -> Rows:
+        cosines = self.cosines(query[None], np.array([[0, len(rows)]]), rows)
+        best = np.argpartition(-cosines, count)[:count] if len(rows) > count else slice(None)
+        rows, cosines = rows[best], cosines[best]
+        return rows[np.argsort(-cosines, kind="stable")[: np.count_nonzero(~np.isnan(cosines))]]
 
     def _unindexed_rows(self) -> Rows:
         if self._unindexed is None:

@@ -31,9 +31,12 @@ def select(catalog: Catalog, spec: ListSpec, now: float, is_history: bool) -> Se
         scope = Scope(
             len(allowed), catalog.attributes.column, spec.params or {}, item, spec.max_work
         )
-        for text in filter(None, (spec.scenario_where, spec.where)):
-            allowed = allowed & scope.test(parse(text))
-        boosts = [BoostedRows(scope.test(parse(b.where)), b.by) for b in spec.boosts or ()]
+        if spec.scenario_where:
+            allowed = allowed & catalog.matching(parse(spec.scenario_where), scope)
+        if spec.where:
+            allowed = allowed & scope.test(parse(spec.where))
+        for boost in spec.boosts or ():
+            boosts.append(BoostedRows(catalog.matching(parse(boost.where), scope), boost.by))
     if spec.candidates is not None:
         allowed = only(allowed, known_rows(catalog, spec.candidates))
     pinnable = allowed

@@ -14,8 +14,9 @@ from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags
+from palate.kernels.arrays import Flags, Rows
 from palate.records import InvalidRecord
 from palate.where.columns import LIST, MISSING, NUMBER, Column, kind_of
 from palate.where.syntax import Condition
@@ -64,6 +65,7 @@ class Scope:
     params: Mapping[str, Any]
     item: Mapping[str, Any]
     work_left: float = inf
+    rows: Rows | None = None  # of the columns, one for each record. By default, their first rows
 
     def test(self, condition: Condition) -> Flags:
         """Whether it holds for each record. Do not change the result."""
@@ -154,7 +156,10 @@ class Scope:
         return compare(lefts[:, None], rights)[left_codes, right_codes]
 
     def _by_record(self, by_code: Flags, column: Column) -> Flags:
-        return by_code.take(column.codes[: self.size])
+        return by_code.take(self._own(column.codes))
+
+    def _own(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        return by_row[: self.size] if self.rows is None else by_row[self.rows]
 
     def _spend(self, work: int) -> None:
         self.work_left -= work
@@ -166,13 +171,13 @@ class Scope:
 
     def _numbers(self, operand: Operand) -> Any:
         if isinstance(operand, Column):
-            return operand.numbers[: self.size]
+            return self._own(operand.numbers)
         return np.float64(operand) if _is_numeric(operand) else np.float64("nan")
 
     def _encoded(self, operand: Operand) -> tuple[Any, Any]:
         """An array of values, and the index in it of each record's."""
         if isinstance(operand, Column):
-            return operand.dictionary.values[: len(operand.dictionary)], operand.codes[: self.size]
+            return operand.dictionary.values[: len(operand.dictionary)], self._own(operand.codes)
         if isinstance(operand, np.ndarray):
             values = np.where(np.isnan(operand), None, operand)  # type: ignore[call-overload]
             return values, np.arange(self.size)

@@ -13,6 +13,14 @@ from palate.where.evaluation import Scope
 from palate.where.syntax import parse
 from tests.unit.lists.shop import NOW, random_item
 
+CONDITIONS = [
+    "number * 2 > 1 or 'de' in regions",
+    "not brand < 'e'",
+    "brand in regions",
+    "number < params.most",
+    "1 < 2",
+]
+
 
 def put(shop, *items):
     shop.apply([(item.item_id, item) for item in items])
@@ -73,6 +81,16 @@ def test_changes_are_found_however_long_ago(monkeypatch, remembered):
         put(shop, Item(number))
     for revision in range(len(changed) + 1):
         assert shop.changed_since(revision).tolist() == sorted({*changed[revision:]})
+
+
+def test_a_kept_condition_follows_changes():
+    rng, shop = random.Random(0), Catalog(ContentOptions())
+    for _ in range(300):
+        changed = [random_item(rng, rng.randrange(60)) for _ in range(rng.choice([0, 1, 3, 40]))]
+        shop.apply([(item.item_id, rng.choice([item, item, None])) for item in changed])
+        condition = parse(rng.choice(CONDITIONS))
+        scope = Scope(len(shop.ids), shop.attributes.column, {"most": rng.randrange(3)}, {})
+        assert shop.matching(condition, scope).tolist() == scope.test(condition).tolist()
 
 
 def test_a_new_date_alone_makes_an_item_new():

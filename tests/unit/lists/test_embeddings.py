@@ -114,6 +114,24 @@ def test_a_change_of_embedding_reaches_personal_lists_at_the_next_fit():
     assert shop.ids("ann")[0] == "1500"
 
 
+@pytest.mark.parametrize("size", [10, 300])
+def test_kept_neighbours_follow_changes_with_few_searches(monkeypatch, size):
+    rng, vectors = np.random.default_rng(0), clustered(size + 5)
+    store, searches, nearest = embeddings.Embeddings(), [], embeddings.Embeddings.nearest
+    monkeypatch.setattr(
+        embeddings.Embeddings, "nearest", lambda *args: searches.append(1) or nearest(*args)
+    )
+    rows = np.arange(len(vectors), dtype=np.int32)
+    store.put(rows, [*items_of(vectors[:size]), *[None] * 5])
+    for changed in rng.choice(rows, (8, 1)):
+        store.put(changed, [rng.choice([None, *items_of(vectors[:3] + rng.normal(size=24))])])
+        store.finish_fit(store.begin_fit(rows))
+        for row, found in enumerate(store.neighbours(rows, len(rows))):
+            own, others = store._vectors[row], rows != row
+            assert {*found} - {-1} == {*nearest(store, own, others, embeddings.NEIGHBOURS)}
+    assert size == 10 or len(searches) < 2 * size
+
+
 @pytest.mark.parametrize("kept", [0, 10])
 def test_a_large_catalog_can_lose_its_embeddings(monkeypatch, kept):
     monkeypatch.setattr(embeddings, "MAX_EXACT", 500)
