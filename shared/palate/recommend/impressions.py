@@ -56,10 +56,13 @@ def acted_on(shown: bytes, item_key: int) -> bytes:
 def latest(shown: bytes, item_key: int, time: int, arm: int | None = None) -> np.void | None:
     """The item's last reported impression up to this time, in any list or in those of one arm."""
     every = entries(shown)
-    own: list[np.void] = [every[at] for at in np.flatnonzero(every["key"] == item_key)[::-1]]
-    matching = (e for e in own if e["time"] <= time and e["arm"] != NOT_REPORTED)
-    matching = (e for e in matching if arm is None or e["arm"] == arm)
-    return max(matching, key=lambda entry: int(entry["time"]), default=None)
+    own = every.compress(every["key"] == item_key)
+    matching = [
+        (shown_at, at)
+        for at, (_, shown_at, shown_in, *_) in enumerate(own.tolist())
+        if shown_at <= time and shown_in != NOT_REPORTED and arm in (None, shown_in)
+    ]
+    return own[max(matching)[1]] if matching else None
 
 
 def combined(first: bytes, second: bytes) -> bytes:

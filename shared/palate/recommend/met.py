@@ -92,13 +92,14 @@ def find_excluded(
     (member_spans, members), spans = groups.members, np.empty_like(met.spans)
     rows = [np.int32(0) for _ in range(0)]
     # By row and by group: the last list that repeats it, and the last that has been through it.
-    repeated_by = np.full(len(groups.of_row[0]), -1, np.int32)
+    has_repeats = len(repeatable.rows) > 0
+    repeated_by = np.full(len(groups.of_row[0]) if has_repeats else 0, -1, np.int32)
     done_by = np.full(len(member_spans), -1, np.int32)
     for list_ in range(len(spans)):
         spans[list_, 0] = len(rows)
         for at in indices(repeatable.spans, list_):
             repeated_by[repeatable.rows[at]] = list_
-        for part, may_repeat in ((listed, False), (met, True)):
+        for part, may_repeat in ((listed, False), (met, has_repeats)):
             for at in indices(part.spans, list_):
                 row = part.rows[at]
                 group = _group_of(groups, row)

@@ -11,25 +11,29 @@ from palate.recommend.query import Query
 from palate.recommend.retrieval.candidates import Retrieved
 
 
-def highest(query: Query, scores: Floats, eligible: Flags) -> tuple[Rows, Floats]:
-    """Enough of the best eligible rows to fill any list, and the requested ones, with boosts.
+def highest(query: Query, scores: Floats, among: Rows | None = None) -> tuple[Rows, Floats]:
+    """Enough of the best allowed rows to fill any list, and the requested ones, with boosts.
 
     Ties go by key, since workers number their rows differently, or in the `candidates`' order.
     """
-    keys, count = query.catalog.keys, query.depth + query.most_excluded
-    boosted = scores * query.odds(slice(None)) if query.boosts else scores
-    rows = _best(boosted, eligible, keys, count)
+
+    def boosted(rows: Rows | slice) -> Floats:
+        return scores[rows] * query.odds(rows) if query.boosts else scores[rows]
+
+    some, count = slice(None) if among is None else among, query.depth + query.most_excluded
+    best = _best(boosted(some), query.allowed[some], query.catalog.keys[some], count)
+    rows = best if among is None else among[best]
     if query.spec.candidates:
         rows = query.requested
     elif len(query.requested):
         rows = np.concatenate([rows, query.requested])
-    rows = rows[np.argsort(-boosted[rows], kind="stable")]
-    return rows, boosted[rows]
+    rows = rows[np.argsort(-boosted(rows), kind="stable")]
+    return rows, boosted(rows)
 
 
 def for_all(query: Query, scores: Floats) -> Retrieved:
     """For scores that are the same for every list."""
-    rows, own = highest(query, scores, query.allowed)
+    rows, own = highest(query, scores)
     return Retrieved(
         spans_of([len(rows)]), rows, query.depth + len(query.requested), own.astype(np.float32)
     )

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from palate.kernels import table
 from palate.kernels.arrays import Floats, Records, Rows, grown
@@ -30,6 +31,9 @@ class Baskets:
 
     def __init__(self, catalog: Catalog, capacity: int) -> None:
         self._catalog, self._capacity = catalog, capacity
+        # By row, for a look-up to add up in. They are kept, as zeros, since it touches few rows.
+        self._sums: Floats = np.zeros(0)
+        self._weights: NDArray[np.uint8] = np.zeros(0, np.uint8)
         self.replace(np.zeros(0, LINE))
 
     @property
@@ -56,12 +60,14 @@ class Baskets:
         added = _link(self._by_item, self._by_basket, self._lines, start, end).tolist()
         self._distinct = items + added[0], baskets + added[1]
 
-    def shares(self, key: int, event_type: str | None, first_day: int | None) -> Floats:
-        """By row, the weighted share of this item's baskets that hold it."""
-        shares, catalog = np.zeros(len(self._catalog.ids)), self._catalog
-        wanted = key, type_key(event_type), first_day or 0
-        _co_count(self._lines, self._by_item, self._by_basket, wanted, catalog.table, shares)
-        return shares
+    def shares(
+        self, key: int, event_type: str | None, first_day: int | None
+    ) -> tuple[Rows, Floats]:
+        """The rows that are in this item's baskets, and the weighted share that holds each."""
+        size, wanted = len(self._catalog.ids), (key, type_key(event_type), first_day or 0)
+        scratch = self._sums, self._weights = grown(self._sums, size), grown(self._weights, size)
+        chains = self._by_item, self._by_basket
+        return _co_count(self._lines, *chains, wanted, self._catalog.table, scratch)
 
 
 def _with_room(chains: Chains, keys: int, lines: int) -> Chains:
@@ -98,9 +104,12 @@ def _co_count(
     by_basket: Chains,
     wanted: tuple[int, int, int],
     rows: Table,
-    shares: Floats,
-) -> None:
-    """Fill in `shares` (rows,) for the `wanted` key, counting its type from its first day on."""
+    scratch: tuple[Floats, NDArray[np.uint8]],
+) -> tuple[Rows, Floats]:
+    """Rows and their shares for the `wanted` key, counting its type from its first day on.
+
+    The `scratch` arrays (rows,) are zeros before and after.
+    """
     key, kind, first_day = wanted
     days = {0: 0}  # by basket; the entry only tells numba the types
     days.clear()
@@ -113,7 +122,8 @@ def _co_count(
     newest, total = 0, 0.0
     for day in days.values():
         newest = max(newest, day)
-    found, weights = np.empty(MAX_LINES, np.int32), np.zeros(len(shares), np.uint8)
+    (sums, weights), found = scratch, np.empty(MAX_LINES, np.int32)
+    touched, used = np.empty(min(len(sums), len(days) * MAX_LINES), np.int32), 0
     for basket, day in days.items():
         at, count = table.look_up(by_basket.last, basket), 0
         for _ in range(MAX_LINES):
@@ -129,10 +139,13 @@ def _co_count(
         weight = max(0.5 ** ((newest - day) / HALF_LIFE_DAYS), MIN_WEIGHT) / max(1, count) ** 0.5
         total += weight
         for row in found[:count]:
-            shares[row] += weight * weights[row] / UNIT
+            if not sums[row]:
+                touched[used], used = row, used + 1
+            sums[row] += weight * weights[row] / UNIT
             weights[row] = 0
-    if total:
-        shares /= total
+    shares = sums[touched[:used]] / (total or 1.0)
+    sums[touched[:used]] = 0
+    return touched[:used], shares
 
 
 @kernel_helper
