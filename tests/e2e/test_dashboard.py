@@ -4,9 +4,7 @@ import json
 import os
 import re
 import shutil
-import signal
 import threading
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote
 
@@ -14,6 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.harness.deployment import Deployment, eventually
+from tests.harness.processes import frozen
 from tests.harness.samples import BOOKS, LABELS
 
 TOKEN = "a-token-of-some-length"
@@ -147,15 +146,6 @@ def assert_fits(page):
     cut_off = """[...document.querySelectorAll("html, main :not(input, select, svg, svg *)")]
       .filter((e) => e.clientWidth && e.scrollWidth > e.clientWidth + 4).map((e) => e.outerHTML)"""
     assert page.evaluate(cut_off) == []
-
-
-@contextmanager
-def frozen(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 # Logging in
@@ -631,7 +621,7 @@ def test_an_outage_marks_the_figures_within_five_seconds_with_one_message(tokenl
     tab.clock.pause_at(600)  # so that the page's five seconds do not depend on the machine's load
     tab.goto(worker.url)
     expect(state).to_have_text("Ready")
-    with frozen(worker.process.pid):
+    with frozen(worker.process):
         tab.clock.run_for(5000)
         expect(state).to_have_text("Unreachable")
         expect(tab.locator("main")).to_have_css("filter", "grayscale(1)")
@@ -644,7 +634,7 @@ def test_an_outage_marks_the_figures_within_five_seconds_with_one_message(tokenl
 
     visit(tab, "users")
     expect(part(tab, "Found items")).to_be_visible()
-    with frozen(redis.pid):
+    with frozen(redis):
         expect(alerts).to_have_text([re.compile("Redis")])
     expect(alerts).to_have_count(0)
 

@@ -7,12 +7,12 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from tests.harness.deployment import eventually
 from tests.harness.kafka_servers import at_once
+from tests.harness.processes import frozen, nodes
 from tests.harness.redis_servers import full
 from tests.harness.verdict import redis_client
 
@@ -84,23 +84,6 @@ def rewind(trial, group, topic):
     )
     [moved] = trial.admin.alter_consumer_group_offsets([start]).values()
     assert not moved.result().topic_partitions[0].error
-
-
-def nodes(server):
-    """Every process of a cluster, or the one of a single server."""
-    return server if isinstance(server, list) else [server]
-
-
-@contextmanager
-def frozen(server):
-    processes = [psutil.Process(node.pid) for node in nodes(server)]
-    for process in processes:
-        process.suspend()
-    try:
-        yield
-    finally:
-        for process in processes:
-            process.resume()
 
 
 @contextmanager

@@ -7,7 +7,6 @@ import time
 import traceback
 from contextlib import contextmanager, suppress
 
-import psutil
 import pytest
 import trustme
 import uvloop
@@ -18,6 +17,7 @@ from palate_service.local.redis import LocalRedis
 from palate_service.local.server import LOOPBACK, free_port
 from palate_service.settings.schema import Servers
 from palate_service.store.connection import RedisConnection
+from tests.harness.processes import frozen
 from tests.harness.redis_servers import (
     ask,
     redis_6_programs,
@@ -50,15 +50,6 @@ def run(url, *command):
             return await connection.run(*command)
 
     return uvloop.run(once())
-
-
-@contextmanager
-def frozen(server):
-    psutil.Process(server.pid).suspend()
-    try:
-        yield
-    finally:
-        psutil.Process(server.pid).resume()
 
 
 def assert_callers_recover(url, fault):

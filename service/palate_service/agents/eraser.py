@@ -11,6 +11,7 @@ from palate_service.stream.records import header
 from palate_service.topics import event_log
 
 POLL_SECONDS = 0.05
+WAIT_SECONDS = 60
 
 
 class Eraser(PalateAgent):
@@ -25,9 +26,8 @@ class Eraser(PalateAgent):
         for record in records:
             for event in event_log.decode_or_empty(record).events:
                 if event.action in event_log.FORGETS:
-                    forgotten_at[event.user_id] = max(
-                        event.time, forgotten_at.get(event.user_id, 0)
-                    )
+                    earlier = forgotten_at.get(event.user_id, 0)
+                    forgotten_at[event.user_id] = max(event.time, earlier)
         # A `forget` that was a repeat has left the marker at the time of the first.
         markers = await self.context.profiles.markers(forgotten_at, batch.topic.partitions)
         forgotten_at |= {user_id: marker.time for user_id, marker in markers.items()}
@@ -37,7 +37,7 @@ class Eraser(PalateAgent):
 
     async def _until_applied(self, log_id: str, offsets: dict[int, int]) -> None:
         """Wait for the recommender agent, which may be on another worker."""
-        for _ in range(round(60 / POLL_SECONDS)):
+        for _ in range(round(WAIT_SECONDS / POLL_SECONDS)):
             stored = await self.context.profiles.checkpoints(offsets)
             checkpoints = {
                 number: decode_checkpoint(checkpoint) for number, checkpoint in stored.items()

@@ -87,10 +87,10 @@ class Historian(PalateAgent):
 
     async def _last_offsets(self, start: int, end: int) -> dict[str, int]:
         last: dict[str, int] = {}
-        if start < end:
-            async for record in read_range(self.context.cluster, self.topic, {0: (start, end)}):
-                with suppress(InvalidRecord):
-                    last[_UNLIMITED.keyed_label(record.key, record.value)[0]] = record.offset
+        async for record in read_range(self.context.cluster, self.topic, {0: (start, end)}):
+            with suppress(InvalidRecord):
+                key, _ = _UNLIMITED.keyed_label(record.key, record.value)
+                last[key] = record.offset
         return last
 
     async def _wait_for_replicas(self, position: int) -> None:
@@ -143,12 +143,11 @@ class Historian(PalateAgent):
         self, revision: Revision, record: Incoming, entry: Entry, refusal: InvalidRecord | None
     ) -> None:
         is_replaced = record.offset < self._last_old.get(entry.key, -1)
+        size = len(record.value or b"")
         if is_replaced and (refusal or entry.user_id is not None):
             # It may never have been accepted, or its user may have been forgotten since.
             revision.refusal(entry.key, entry.digest)
-        elif (
-            refusal and refusal.kind == "too_large" and len(record.value or b"") > MAX_COPIED_BYTES
-        ):
+        elif refusal and refusal.kind == "too_large" and size > MAX_COPIED_BYTES:
             revision.null(entry.key, record.offset)  # with no history, no correction replaces it
         else:
             revision.label(entry)

@@ -61,10 +61,20 @@ def send(
 ) -> None:
     """Send one event."""
     settings = adopt_workers_rules(context)
-    given: dict[str, object] = {"user_id": user_id, "type": kind, "item_id": item_id}
-    given |= {"dwell_seconds": dwell_seconds, "event_id": event_id, "value": value}
-    given |= {"basket_id": basket_id, "from_user_id": from_user_id, "sandbox": sandbox}
-    given |= {"rating": rating, "item_ids": item_ids or None, "list_id": list_id}
+    given = {
+        "user_id": user_id,
+        "type": kind,
+        "item_id": item_id,
+        "rating": rating,
+        "dwell_seconds": dwell_seconds,
+        "value": value,
+        "basket_id": basket_id,
+        "from_user_id": from_user_id,
+        "item_ids": item_ids or None,
+        "list_id": list_id,
+        "sandbox": sandbox,
+        "event_id": event_id,
+    }
     try:
         event = RecordDecoder(settings.limits).event(orjson.dumps(given))
         settings.betas.beta(event)

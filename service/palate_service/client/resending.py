@@ -32,17 +32,25 @@ class DeadLetter(Struct):
     key: bytes | None
     value: bytes | None
     cut: bool
-    first_written_at: int | None  # of the refused record; letters from before markers lack it
+    first_written_at: int | None  # of the refused record; format 1 lacks it
 
     @classmethod
     def of(cls, record: Incoming) -> "DeadLetter":
-        names = ("topic", "partition", "offset", "reason")
-        topic, partition, offset, reason = (
-            (header(record, name) or b"").decode(errors="replace") for name in names
+        def text(name: str) -> str:
+            return (header(record, name) or b"").decode(errors="replace")
+
+        return cls(
+            number=record.offset,
+            time=record.timestamp,
+            topic=text("topic"),
+            partition=text("partition"),
+            offset=text("offset"),
+            reason=text("reason"),
+            key=record.key,
+            value=record.value,
+            cut=header(record, CUT) is not None,
+            first_written_at=number_in_header(record, FIRST_WRITTEN),
         )
-        origin, cut = (topic, partition, offset, reason), header(record, CUT) is not None
-        content = record.key, record.value, cut, number_in_header(record, FIRST_WRITTEN)
-        return cls(record.offset, record.timestamp, *origin, *content)
 
 
 class Resent(Struct):

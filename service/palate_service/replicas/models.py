@@ -24,7 +24,7 @@ from palate_service.topics.label_history import key_of
 
 QUIET_SECONDS = 0.2
 OVERDUE_SECONDS = 5.0
-MAX_NOTED = 100_000  # refusals, and scores, that the historian has yet to read
+MAX_UNREAD = 100_000  # refusals, and scores, that the historian has yet to read
 
 T = TypeVar("T")
 
@@ -120,8 +120,8 @@ class ModelsReplica:
         while not self.tagger.trained:
             started = time.monotonic()
             self.tagger.train_step()
-            # Sleep for as long as the step took, so that tagging is not starved.
-            await asyncio.sleep((time.monotonic() - started) * self.follower.ready.is_set())
+            # Once messages are being tagged, they get as much time as the step took.
+            await asyncio.sleep(time.monotonic() - started if self.follower.ready.is_set() else 0)
             if self._changed_at != changed_at and time.monotonic() > deadline:
                 break
         self._settled_at = time.monotonic()
@@ -139,6 +139,6 @@ class ModelsReplica:
         return superseded
 
 
-def _latest(noted: dict[int, T], more: dict[int, T]) -> dict[int, T]:
-    noted |= more
-    return noted if len(noted) <= 2 * MAX_NOTED else dict(list(noted.items())[-MAX_NOTED:])
+def _latest(held: dict[int, T], more: dict[int, T]) -> dict[int, T]:
+    held |= more
+    return held if len(held) <= 2 * MAX_UNREAD else dict(list(held.items())[-MAX_UNREAD:])

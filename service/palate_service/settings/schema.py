@@ -12,8 +12,13 @@ from palate.records import Filters
 from palate.sources import Source
 from palate_service.settings.redis_url import RedisUrl
 
-SECRETS = frozenset({"kafka_password", "schema_registry_password"})
-SECRETS |= {"http_token", "http_app_token", "http_moderator_token"}
+SECRETS = {
+    "kafka_password",
+    "schema_registry_password",
+    "http_token",
+    "http_app_token",
+    "http_moderator_token",
+}
 
 Token = Annotated[str, Meta(min_length=16)]
 WebUrl = Annotated[str, Meta(pattern=r"^https?://\S+$")]

@@ -13,7 +13,7 @@ from redis.asyncio import RedisCluster
 from palate_service.errors import Outage, UserError
 from palate_service.settings.redis_url import RedisUrl
 from palate_service.settings.schema import Servers
-from palate_service.store.discovery import Client, Discovery
+from palate_service.store.discovery import Discovery, RedisClient
 
 TIMEOUT_SECONDS = 5.0
 RECONNECT_SECONDS = 0.5  # the least time between clients: reading a cluster's slots takes CPU
@@ -50,10 +50,12 @@ class RedisConnection:
     def __init__(self, servers: Servers) -> None:
         url = RedisUrl.parse(servers.redis_url)
         self._server, self._discovery = f"Redis at {url.shown}", Discovery(url)
-        self._client: Client | None = None
-        self._connecting: asyncio.Task[Client] | None = None
+        self._client: RedisClient | None = None
+        self._connecting: asyncio.Task[RedisClient] | None = None
         self._connected_at = -RECONNECT_SECONDS
-        self._dropped: dict[Client, asyncio.Task[None]] = {}  # each with the task that closes it
+        self._dropped: dict[
+            RedisClient, asyncio.Task[None]
+        ] = {}  # each with the task that closes it
 
     async def __aenter__(self) -> Self:
         return self
@@ -109,13 +111,13 @@ class RedisConnection:
                     return False
         return True
 
-    async def _connected(self) -> Client:
+    async def _connected(self) -> RedisClient:
         """Callers share one attempt, which goes on if any of them is cancelled."""
         if self._connecting is None or self._connecting.done():
             self._connecting = asyncio.create_task(self._connect())
         return await asyncio.shield(self._connecting)
 
-    async def _connect(self) -> Client:
+    async def _connect(self) -> RedisClient:
         await asyncio.sleep(self._connected_at + RECONNECT_SECONDS - time.monotonic())
         with self._explaining_errors():
             async with asyncio.timeout(TIMEOUT_SECONDS):
@@ -123,7 +125,7 @@ class RedisConnection:
         self._connected_at = time.monotonic()
         return self._client
 
-    def _drop(self, client: Client) -> None:
+    def _drop(self, client: RedisClient) -> None:
         async def close_later() -> None:
             # Other callers may still be using it. By then each has its answer or has timed out.
             await asyncio.sleep(TIMEOUT_SECONDS + CLOSE_SECONDS)
@@ -177,6 +179,6 @@ def _outage_message(error: Exception, server: str) -> str | None:
     return f"Cannot reach {server}. Start it (`palate up` runs one), or check PALATE_REDIS_URL."
 
 
-async def _close(client: Client) -> None:
+async def _close(client: RedisClient) -> None:
     with suppress(exceptions.RedisError, OSError):
         await asyncio.wait_for(client.aclose(), CLOSE_SECONDS)

@@ -16,7 +16,7 @@ from palate_service.errors import Outage, UserError
 from palate_service.settings.redis_url import MIN_REDIS_VERSION, Address, RedisUrl
 
 T = TypeVar("T")
-Client = Redis | RedisCluster
+RedisClient = Redis | RedisCluster
 MAX_CONNECTIONS = 10_000  # past the client's own 100, a burst of requests would fail the agents too
 NEXT_NODE_SECONDS = 0.25  # how long a node may be silent before another is asked too
 
@@ -29,7 +29,7 @@ class Discovery:
         self._learned: list[Address] = []
         self._server = f"Redis at {url.shown}"
 
-    async def connect(self) -> Client:
+    async def connect(self) -> RedisClient:
         if self._url.primary_name:
             return self._single(await self._ask_any(self._find_primary))
         if not self._url.seeds:
@@ -43,7 +43,7 @@ class Discovery:
         self.remember(cluster)
         return cluster
 
-    def remember(self, client: Client) -> None:
+    def remember(self, client: RedisClient) -> None:
         if isinstance(client, RedisCluster):
             self._learned = [(node.host, int(node.port)) for node in client.get_nodes()]
 

@@ -7,13 +7,14 @@ from contextlib import asynccontextmanager, suppress
 import msgspec
 from msgspec import Struct
 
+from palate.times import DAY_SECONDS
 from palate_service.errors import Outage, UserError
 from palate_service.store.connection import RedisConnection
 from palate_service.store.leases import Lease
 
 LEASE_SECONDS = 3
 
-KEPT_SECONDS = 30 * 86_400
+KEPT_SECONDS = 30 * DAY_SECONDS
 PAGE = 100
 
 

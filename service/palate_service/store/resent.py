@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from palate.times import DAY_SECONDS
 from palate_service.store.connection import RedisConnection
 
-KEPT_SECONDS = 90 * 86_400  # well past the dead letters' own retention
+KEPT_SECONDS = 90 * DAY_SECONDS  # well past the dead letters' own retention
 
 
 class ResentStore:

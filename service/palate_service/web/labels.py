@@ -91,8 +91,10 @@ async def list_labels(backend: Backend, search: LabelSearch) -> LabelPage:
             if search.q and label.format != "text":
                 await asyncio.sleep(0)  # a large mail takes a while to parse
     offsets = sorted(found, reverse=not oldest_first)[: search.k]
-    last = offsets[-1] if len(found) > search.k else candidates[-1].offset if has_more else None
-    return LabelPage([found[offset] for offset in offsets], last)
+    labels = [found[offset] for offset in offsets]
+    if len(found) > search.k:
+        return LabelPage(labels, offsets[-1])
+    return LabelPage(labels, candidates[-1].offset if has_more else None)
 
 
 async def label_sources(backend: Backend, request: TopSources) -> Sources:
