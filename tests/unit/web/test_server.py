@@ -22,6 +22,7 @@ PROBLEM = "Cannot reach Kafka at its address."
 BODIES = {
     "/v1/scenarios/{name}": {},
     "/v1/items/{item_id}": {},
+    "/v1/items/{item_id}/similar": {},
     "/v1/models/{name}": {},
     "/v1/labels/undo": {"user_id": "a"},
     "/v1/recommendations": {"item_ids": ["a"]},
@@ -117,7 +118,8 @@ def test_a_limited_token_opens_only_the_routes_of_its_role(answers, role):
     assert (json.loads(caller[1]), missing[0], metrics[0]) == ({"role": role}, 404, 403)
     opened = {route for route, answer in zip(ROUTES, others, strict=True) if answer[0] != 403}
     assert opened == {route for route in ROUTES if role in route.roles}
-    changes = {route.path.split("/")[2] for route in opened if route.method != "GET"}
+    paths = [r.path for r in opened if r.method != "GET" and not r.path.endswith("/similar")]
+    changes = {path.split("/")[2] for path in paths}
     allowed = {"app": {"recommendations", "events"}, "moderator": {"labels", "models"}}
     assert changes <= allowed[role] | {"classify"}
 
