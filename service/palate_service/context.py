@@ -1,7 +1,5 @@
 """What a worker's agents and HTTP API share. This is where the parts are wired together."""
 
-from typing import Any
-
 from palate.decoding import RecordDecoder
 from palate.recommend.content import ContentRanking
 from palate.recommend.recommender import Recommender
@@ -21,15 +19,7 @@ from palate_service.replicas.table import TableReplica
 from palate_service.settings.schema import Settings
 from palate_service.store.tag_counts import TagCountStore
 from palate_service.stream.cluster import Cluster
-
-AnyReplica = (
-    CatalogReplica
-    | ModelsReplica
-    | HistoryReplica
-    | ReviewReplica
-    | BlendReplica
-    | TableReplica[Any]
-)
+from palate_service.stream.follower import Replica
 
 
 class Context(Client):
@@ -66,14 +56,9 @@ class Context(Client):
         self.list_topics = ListTopics(self, self.scenario_replica, self.check_rankings)
 
     @property
-    def replicas(self) -> list[AnyReplica]:
+    def replicas(self) -> list[Replica]:
         blend = [self.blend_replica] if self.blend_replica else []
-        tagging: list[AnyReplica] = [
-            self.models.settings,
-            self.models,
-            self.label_history,
-            self.review,
-        ]
+        tagging = [self.models.settings, self.models, self.label_history, self.review]
         return [self.items, *tagging, self.scenario_replica, *blend]
 
     @property

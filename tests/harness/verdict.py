@@ -9,7 +9,8 @@ from redis import Redis, RedisCluster
 
 from palate.recommend.keys import key_of
 from palate.recommend.scenarios import Scenario, StoredScenario, scenarios_from_toml
-from palate_service.store.profiles import MARKER, decode_user
+from palate_service.store.checkpointed import MARKER
+from palate_service.store.profiles import decode_user
 from tests.harness.oracle import Oracle
 from tests.harness.traffic import COLUMNS, ITEMS
 

@@ -15,7 +15,7 @@ from palate_service.replicas.table import TableReplica
 from palate_service.settings.schema import Settings
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.compacted import is_correction
-from palate_service.stream.follower import Follower
+from palate_service.stream.follower import Follower, Replica
 from palate_service.stream.reader import read_topic
 from palate_service.stream.records import Incoming
 from palate_service.topics import Topics
@@ -29,7 +29,7 @@ MAX_UNREAD = 100_000  # refusals, and scores, that the historian has yet to read
 T = TypeVar("T")
 
 
-class ModelsReplica:
+class ModelsReplica(Replica):
     def __init__(
         self, settings: Settings, cluster: Cluster, health: Health, topics: Topics
     ) -> None:

@@ -5,13 +5,13 @@ from typing import TypeVar
 
 from palate_service.monitoring.health import Health
 from palate_service.stream.cluster import Cluster, Topic
-from palate_service.stream.follower import Follower
+from palate_service.stream.follower import Follower, Replica
 from palate_service.stream.table import Table
 
 T = TypeVar("T")
 
 
-class TableReplica(Table[T]):
+class TableReplica(Table[T], Replica):
     def __init__(
         self,
         cluster: Cluster,
@@ -27,9 +27,3 @@ class TableReplica(Table[T]):
         for name in list(self.values):
             self._put(name, None)
         return 0
-
-    async def caught_up(self) -> None:
-        """Nothing is derived from the values."""
-
-    async def maintain(self) -> None:
-        """Nothing is derived from the values."""
