@@ -45,6 +45,7 @@ def test_a_shop(deployment):
     assert "bulb" in after_login
     assert "lamp" not in after_login
     assert '"fields":{"title":' in output("tail")
+    assert re.search(r"Catalog +10 items, of which 1 hidden", deployment.run("status").stdout)
 
 
 def test_a_news_site(deployment):

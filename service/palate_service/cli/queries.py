@@ -14,6 +14,7 @@ from palate_service.errors import UserError
 UserId = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
 ItemId = Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")]
 SHOWN_SCORES = 5
+SCORE_FORMAT = "#.3g"  # by significant digits, since the blend's scores fall off steeply
 # By `because.kind`: the words for a reason that names no item, and for one that does.
 _REASONS = {
     "content": "fits the profile",
@@ -52,7 +53,8 @@ def similar(context: typer.Context, keys: Keys, item_id: ItemId, as_json: AsJson
         print_json(response)
     else:
         rows = [
-            (i["item_id"], i.get("title") or "", f"{i['score']:.3f}") for i in response["items"]
+            (i["item_id"], i.get("title") or "", f"{i['score']:{SCORE_FORMAT}}")
+            for i in response["items"]
         ]
         print_table(["Item", "Title", "Score"], rows, f"For {response.get('title') or item_id}")
 
@@ -101,7 +103,13 @@ def _print_list(items: list[dict[str, Any]]) -> None:
         )
         return
     rows = [
-        (rank, item["item_id"], item.get("title") or "", f"{item['score']:.3f}", reason_for(item))
+        (
+            rank,
+            item["item_id"],
+            item.get("title") or "",
+            f"{item['score']:{SCORE_FORMAT}}",
+            reason_for(item),
+        )
         for rank, item in enumerate(items, 1)
     ]
     print_table(["#", "Item", "Title", "Score", "Why"], rows)

@@ -10,6 +10,11 @@ from palate_service.local.discovery import DEFAULT_DATA_DIR
 from palate_service.settings.loading import given_values
 from palate_service.settings.schema import Settings
 
+ANY_SETTING = (
+    "Every setting is also a flag, such as --http-port 8080, --event-types like=1 or "
+    "--max-age-seconds 604800. `palate settings` lists them."
+)
+
 commands = typer.Typer()
 
 
@@ -29,7 +34,7 @@ def demo(
         run_demo()
 
 
-@commands.command()
+@commands.command(epilog=ANY_SETTING)
 def up(
     context: typer.Context,
     data_dir: Annotated[Path, typer.Option(help="Where to keep the data.")] = DEFAULT_DATA_DIR,
@@ -43,7 +48,7 @@ def up(
     up(given_values(context.obj), data_dir, worker)
 
 
-@commands.command()
+@commands.command(epilog=ANY_SETTING)
 def worker(context: typer.Context) -> None:
     """Run one worker against your servers."""
     from palate_service.process import run_until_stopped, show_logs

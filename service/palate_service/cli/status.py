@@ -77,7 +77,8 @@ def _print_status(status: "Status") -> None:
     lines = [("Kafka", status.kafka), ("Redis", status.redis), ("Prefix", status.prefix)]
     lines += [("Worker", f"{worker.name} at {worker.url}") for worker in status.workers]
     for worker in status.workers[:1]:
-        lines.append(("Catalog", f"{worker.items:,} items"))
+        hidden = f", of which {worker.hidden_items:,} hidden" if worker.hidden_items else ""
+        lines.append(("Catalog", f"{worker.items:,} items{hidden}"))
         for name, examples in worker.models.items():
             counts = [f"{label} {count:,}" for label, count in examples.items()]
             labels = ", ".join(counts) if len(counts) <= SHOWN_LABELS else f"{len(counts)} labels"

@@ -27,6 +27,7 @@ class WorkerReport(Struct):
     published: list[str] = []  # the scenarios that it keeps on topics of their own
     unpublished: list[str] = []  # why it cannot do so for others
     sweep_users_left: int = 0  # whose lists it has yet to check, and refresh if they are outdated
+    hidden_items: int = 0  # of `items`: unavailable, expired or not yet published
 
 
 class _Heartbeat(Struct):

@@ -76,6 +76,12 @@ def test_every_kind_of_reason_is_put_in_words(run):
     ]
 
 
+def test_small_scores_keep_their_digits(run):
+    places = [{"item_id": "a", "score": score} for score in (0.99, 0.000123)]
+    result, _ = run(["recommend", "ann"], {"items": places})
+    assert [line.split()[2] for line in result.stdout.splitlines()[2:]] == ["0.990", "0.000123"]
+
+
 def test_a_question_goes_to_the_next_worker_if_one_hangs_up(run, tag):
     result, asked = run(["classify", "ghost"], None, tag("ghost"))
     assert (result.stdout.split()[0], len(asked)) == ("horror", 2)
