@@ -56,6 +56,8 @@ async def read_status(client: Client) -> Status:
         if await _end_of(client, name) != ends[name]:
             waiting.append(f"{name} is still being written.")
     ends[topics.training_batches] = await _end_of(client, topics.training_batches)
+    # A worker that is not ready explains the rest, so that comes first.
+    waiting[:0] = [f"{w.name}: {problem}" for w in workers for problem in w.problems]
     for worker in workers:
         waiting += [f"{worker.name}: {reason}" for reason in _unfinished(worker, ends)]
     if len({worker.blend_started_at for worker in workers} - {None}) > 1:
@@ -128,7 +130,7 @@ async def with_workers_rules(client: Client) -> Settings:
 
 
 def _unfinished(worker: WorkerReport, ends: dict[str, int]) -> list[str]:
-    reasons = worker.problems + worker.unpublished
+    reasons = list(worker.unpublished)
     reasons += [f"Reading {name}." for name, at in worker.positions.items() if at < ends[name]]
     if not worker.idf_current:
         reasons.append("Refitting the IDF.")

@@ -21,7 +21,7 @@ from palate_service.replicas.catalog import CatalogReplica
 from palate_service.replicas.rebuilding import learn_from_log
 from palate_service.store.snapshots import Progress, Snapshot, SnapshotStore
 from palate_service.stream.cluster import Topic
-from palate_service.stream.follower import Follower
+from palate_service.stream.follower import Follower, Replica
 from palate_service.stream.records import Incoming, now_ms
 from palate_service.topics import training
 
@@ -34,7 +34,7 @@ LINGER_SECONDS = 0.015  # with many workers, a fetch for each batch would cost m
 log = logging.getLogger("palate")
 
 
-class BlendReplica:
+class BlendReplica(Replica):
     def __init__(self, client: Client, health: Health, items: CatalogReplica) -> None:
         self.blend = Blend(items.catalog, client.settings.blend, client.settings.max_met_items)
         self.follower = Follower(
@@ -65,9 +65,6 @@ class BlendReplica:
         with _readable():
             self.blend.learn(batches)
         self.progress.offset = records[-1].offset + 1
-
-    async def caught_up(self) -> None:
-        pass
 
     async def maintain(self) -> None:
         while True:

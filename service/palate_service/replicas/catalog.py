@@ -21,7 +21,7 @@ from palate_service.process import in_background
 from palate_service.settings.loading import stop_words
 from palate_service.settings.schema import Settings
 from palate_service.stream.cluster import Cluster, Topic
-from palate_service.stream.follower import Follower
+from palate_service.stream.follower import Follower, Replica
 from palate_service.stream.reader import reading
 from palate_service.stream.records import Incoming
 
@@ -33,7 +33,7 @@ MAX_UNFITTED = 0.2
 MAX_READERS, READ_BYTES = 4, 16 << 10  # for reading items whole
 
 
-class CatalogReplica:
+class CatalogReplica(Replica):
     def __init__(self, settings: Settings, cluster: Cluster, health: Health, topic: str) -> None:
         self.catalog = Catalog(settings.content, stop_words(settings))
         self.follower = Follower(cluster, health, topic, self, GATHER_SECONDS)

@@ -9,7 +9,7 @@ from palate.moderation.history import Entry, History, in_force
 from palate_service.errors import Outage
 from palate_service.monitoring.health import Health
 from palate_service.stream.cluster import Cluster, Topic
-from palate_service.stream.follower import Follower
+from palate_service.stream.follower import Follower, Replica
 from palate_service.stream.publisher import Publisher
 from palate_service.stream.reader import read_offsets
 from palate_service.stream.records import Incoming
@@ -28,7 +28,7 @@ class Correction(NamedTuple):
     undone: Sequence[int] = ()
 
 
-class HistoryReplica:
+class HistoryReplica(Replica):
     def __init__(self, cluster: Cluster, health: Health, topics: Topics) -> None:
         self.history = History()
         self.checkpoint: Checkpoint | None = None
@@ -48,12 +48,6 @@ class HistoryReplica:
                     self.checkpoint = checkpoint
                 case (model, serial):
                     self.history.remove(model, serial)
-
-    async def caught_up(self) -> None:
-        """Nothing is derived from the history."""
-
-    async def maintain(self) -> None:
-        """Nothing is derived from the history."""
 
     async def current(self) -> History:
         """The history, once it has every label that Kafka has acknowledged so far."""

@@ -12,7 +12,7 @@ from palate.records import Review, Tag
 from palate_service.errors import Outage
 from palate_service.monitoring.health import Health
 from palate_service.stream.cluster import Cluster, Topic
-from palate_service.stream.follower import Follower
+from palate_service.stream.follower import Follower, Replica
 from palate_service.stream.reader import read_offsets
 from palate_service.stream.records import Incoming
 
@@ -29,7 +29,7 @@ _decode_tagged = msgspec.json.Decoder(_Tagged).decode
 _NOT_A_REVIEW = (msgspec.MsgspecError, UnicodeError, RecursionError)
 
 
-class ReviewReplica:
+class ReviewReplica(Replica):
     def __init__(self, cluster: Cluster, health: Health, topic: str, sample: float) -> None:
         self.queue = ReviewQueue(sample)
         self.follower = Follower(cluster, health, topic, self, LINGER_SECONDS)
@@ -44,9 +44,6 @@ class ReviewReplica:
             with suppress(*_NOT_A_REVIEW):
                 self.queue.put(_decode_tagged(record.value or b"").tag, record.offset)
         self.queue.drop_before(records[-1].offset + 1 - MAX_QUEUED)
-
-    async def caught_up(self) -> None:
-        """Nothing is derived from the queue."""
 
     async def maintain(self) -> None:
         while True:

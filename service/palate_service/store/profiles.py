@@ -6,7 +6,6 @@ which is how the loss is noticed.
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
-from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -19,30 +18,13 @@ from palate.recommend.profile import Profile
 from palate.recommend.scenarios import DEFAULT_SCENARIO
 from palate.recommend.users import User
 from palate_service.errors import Outage, UserError
+from palate_service.store.checkpointed import CHECKPOINT, MARKER, PAGE, saving
 from palate_service.store.connection import Command, RedisConnection
 from palate_service.stream.records import partition_of
 
-PAGE = 500
 FORMAT = 2  # format 1 has no markers, and fewer fields in a met item, a user and a checkpoint
-# The fields that are no user's id: an id is never empty, and UTF-8 never holds the byte 255.
-CHECKPOINT = b""
-MARKER = b"\xff"  # followed by a hash of the id; alone, it holds the number of markers
 COMPRESSED = b"\x02"  # starts a user. One in format 1 is a plain MessagePack array
 
-# The first line makes a full Redis refuse the script whole, before any of its writes.
-_SAVE = r"""#!lua
-if (redis.call('HGET', KEYS[1], '') or '') ~= ARGV[1] then return 0 end
-local first_marker = 4 + tonumber(ARGV[2])
-local first_user = first_marker + 2 * tonumber(ARGV[3])
-for i = 4, first_marker - 1 do redis.call('HDEL', KEYS[1], ARGV[i]) end
-for i = first_marker, first_user - 1, 2 do
-  redis.call('HINCRBY', KEYS[1], '\255', redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]))
-end
-for i = first_user, #ARGV, 2000 do
-  redis.call('HSET', KEYS[1], unpack(ARGV, i, math.min(i + 1999, #ARGV)))
-end
-return 1
-"""
 _DROP_MARKER = r"""#!lua
 if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then return 0 end
 redis.call('HDEL', KEYS[1], ARGV[1])
@@ -261,19 +243,6 @@ class ProfileStore:
 
     def _key(self, partition: int) -> str:
         return f"{self._prefix}:users:{partition}"
-
-
-def saving(
-    key: str,
-    expected: bytes,
-    checkpoint: bytes,
-    changed: Mapping[bytes, bytes],
-    erased: Collection[bytes],
-    markers: Collection[tuple[bytes, bytes]] = (),
-) -> Command:
-    """Writes a hash's fields and its checkpoint at once, if that is still the expected one."""
-    pairs = chain(*markers, (CHECKPOINT, checkpoint), *changed.items())
-    return ["EVAL", _SAVE, 1, key, expected, len(erased), len(markers), *erased, *pairs]
 
 
 def _refuse_if_healing(stored_checkpoint: bytes) -> None:

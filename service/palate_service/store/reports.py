@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Struct
 
 from palate_service.errors import Outage
+from palate_service.store.checkpointed import CHECKPOINT, PAGE, saving
 from palate_service.store.connection import RedisConnection
-from palate_service.store.profiles import CHECKPOINT, PAGE, saving
 
 
 class Progress(Struct):

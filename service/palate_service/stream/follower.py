@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 from palate_service.errors import Outage
 from palate_service.monitoring.health import Health
@@ -14,14 +14,21 @@ TOPIC_CHECK_SECONDS = 1.0
 TRICKLE_RECORDS = 100
 
 
-class Replica(Protocol):
+class Replica(ABC):
+    follower: "Follower"
+
+    @abstractmethod
     async def start_over(self, topic: Topic) -> int:
         """Prepare to read a new topic, or one with a gap, and say at which offset to start."""
 
+    @abstractmethod
     def apply(self, records: list[Incoming]) -> None: ...
 
-    async def caught_up(self) -> None:
+    async def caught_up(self) -> None:  # noqa: B027
         """Finish loading. The replica is not used before this returns."""
+
+    async def maintain(self) -> None:  # noqa: B027
+        """Do any periodic work, for as long as the worker runs."""
 
 
 class Follower:

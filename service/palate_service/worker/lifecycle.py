@@ -129,6 +129,7 @@ class Worker:
             problems=context.problems,
             positions={r.follower.name: r.follower.position for r in context.replicas},
             items=len(context.items.catalog),
+            hidden_items=context.items.catalog.hidden_count(time.time()),
             idf_current=not context.items.catalog.unfitted_share,
             models={name: model.examples for name, model in tagger.models().items()},
             settled=tagger.trained and self._sweeper.is_current,

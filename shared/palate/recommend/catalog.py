@@ -249,6 +249,10 @@ class Catalog:
         known[known] = self._availability.is_available(rows[known], now)
         return known
 
+    def hidden_count(self, now: float) -> int:
+        """How many items are not recommendable."""
+        return len(self) - int(np.count_nonzero(self._availability.is_available(slice(None), now)))
+
     def withdrawals(self, now: float) -> int:
         """A count that rises whenever an item stops being recommendable."""
         return self._availability.withdrawals(now)

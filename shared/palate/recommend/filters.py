@@ -48,7 +48,7 @@ class Availability:
         self._next_expiry = until.min(where=listed, initial=self._next_expiry)
         self.available_until[rows] = until
 
-    def is_available(self, rows: Rows, now: float) -> Flags:
+    def is_available(self, rows: Rows | slice, now: float) -> Flags:
         return (self.available_until[rows] > now) & ~(self.published_at[rows] > now)
 
     def withdrawals(self, now: float) -> int:
