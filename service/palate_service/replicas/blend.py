@@ -7,7 +7,7 @@ expired, one worker fills the gap from the event log and saves a snapshot for th
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from palate_service.monitoring.health import Health
 from palate_service.process import until_first_ends
 from palate_service.replicas.catalog import CatalogReplica
 from palate_service.replicas.rebuilding import learn_from_log
+from palate_service.store.leases import Lease
 from palate_service.store.snapshots import Progress, Snapshot, SnapshotStore
 from palate_service.stream.cluster import Topic
 from palate_service.stream.follower import Follower, Replica
@@ -70,9 +71,14 @@ class BlendReplica(Replica):
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             with suppress(Outage):  # the follower and the agents report it
-                await self.reconcile(SNAPSHOT_SECONDS, PAUSE_PER_PIECE_SECONDS)
+                await self._reconcile(SNAPSHOT_SECONDS, self._save_if_first)
 
-    async def reconcile(self, min_age_seconds: float = 0, pause_seconds: float = 0) -> None:
+    async def save_before_stopping(self) -> None:
+        await self._reconcile(0, self._save)
+
+    async def _reconcile(
+        self, min_age_seconds: float, save: Callable[[Progress | None], Awaitable[None]]
+    ) -> None:
         """Compare with the stored snapshot. Replace it if it knows less, and adopt it if more."""
         stored = await self._store.progress()
         if not self.follower.ready.is_set():
@@ -81,12 +87,20 @@ class BlendReplica(Replica):
             self._wants_snapshot = True
             self.follower.reload()
         elif not stored or await self._should_replace(stored, min_age_seconds):
-            snapshot = _snapshot(self.blend, self.progress)
             try:
-                await self._store.replace(stored, snapshot, pause_seconds)
+                await save(stored)
             except Outage as outage:  # in a nearly full Redis, each try holds up the profiles
                 log.warning("The blend's snapshot was not saved. %s", outage)
                 await asyncio.sleep(min_age_seconds)
+
+    async def _save_if_first(self, stored: Progress | None) -> None:
+        """Or Redis would hold a draft from every worker at once."""
+        if await self._store.saving.hold(LEASE_SECONDS):
+            saving = self._save(stored, PAUSE_PER_PIECE_SECONDS)
+            await until_first_ends(saving, _keep(self._store.saving))
+
+    async def _save(self, stored: Progress | None, pause_seconds: float = 0) -> None:
+        await self._store.replace(stored, _snapshot(self.blend, self.progress), pause_seconds)
 
     async def _knows_more(self, stored: Progress) -> bool:
         """Of two different blends the older wins, so that workers never take turns."""
@@ -133,14 +147,10 @@ class BlendReplica(Replica):
             await until_first_ends(until_stored(), self._rebuild_if_first(topic))
 
     async def _rebuild_if_first(self, topic: Topic) -> None:
-        async def keep_lease() -> None:
-            while await self._store.rebuilding.hold(LEASE_SECONDS):
-                await asyncio.sleep(LEASE_SECONDS / 10)
-
         await self._items.follower.ready.wait()
         while not await self._store.rebuilding.hold(LEASE_SECONDS):
             await asyncio.sleep(LEASE_SECONDS / 10)
-        await until_first_ends(self._rebuild(topic), keep_lease())
+        await until_first_ends(self._rebuild(topic), _keep(self._store.rebuilding))
 
     async def _rebuild(self, topic: Topic) -> None:
         client, stored = self._client, await self._store.load()
@@ -164,6 +174,12 @@ class BlendReplica(Replica):
         )
         if blend.likes_learned:
             log.info("The rebuilt blend has learned %d likes.", blend.likes_learned)
+
+
+async def _keep(lease: Lease) -> None:
+    """Returns if it is lost."""
+    while await lease.hold(LEASE_SECONDS):
+        await asyncio.sleep(LEASE_SECONDS / 10)
 
 
 def _snapshot(blend: Blend, progress: Progress) -> Snapshot:

@@ -42,7 +42,7 @@ class Worker:
         self._name = f"{socket.gethostname()}-{os.getpid()}"
         self._settings = shared_values(context.settings)
         self._warnings: list[str] = []
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks: set[asyncio.Task[None]] = set()
         self._failures: asyncio.Queue[BaseException] = asyncio.Queue()
 
     async def run(self, run_agents: Job, stop_agents: Job) -> None:
@@ -159,15 +159,18 @@ class Worker:
         return warnings
 
     async def _sign_off(self) -> None:
-        saving = [self.context.blend_replica.reconcile()] if self.context.blend_replica else []
+        blend = self.context.blend_replica
+        saving = [blend.save_before_stopping()] if blend else []
         saving.append(self.context.quality.save())
         await close_quietly(asyncio.gather(self.context.workers.deregister(self._name), *saving))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def on_done(task: asyncio.Task[None]) -> None:
+            self._tasks.remove(task)
             if not task.cancelled() and (error := task.exception()):
                 self.fail(error)
 
-        self._tasks.append(asyncio.create_task(work))
-        self._tasks[-1].add_done_callback(on_done)
-        return self._tasks[-1]
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(on_done)
+        return task
