@@ -49,11 +49,11 @@ class Rig:
         self.redis = Redis.from_url(redis.url)
         self._servers = psutil.Process(redis.pid), psutil.Process(kafka.pid)
         # Small batches, as a live stream arrives.
-        self._producer = deployment.producer(**{"batch.num.messages": 100})
+        self.producer = deployment.producer(**{"batch.num.messages": 100})
 
     def send(self, name: str, records: Iterable[InputRecord]) -> None:
         pairs = ((key, msgspec.json.encode(record)) for key, record in map(keyed, records))
-        self.deployment.send_raw(self.deployment.topic(name), pairs, self._producer)
+        self.deployment.send_raw(self.deployment.topic(name), pairs, self.producer)
 
     def log(self, events: Iterable[Event]) -> None:
         """Write straight to the event log, as the intake would have, which is far quicker."""
@@ -63,10 +63,10 @@ class Rig:
 
         def write(number: int) -> None:
             held = event_log.FORMAT, self.partitions, source_id, betas.alpha, 0, waiting.pop(number)
-            while len(self._producer) > 10_000:
-                self._producer.poll(0.01)
+            while len(self.producer) > 10_000:
+                self.producer.poll(0.01)
             value = msgspec.msgpack.encode(event_log.LogRecord(*held))
-            self._producer.produce(topic, value, partition=number)
+            self.producer.produce(topic, value, partition=number)
 
         for offset, event in enumerate(events):
             number = partition_of(event.user_id.encode(), self.partitions)
@@ -75,7 +75,7 @@ class Rig:
                 write(number)
         for number in list(waiting):
             write(number)
-        assert self._producer.flush(120) == 0
+        assert self.producer.flush(120) == 0
 
     def start_baseline(self, module: str, *arguments: object) -> WorkerProcess:
         command = [sys.executable, "-m", f"benchmarks.baselines.{module}", *map(str, arguments)]

@@ -3,6 +3,7 @@
 One worker is measured, and sent the training batches and outcomes that others would publish.
 """
 
+import signal
 import time
 from collections.abc import Iterator
 from itertools import count, cycle, islice
@@ -18,6 +19,7 @@ from palate.recommend.catalog import Catalog
 from palate.recommend.events import weigh
 from palate.recommend.keys import key_of
 from palate.recommend.users import Like, Users
+from palate.records import Event
 from palate.reports.attribution import Arm, Kind, Outcome
 from palate.reports.days import day_of
 from palate_service.agents.recommender.training import BATCHES_PER_SECOND, OTHERS_LIKES_PER_SECOND
@@ -43,10 +45,11 @@ def sharing(servers: Servers, items: int = ITEMS) -> None:
         worker.stop()  # which saves its snapshot
         blend, worker = _stored_blend(rig, items), rig.deployment.start_worker()
 
-        # All on one partition, so that a fetch is spread as thinly over the log as on many workers.
-        pairs = (("one", msgspec.json.encode(event)) for event in islice(events, OWN_EVENTS))
-        own = _cpu_seconds(rig, worker, "events", list(pairs)) / OWN_EVENTS
-        counting = _cpu_seconds(rig, worker, "outcomes", list(_impressions(items))) / IMPRESSIONS
+        own = (
+            _draining(rig, worker, "events", _on_one_partition(islice(events, OWN_EVENTS)))
+            / OWN_EVENTS
+        )
+        counting = _draining(rig, worker, "outcomes", _impressions(items)) / IMPRESSIONS
         likes, likes_per_event = _likes(items)
         idle = _share_of_a_core(rig, worker, [], 0)
         shares = {}
@@ -69,14 +72,21 @@ def sharing(servers: Servers, items: int = ITEMS) -> None:
         print_row(workers, f"{share:.0%}", f"{sampled:,.0f}", f"{unsampled:,.0f}")
 
 
-def _cpu_seconds(
-    rig: Rig, worker: WorkerProcess, name: str, pairs: list[tuple[str | None, bytes | None]]
+def _draining(
+    rig: Rig, worker: WorkerProcess, name: str, pairs: Iterator[tuple[str | None, bytes | None]]
 ) -> float:
-    """The worker's alone: Redis and Kafka have machines of their own by then."""
-    before = rig.clocks(worker)[0]
-    rig.deployment.send_raw(rig.deployment.topic(name), pairs)
+    """The worker's CPU-seconds for a backlog. Redis and Kafka would have their own machines."""
+    records, before = list(pairs), rig.clocks(worker)[0]
+    worker.process.send_signal(signal.SIGSTOP)
+    rig.deployment.send_raw(rig.deployment.topic(name), records, rig.producer)
+    worker.process.send_signal(signal.SIGCONT)
     rig.deployment.settle(900)
     return rig.clocks(worker)[0] - before
+
+
+def _on_one_partition(events: Iterator[Event]) -> Iterator[tuple[str, bytes]]:
+    """So that a fetch is spread as thinly over the log as it is with a worker for each."""
+    return (("one", msgspec.json.encode(event)) for event in events)
 
 
 def _share_of_a_core(rig: Rig, worker: WorkerProcess, records: list[bytes], rate: int) -> float:

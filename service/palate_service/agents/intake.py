@@ -13,7 +13,10 @@ from palate_service.topics.id_changes import refuse_if_older_records_remain
 class Intake(InputAgent):
     # Small fetches keep a backlog's partitions abreast, and so its events roughly in time order.
     # Deduplication rests on the topic's id, so the id is checked often.
-    fetch_options = FetchOptions(32 << 10, topic_check_seconds=0.05, min_interval_seconds=0.003)
+    # A worker with few partitions joins fetches, or each log record would hold an event or two.
+    fetch_options = FetchOptions(
+        32 << 10, topic_check_seconds=0.05, min_interval_seconds=0.003, backlog_bytes=256 << 10
+    )
     _last_times: dict[int, int]  # by partition, Kafka's time on the last event that was forwarded
 
     async def take_over(self, assignment: Assignment) -> dict[int, int]:

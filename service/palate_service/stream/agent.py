@@ -48,6 +48,7 @@ class FetchOptions(NamedTuple):
     topic_check_seconds: float = 1.0
     # A batch costs a millisecond however small, so under a steady trickle a few larger are better.
     min_interval_seconds: float = 0.0
+    backlog_bytes: int = 0  # while more is waiting, fetches are joined into a batch of this size
 
 
 # For work that nobody is waiting on: a few large fetches cost less than many small ones.

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Self
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
@@ -12,7 +13,7 @@ from palate_service.errors import Outage
 from palate_service.stream.agent import Agent
 from palate_service.stream.aiokafka_internals import force_close
 from palate_service.stream.cluster import Cluster, Commit, Topic
-from palate_service.stream.reader import ByPartition, Reader, new_consumer
+from palate_service.stream.reader import Fetched, Reader, new_consumer, size_of
 
 SESSION_MS = 8000  # how long a dead worker's partitions wait
 REBALANCE_MS = 15_000
@@ -38,12 +39,9 @@ class Membership(ConsumerRebalanceListener):
         self.generation = 0
         """Rises whenever the partitions are taken away or given."""
         self.reader = Reader(cluster.connection, consumer, topic.name)
-        self._connection, self._consumer, self._on_revoked = (
-            cluster.connection,
-            consumer,
-            on_revoked,
-        )
-        self._group, self._wait_ms = agent.group, agent.fetch_options.wait_ms
+        self._connection, self._consumer = cluster.connection, consumer
+        self._on_revoked = on_revoked
+        self._group, self._options = agent.group, agent.fetch_options
         self._assigned = asyncio.Event()
         self._committed: Mapping[int, Commit] = {}
         consumer.subscribe([topic.name], listener=self)
@@ -101,12 +99,12 @@ class Membership(ConsumerRebalanceListener):
                 raise MembershipLost(str(outage)) from outage
         raise MembershipLost(f"Kafka did not finish rebalancing {self._group}.")
 
-    async def fetch(self) -> ByPartition:
+    async def fetch(self) -> Fetched:
         """The next records. They are void if `generation` has changed meanwhile."""
         generation = self.generation
         self._consumer.resume(*self._consumer.assignment())
         try:
-            records = await self.reader.read(self._wait_ms)
+            records = await self._read(generation)
         except Outage as outage:
             # A slow rebalance holds the fetch up. Leaving now would start another.
             if generation == self.generation:
@@ -114,7 +112,7 @@ class Membership(ConsumerRebalanceListener):
             return {}
         # Fetching ahead would make the next batch stale by the time it is wanted, unless there is
         # a backlog anyway.
-        if records and not self.lag({n: self.reader.positions[n] for n in records}):
+        if records and not self._has_more(records):
             self._consumer.pause(*self._consumer.assignment())
         return records
 
@@ -141,3 +139,16 @@ class Membership(ConsumerRebalanceListener):
             for tp in self._consumer.assignment()
             if tp.partition in offsets
         )
+
+    async def _read(self, generation: int) -> Fetched:
+        records = latest = await self.reader.read(self._options.wait_ms)
+        room = self._options.backlog_bytes
+        while room > 0 and generation == self.generation and self._has_more(latest):
+            if (room := room - sum(map(size_of, chain(*latest.values())))) > 0:
+                latest = await self.reader.read(self._options.wait_ms)
+                records = {n: records.get(n, []) + latest.get(n, []) for n in records | latest}
+        return records
+
+    def _has_more(self, records: Fetched) -> bool:
+        """Whether their partitions held more at the last fetch."""
+        return self.lag({n: self.reader.positions[n] for n in records}) > 0

@@ -24,7 +24,7 @@ MAX_BYTES = 16 << 20
 RECORDS_PER_STEP = 32
 LOOKUP_BYTES = 64 << 10  # of one fetch, when only a few of its records may be wanted
 
-ByPartition = dict[int, list[Incoming]]
+Fetched = dict[int, list[Incoming]]
 
 
 async def new_consumer(cluster: Cluster, **options: Any) -> AIOKafkaConsumer:
@@ -58,7 +58,7 @@ class Reader:
             if tp.partition in offsets:
                 self._consumer.seek(tp, offsets[tp.partition])
 
-    async def read(self, wait_ms: int = WAIT_MS, only: Collection[int] = ()) -> ByPartition:
+    async def read(self, wait_ms: int = WAIT_MS, only: Collection[int] = ()) -> Fetched:
         """The next records, of all partitions or `only` these. Empty after a quiet wait."""
         async with self._connection.attempt(f"give the records of {self._topic}"):
             try:
@@ -108,7 +108,7 @@ class Reader:
             else:
                 heapq.heappop(fronts)
 
-    async def _read_some(self, partitions: Collection[int]) -> ByPartition:
+    async def _read_some(self, partitions: Collection[int]) -> Fetched:
         """Read partitions that are known to hold more."""
         await asyncio.sleep(0)  # fetched records come without a pause, and others need the loop
         before = dict(self.positions)
@@ -118,10 +118,10 @@ class Reader:
                 return fetched
         raise Outage(f"Kafka stopped giving the records of {self._topic}.")
 
-    async def _fetch(self, wait_ms: int, topic_partitions: list[TopicPartition]) -> ByPartition:
+    async def _fetch(self, wait_ms: int, topic_partitions: list[TopicPartition]) -> Fetched:
         if has_died(self._consumer):
             raise errors.ConsumerStoppedError
-        fetched: ByPartition = defaultdict(list)
+        fetched: Fetched = defaultdict(list)
         size = 0
         for _ in range(MAX_RECORDS // RECORDS_PER_STEP):
             step = await self._consumer.getmany(
@@ -131,12 +131,12 @@ class Reader:
             )
             for tp, records in step.items():
                 fetched[tp.partition] += records
-                size += sum(map(_size, records))
+                size += sum(map(size_of, records))
             if size > MAX_BYTES or sum(map(len, step.values())) < RECORDS_PER_STEP:
                 break
         return dict(fetched)
 
-    async def _read_past_bad_header(self) -> ByPartition:
+    async def _read_past_bad_header(self) -> Fetched:
         """Kafka accepts a header name that is not UTF-8, and aiokafka cannot get past one."""
         options = self._connection.confluent_options
         fetched = await asyncio.to_thread(_read_by_librdkafka, options, self._topic, self.positions)
@@ -147,18 +147,18 @@ class Reader:
         return TopicPartition(self._topic, partition)
 
 
-def _size(record: ConsumerRecord) -> int:
-    size: int = record.serialized_key_size + record.serialized_value_size
+def size_of(record: Incoming) -> int:
+    size = len(record.key or b"") + len(record.value or b"")
     for name, value in record.headers:
         size += len(name) + len(value or b"")
     return size
 
 
-def _read_by_librdkafka(options: dict[str, Any], topic: str, starts: dict[int, int]) -> ByPartition:
+def _read_by_librdkafka(options: dict[str, Any], topic: str, starts: dict[int, int]) -> Fetched:
     """Some records from these offsets on. One with a bad header name loses its headers."""
     own = {"group.id": topic, "enable.auto.commit": False, "auto.offset.reset": "earliest"}
     own |= {"max.partition.fetch.bytes": 32 << 10, "queued.max.messages.kbytes": MAX_BYTES >> 10}
-    fetched: ByPartition = defaultdict(list)
+    fetched: Fetched = defaultdict(list)
     size = 0
     with closing(confluent_kafka.Consumer(options | own | {"fetch.wait.max.ms": 10})) as consumer:
         consumer.assign([confluent_kafka.TopicPartition(topic, *start) for start in starts.items()])
