@@ -16,7 +16,9 @@ from palate_service.topics import outcomes
 
 class Reporter(PalateAgent):
     # Nobody waits for a report, and each batch rewrites the day's totals.
-    fetch_options = FetchOptions(partition_bytes=256 << 10, min_bytes=256 << 10, wait_ms=300)
+    fetch_options = FetchOptions(
+        partition_bytes=256 << 10, min_bytes=256 << 10, wait_ms=300, backlog_bytes=2 << 20
+    )
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.topics.reporter)

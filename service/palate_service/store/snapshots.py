@@ -55,6 +55,7 @@ class SnapshotStore:
         # The braces keep a draft on the same node of a cluster.
         self._redis, self._key = redis, f"{prefix}:{{blend}}"
         self.rebuilding = Lease(redis, f"{self._key}:rebuilding")
+        self.saving = Lease(redis, f"{self._key}:saving")
 
     async def progress(self) -> Progress | None:
         stored = await self._redis.run("LINDEX", self._key, 0)

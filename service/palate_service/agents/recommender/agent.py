@@ -23,6 +23,7 @@ from palate_service.agents.recommender.lists import ListMaker
 from palate_service.agents.recommender.partition import Partition
 from palate_service.agents.recommender.sweeper import Owned
 from palate_service.agents.recommender.training import HeldLikes
+from palate_service.agents.recommender.unsaved import UnsavedUsers
 from palate_service.context import Context
 from palate_service.stream.agent import Assignment, Batch, FetchOptions
 from palate_service.stream.cluster import Commit, Topic
@@ -58,10 +59,12 @@ class RecommenderAgent(PalateAgent):
         self.lists = ListMaker(context)
         self._all_checked_at = 0.0
         self._likes = HeldLikes(0)
+        self._unsaved = UnsavedUsers(context.settings.max_met_items, 0)
 
     async def take_over(self, assignment: Assignment) -> dict[int, int]:
         self._partitions = await takeover.take_over(self.context, assignment)
         self._likes = HeldLikes(len(self._partitions) / assignment.topic.partitions)
+        self._unsaved = UnsavedUsers(self.context.settings.max_met_items, len(self._partitions))
         self.generation += 1
         self._report_healing()
         return {number: partition.position for number, partition in self._partitions.items()}
@@ -138,11 +141,10 @@ class RecommenderAgent(PalateAgent):
             user_ids = {event.user_id for _, record in records for event in record.events}
             if partition.is_healed:
                 user_ids.update(islice(partition.due_users, MAX_OVERDUE_USERS // len(decoded)))
-            wanted[number] = partition.stored_checkpoint, user_ids
+            unsaved = self._unsaved.user_ids(number)
+            wanted[number] = partition.stored_checkpoint, [u for u in user_ids if u not in unsaved]
         loaded = await self.context.profiles.load(wanted) if wanted else {}
-        return {
-            n: Users(self.context.settings.max_met_items, *found) for n, found in loaded.items()
-        }
+        return {number: self._unsaved.joined(number, found) for number, found in loaded.items()}
 
     async def _update(
         self, log: Topic, decoded: dict[int, list[Decoded]], users: dict[int, Users]
@@ -190,8 +192,13 @@ class RecommenderAgent(PalateAgent):
         users.needs_replay.clear()
 
     async def _save(self, users: dict[int, Users]) -> None:
-        changed = [n for n in users if users[n].users or self._partitions[n].is_dirty]
-        await self.context.profiles.save({n: self._partitions[n].change(users[n]) for n in changed})
+        changes = {}
+        for number, some in users.items():
+            partition = self._partitions[number]
+            is_held = self._unsaved.hold(number, some, partition.is_healed)
+            if not is_held and (some.users or partition.is_dirty):
+                changes[number] = partition.change(some)
+        await self.context.profiles.save(changes)
 
     def _training_records(self, likes: list[Likes]) -> ByPartition:
         replica = self.context.blend_replica
