@@ -37,7 +37,11 @@ class Context(Client):
         self.models = ModelsReplica(settings, self.cluster, self.health, self.topics)
         self.label_history = HistoryReplica(self.cluster, self.health, self.topics)
         self.review = ReviewReplica(
-            self.cluster, self.health, self.topics.review, settings.review_sample
+            self.cluster,
+            self.health,
+            self.topics.review,
+            settings.review_sample,
+            self.label_history.history,
         )
         tag_counts = TagCountStore(self.redis, settings.prefix)
         self.quality = LiveQuality(tag_counts, self.label_history, self.metrics)

@@ -36,7 +36,8 @@ class HistoryReplica(Replica):
         self._cluster, self._labels = cluster, topics.labels
 
     async def start_over(self, topic: Topic) -> int:
-        self.history, self.checkpoint = History(), None
+        self.history.clear()
+        self.checkpoint = None
         return 0
 
     def apply(self, records: list[Incoming]) -> None:

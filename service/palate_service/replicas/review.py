@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
+from math import inf
 
 import msgspec
 from msgspec import Struct
 
+from palate.moderation.history import History
 from palate.moderation.queue import Queued, ReviewQueue
 from palate.records import Review, Tag
 from palate_service.errors import Outage
@@ -30,13 +32,16 @@ _NOT_A_REVIEW = (msgspec.MsgspecError, UnicodeError, RecursionError)
 
 
 class ReviewReplica(Replica):
-    def __init__(self, cluster: Cluster, health: Health, topic: str, sample: float) -> None:
-        self.queue = ReviewQueue(sample)
+    def __init__(
+        self, cluster: Cluster, health: Health, topic: str, sample: float, history: History
+    ) -> None:
+        self.queue = ReviewQueue(sample, history.is_labelled)
+        history.on_change = self.queue.recheck
         self.follower = Follower(cluster, health, topic, self, LINGER_SECONDS)
-        self._cluster, self._sample = cluster, sample
+        self._cluster = cluster
 
     async def start_over(self, topic: Topic) -> int:
-        self.queue = ReviewQueue(self._sample)
+        self.queue.drop_before(inf)
         return (await self._cluster.ends(topic))[0] - MAX_QUEUED
 
     def apply(self, records: list[Incoming]) -> None:

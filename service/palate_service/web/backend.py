@@ -82,6 +82,7 @@ class Backend:
 
     def review_queue(self) -> ReviewQueue:
         self._require(self.context.review.follower)
+        self._require(self.context.label_history.follower)  # which says what has been labelled
         return self.context.review.queue
 
     def label_history(self) -> History:

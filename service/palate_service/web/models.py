@@ -70,13 +70,13 @@ async def model_quality(backend: Backend, request: QualityOf) -> Quality:
 
 
 def _shown(backend: Backend, names: list[str]) -> list[ShownModel]:
-    tagger, queue, history = backend.tagger(), backend.review_queue(), backend.label_history()
+    tagger, queue = backend.tagger(), backend.review_queue()
     summaries, settings = tagger.models(), tagger.settings()
     return [
         ShownModel(
             name,
             summaries[name].examples if name in summaries else {},
-            queue.waiting(name, history.of(name).stacks),
+            queue.waiting(name),
             settings.get(name, ModelSettings()),
         )
         for name in names

@@ -37,8 +37,8 @@ async def offer_for_review(backend: Backend, message: Message, tag: Tag) -> None
 async def review_queue(backend: Backend, request: NextToReview) -> ToReview:
     """A model's unlabelled messages, most useful first, as the text and fields that it read."""
     queue, model = backend.review_queue(), request.model
-    labelled = backend.label_history().of(model).stacks
-    waiting = queue.waiting(model, labelled)
+    labelled = len(backend.label_history().of(model).stacks)
+    waiting = queue.waiting(model)
     first = queue.first(model, labelled, request.offset + request.k)[request.offset :]
     shown = {}
     async for review in backend.context.review.reviews(first):

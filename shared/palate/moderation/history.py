@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import inf
 from operator import attrgetter
@@ -134,18 +134,32 @@ class ModelHistory:
 class History:
     def __init__(self) -> None:
         self.models: dict[str, ModelHistory] = {}
+        self.on_change: Callable[[str, str], None] = lambda *_: None
+        """Called with a model and a message's id, after that message's labels have changed."""
 
     def of(self, model: str) -> ModelHistory:
         return self.models.get(model) or ModelHistory()
 
     def put(self, entry: Entry) -> None:
         self.models.setdefault(entry.model, self.of(entry.model)).put(entry)
+        self.on_change(entry.model, entry.message_id)
 
     def remove(self, model: str, serial: int) -> None:
         own = self.of(model)
-        own.remove(serial)
-        if not own.entries:
-            self.models.pop(model, None)
+        if entry := own.entries.get(serial):
+            own.remove(serial)
+            if not own.entries:
+                del self.models[model]
+            self.on_change(model, entry.message_id)
+
+    def clear(self) -> None:
+        models, self.models = self.models, {}
+        for model, own in models.items():
+            for message_id in own.stacks:
+                self.on_change(model, message_id)
+
+    def is_labelled(self, model: str, message_id: str) -> bool:
+        return model in self.models and message_id in self.models[model].stacks
 
     def stack(self, key: str) -> Stack:
         model, _, message_id = key.partition(":")
