@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from palate.records import Event, InvalidRecord, Item, Label, Message
+from palate.records import Event, InputRecord, InvalidRecord, Item, Label, Message
 
 R = TypeVar("R", Item, Event, Label, Message)
 
@@ -57,13 +57,17 @@ class RecordDecoder:
     def message(self, value: bytes | None) -> Message:
         return self._record(Message, value)
 
-    def batch(self, kind: type[R], values: Sequence[bytes]) -> list[R]:
-        """Like decoding each in turn, but twice as quick where no id can be too long or empty."""
-        limit = min(self._limits.max_id_bytes, self._limits.max_record_bytes)
-        if max(map(len, values), default=0) <= limit and b'""' not in b" ".join(values):
-            with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
-                return list(map(_DECODERS[kind].decode, map(bytes.decode, values)))
-        return [self._record(kind, value) for value in values]
+    def batch(self, kind: type[R], values: Sequence[bytes]) -> list[R | InvalidRecord]:
+        """Each value's record, or why it has none. Valid ones are decoded quicker together."""
+        longest = max(map(len, values), default=0)
+        with suppress(InvalidRecord, msgspec.MsgspecError, UnicodeError, RecursionError):
+            if longest <= self._limits.max_record_bytes:
+                records = list(map(_DECODERS[kind].decode, map(bytes.decode, values)))
+                if longest > self._limits.max_id_bytes or b'""' in b" ".join(values):
+                    for record in records:
+                        self._check_ids(record)
+                return records
+        return [self._record_or_refusal(kind, value) for value in values]
 
     def keyed_item(self, key: bytes | None, value: bytes | None) -> tuple[str, Item | None]:
         """An item and its id. No item means that the id is erased."""
@@ -112,11 +116,20 @@ class RecordDecoder:
                 raise
             return self._without_bad_additions(kind, value, self._on_ignored)
 
+    def _record_or_refusal(self, kind: type[R], value: bytes) -> R | InvalidRecord:
+        try:
+            return self._record(kind, value)
+        except InvalidRecord as error:
+            return InvalidRecord(str(error), error.kind)  # without the frames that it holds
+
     def _valid(self, kind: type[R], value: bytes) -> R:
         record: R = _decode(_DECODERS[kind], value)
-        if len(value) <= self._limits.max_id_bytes and b'""' not in value:
-            return record  # none of its ids can be too long or empty
-        for name in _IDS[kind]:
+        if len(value) > self._limits.max_id_bytes or value.find(b'""') >= 0:
+            self._check_ids(record)  # otherwise none can be too long or empty
+        return record
+
+    def _check_ids(self, record: InputRecord) -> None:
+        for name in _IDS[type(record)]:
             if (identifier := getattr(record, name)) is not None:
                 self._check_id(name, identifier)
         if isinstance(record, Item):
@@ -130,7 +143,6 @@ class RecordDecoder:
                 self._check_id("label", record.label)
             for label in record.labels or ():
                 self._check_id("labels", label)
-        return record
 
     def _without_bad_additions(
         self, kind: type[R], value: bytes, on_ignored: Callable[[str], object]

@@ -126,7 +126,7 @@ class Cells:
     def string(self, value: Any) -> str:
         if isinstance(value, str):
             return value if self._verbatim else normalize("NFC", value.strip())
-        if isinstance(value, list | dict):
+        if isinstance(value, (list, dict)):
             raise InvalidRecord("is an array or an object: give --map a dotted path into it")
         return encode_json(value).decode()
 
@@ -163,7 +163,7 @@ class Cells:
 
     def time(self, value: Any) -> Any:
         if not isinstance(value, str):
-            finer = isinstance(value, int | float) and value >= MILLISECONDS_FROM * 1000
+            finer = isinstance(value, (int, float)) and value >= MILLISECONDS_FROM * 1000
             if not (finer or self._options.date_format):
                 return value  # The contract says what a JSON number means.
             value = self.string(value)

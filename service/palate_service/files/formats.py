@@ -119,7 +119,7 @@ def _cell(value: Any) -> str:
         # Past 15 digits a spreadsheet has rounded it, which the point gives away.
         is_whole = value.is_integer() and abs(value) < 1e15
         return str(int(value)) if is_whole else "" if value != value else repr(value)
-    if isinstance(value, list | dict | bool):
+    if isinstance(value, (list, dict, bool)):
         return encode_json(value).decode()
     if isinstance(value, bytes):
         return value.decode(errors="replace")

@@ -1,22 +1,21 @@
 """From a file's rows to records that the worker would accept, in the order of its lines.
 
-Rows are converted a batch at a time, column by column. A batch that fails is halved until each
-bad row is alone.
+Rows are converted a batch at a time, column by column. A batch with a bad cell is split until
+that cell's row is alone.
 """
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from itertools import chain, compress, groupby, product
-from operator import not_
 from typing import Any
 
-from msgspec import defstruct, to_builtins
+from msgspec import defstruct
 
 from palate.decoding import RecordDecoder
 from palate.mapping import IGNORE, RECORDS, content_id, encode_json, getter, nest_fields, our_type
 from palate.recommend.betas import BUILT_IN_TYPES, READ_TYPES, SHOP_BETAS, Betas
-from palate.records import InvalidRecord
+from palate.records import Event, InvalidRecord, Label
 from palate_service.errors import UserError
 from palate_service.files.cells import SEVERAL_LABELS, Cells, Step
 from palate_service.files.columns import Columns
@@ -47,7 +46,7 @@ class Parser:
         for row, read in product(sample, self._readers.values()):
             with suppress(InvalidRecord, UserError, RecursionError):
                 read([row])
-        list(self._each(file.sample, self._fields))
+        list(self._each(file.sample, self._as_written if file.passes_through else self._fields))
 
     def rows(self, on_progress: Progress) -> Rows:
         self.ignored, rows = 0, self._file.rows(on_progress)
@@ -67,34 +66,32 @@ class Parser:
         try:
             results = step([row.record for row in rows])
         except (InvalidRecord, UserError, RecursionError) as error:
-            if half := len(rows) // 2:
-                return self._applied(step, rows[:half]) + self._applied(step, rows[half:])
+            if len(rows) > 1:
+                parts = batched(rows, max(1, len(rows) // 8))
+                return [row for part in parts for row in self._applied(step, part)]
             if isinstance(error, UserError):
                 raise UserError(f"line {rows[0].line}: {error}") from None
-            reason = str(error).replace("Object missing required field", "the row has no")
             is_deep = isinstance(error, RecursionError)
-            return [BadRow(rows[0].line, "a value is nested too deeply" if is_deep else reason)]
-        kept = [Row(row.line, x) for row, x in zip(rows, results, strict=True) if x is not None]
+            results = [InvalidRecord("a value is nested too deeply" if is_deep else str(error))]
+        kept = [
+            Row(row.line, x) if type(x) is not InvalidRecord else BadRow(row.line, _reason(x))
+            for row, x in zip(rows, results, strict=True)
+            if x is not None
+        ]
         self.ignored += len(rows) - len(kept)
         return kept
 
     def _as_written(self, lines: list[bytes]) -> list[Any]:
         """For JSON with the contract's names: only what a worker would refuse is converted."""
-        if records := self._accepted(lines):
-            return records
-        alone = [self._accepted([line]) for line in lines]
-        converted = iter(self._converted(list(compress(lines, map(not_, alone)))))
-        return [records[0] if records else next(converted) for records in alone]
-
-    def _accepted(self, lines: list[bytes]) -> list[Any]:
-        """Their records, or none if any of them needs a closer look."""
-        try:
-            records = self._decode(lines)
-        except InvalidRecord:
-            return []
-        is_odd = self._kind == "events" and {event.type for event in records} - self._types
-        labels = {label.label for label in records} if self._kind == "labels" else ()
-        return [] if is_odd or any(map(SEVERAL_LABELS.search, labels)) else records
+        records = self._decode(lines)
+        odd = [
+            type(x) is InvalidRecord
+            or (type(x) is Event and x.type not in self._types)
+            or (type(x) is Label and SEVERAL_LABELS.search(x.label))
+            for x in records
+        ]
+        converted = iter(self._converted(list(compress(lines, odd))))
+        return [next(converted) if is_odd else x for x, is_odd in zip(records, odd, strict=True)]
 
     def _converted(self, rows: list[Any]) -> list[Any]:
         if self._kind != "events":
@@ -102,18 +99,24 @@ class Parser:
         rows, read_types = self._file.parsed(rows), self._readers.get("type")
         types = list(map(self._rename_type, read_types(rows) if read_types else [None] * len(rows)))
         wanted = [name != IGNORE for name in types]
-        drafts = self._drafts(list(compress(rows, wanted)), type=compress(types, wanted))
+        columns = self._read(list(compress(rows, wanted)), type=compress(types, wanted))
+        drafts = map(_draft_class(*columns), *columns.values())
         events = iter(self._decode(list(map(encode_json, drafts))))
         return [next(events) if is_wanted else None for is_wanted in wanted]
 
-    def _drafts(self, rows: list[Any], **given: Iterable[Any]) -> list[Any]:
+    def _read(self, rows: list[Any], **given: Iterable[Any]) -> dict[str, Iterable[Any]]:
+        """A column of values for each field."""
         late = self._late_readers.keys() & set().union(*rows) if self._late_readers else ()
         readers = self._readers | {field: self._late_readers[field] for field in late}
-        columns = {f: read(rows) for f, read in readers.items() if f not in given} | given
-        return list(map(_draft_class(*columns), *columns.values()))
+        return given | {field: read(rows) for field, read in readers.items() if field not in given}
 
-    def _fields(self, rows: list[Any]) -> Any:
-        return to_builtins(self._drafts(self._file.parsed(rows)))
+    def _fields(self, rows: list[Any]) -> list[dict[str, Any]]:
+        drafts: list[dict[str, Any]] = [{} for _ in rows]
+        for field, column in self._read(self._file.parsed(rows)).items():
+            for draft, value in zip(drafts, column, strict=True):
+                if value is not None:
+                    draft[field] = value
+        return drafts
 
     def _records(self, drafts: list[dict[str, Any]]) -> list[Any]:
         is_nested = any("." in field for field in self._readers)
@@ -164,8 +167,11 @@ class Parser:
         return rename
 
 
+def _reason(error: InvalidRecord) -> str:
+    return str(error).replace("Object missing required field", "the row has no")
+
+
 @cache
 def _draft_class(*fields: str) -> Any:
-    """An unchecked record, which leaves out what is None. It is far quicker to make than a dict."""
-    names = {f"field{number}": field for number, field in enumerate(fields)}
-    return defstruct("Draft", [(x, object, None) for x in names], rename=names, omit_defaults=True)
+    """An unchecked event, which leaves out what is None. It is far quicker to make than a dict."""
+    return defstruct("Draft", [(field, object, None) for field in fields], omit_defaults=True)

@@ -1,13 +1,14 @@
 """Lists with their titles, as CSV that is safe in a spreadsheet or as JSON Lines."""
 
-import codecs
 import csv
 import re
 import shutil
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
+from io import StringIO
 from os import fsync
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -50,22 +51,21 @@ def write_lists(
     extra = [name for name in dict.fromkeys(include) if name != "title"]
 
     def cells(item: Recommendation) -> list[str]:
-        why = item.because
-        reason = (why.kind, why.item_id, titles.get(why.item_id)) if why else (None,) * 3
-        rest = [*(() if kind == "similar" else reason), *map((item.fields or {}).get, extra)]
-        score = f"{item.score:.6g}"
-        return [_safe(item.item_id), _safe(titles.get(item.item_id)), score, *map(_cell, rest)]
+        row = [_safe(item.item_id), _safe(titles.get(item.item_id)), f"{item.score:.6g}"]
+        if kind == "recommendations":
+            why, cause = (item.because.kind, item.because.item_id) if item.because else ("", None)
+            row += why, _safe(cause), _safe(titles.get(cause))
+        return row + [_cell((item.fields or {}).get(name)) for name in extra] if extra else row
 
     with nullcontext(sys.stdout.buffer) if path == "-" else _atomic_write(Path(path)) as file:
-        # Without a byte-order mark, Excel does not read UTF-8.
-        table = csv.writer(codecs.getwriter("utf-8" if path == "-" else "utf-8-sig")(file))
         if format == "csv":
-            table.writerow([*header, *(_safe(f"fields.{x}" if x in header else x) for x in extra)])
+            file.write(b"" if path == "-" else BOM_UTF8)  # Without it, Excel does not read UTF-8.
+            file.write(_csv([header + [_safe(f"fields.{x}" if x in header else x) for x in extra]]))
         for owner, items in lists:
             start = {header[0]: owner} | ({"title": titles.get(owner)} if kind == "similar" else {})
             if format == "csv":
                 first = list(map(_safe, start.values()))
-                table.writerows([*first, rank, *cells(x)] for rank, x in enumerate(items, 1))
+                file.write(_csv([*first, rank, *cells(x)] for rank, x in enumerate(items, 1)))
             else:
                 places = [x | {"title": titles.get(x["item_id"])} for x in to_builtins(list(items))]
                 file.write(encode_json(start | {"items": places}) + b"\n")
@@ -74,11 +74,14 @@ def write_lists(
     return count
 
 
+def _csv(rows: Iterable[list[Any]]) -> bytes:
+    csv.writer(text := StringIO()).writerows(rows)
+    return text.getvalue().encode()
+
+
 def _cell(value: Any) -> str:
     """As `import` reads it."""
-    if value is None or isinstance(value, str):
-        return _safe(value)
-    parts = value if isinstance(value, list) else [value]
+    parts = value if isinstance(value, list) else [] if value is None else [value]
     return _safe("|".join(x if isinstance(x, str) else encode_json(x).decode() for x in parts))
 
 

@@ -21,6 +21,7 @@ def log(column, *cells):
         ("2024/3/1 19:35 +05:30", {}, AFTERNOON),
         ("Fri, 01 Mar 2024 09:05:00 -0500", {}, AFTERNOON),
         ("March 1st, 2024 2:05 PM", {}, AFTERNOON),
+        ("1 Mar 2024 16:04:59,5 GMT+2", {}, AFTERNOON - 0.5),
         ("1-Mar-24 12:00 am", {}, MARCH_1),
         ("1709301900", {}, AFTERNOON),
         ("1709301900.0", {}, AFTERNOON),

@@ -69,3 +69,11 @@ def test_bad_lines_are_named_and_the_rest_are_read(read):
     causes = {3: "JSON", 4: "object", 5: "spreadsheet", 6: "item_id", 7: "NaN", 8: "deep", 9: "256"}
     assert result.bad.keys() == causes.keys()
     assert all(cause in result.bad[line] for line, cause in causes.items())
+
+
+def test_a_record_stays_as_written_beside_one_that_must_be_converted(read):
+    event = {"user_id": 1, "type": "read", "item_id": 2, "timestamp": "20240301"}
+    others = event | {"type": "Click", "timestamp": "2 March 2024"}, event | {"type": "ignore"}
+    result = read("events", lines(event, *others, event))
+    days = [(x.type, (x.timestamp - 1709251200) / 86_400) for x in result.records]
+    assert (days, result.lines) == ([("read", 0), ("read", 0), ("click", 1)], [1, 4, 2])

@@ -161,3 +161,12 @@ def test_a_log_carries_impressions_and_the_lists_that_led_to_clicks(read):
     assert without_list.event_id == click.event_id
     [only_shown] = read("events", 'user,type,item_ids\nann,impression,"[7, 8]"\n').records
     assert only_shown.item_ids == ["7", "8"]
+
+
+def test_bad_and_ignored_rows_cost_their_batch_no_other_row(read):
+    cells = {0: "ad,oops", 1: "rate,oops", 2: "Rate,4"}
+    rows = [f"ann,{n},{cells.get(n % 97, 'rate,5')}\n" for n in range(1200)]
+    result = read("events", "user,item,type,rating\n" + "".join(rows), types={"ad": "ignore"})
+    assert [int(x.item_id) for x in result.records] == [n for n in range(1200) if n % 97 > 1]
+    assert list(result.bad) == [n + 2 for n in range(1, 1200, 97)]
+    assert result.file.parser.ignored == 13

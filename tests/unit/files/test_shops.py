@@ -157,6 +157,7 @@ def test_stock_and_every_other_sign_decide_availability(read):
         ("price", ["$1,299.00", "EUR 5", "7.5 €", "Free"], [1299, 5, 7.5, "Free"]),
         ("size", ["42", "7.5", ""], [42, 7.5, None]),
         ("size", ["42", "XL"], ["42", "XL"]),
+        ('inches (")', ["27"], [27]),
         ("code", ["007", "12"], ["007", "12"]),
         ("sale", ["TRUE", "false"], [True, False]),
         ("regions", ["de|fr", "uk", "['a', 'b']"], [["de", "fr"], ["uk"], ["a", "b"]]),

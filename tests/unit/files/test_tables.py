@@ -182,6 +182,11 @@ def test_an_unclosed_quote_never_swallows_rows(read, end):
     assert len(read("labels", text.replace(",", "\t")).records) == 4
 
 
+def test_an_inch_mark_does_not_hide_an_unclosed_quote_on_its_line(read):
+    with pytest.raises(UserError, match="line 2: a quote runs on to line 3"):
+        read("items", 'id,title,text\n1,27" screen,"wide\n2,"mug",tall\n')
+
+
 def test_a_cell_that_only_looks_like_rows_is_read_when_told(read):
     result = read("labels", 'label,text\nham,"a\nb,c"\n', quoting="standard")
     assert result.records[0].text == "a\nb,c"

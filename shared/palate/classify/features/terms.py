@@ -37,9 +37,8 @@ from palate.text.tokens import (
     category_of,
 )
 
-MAX_WORD = (
-    32  # characters of a word that give a shape and subwords: beyond lies base64 and the like
-)
+# How many characters of a word give a shape and subwords. Beyond lies base64 and the like.
+MAX_WORD = 32
 SEPARATOR = SPACE + 1  # one more category of character
 _SEPARATORS = document.FIELD_NAME + document.TEXT_VALUE + document.ATOMIC_VALUE
 FIELD_NAME, TEXT_VALUE, ATOMIC_VALUE = map(ord, _SEPARATORS)
