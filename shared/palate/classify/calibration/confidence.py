@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.kernels.arrays import Floats
 from palate.kernels.compiling import kernel
 
-Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 MAX_TOP_LABELS = 10

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from palate.classify.calibration.confidence import Curve, Floats, Integers, likeliest
+from palate.classify.calibration.confidence import Curve, Integers, likeliest
+from palate.kernels.arrays import Floats
 
 MISTAKES = 0.03  # the share of a rare label's messages that may be surely given a common one
 TIMES_RARER = 2
@@ -24,7 +25,7 @@ def fit_thresholds(
     """For each label, the least confidence from which it may be sure. It is 0 if any will do."""
     labels = logits.shape[1]
     sizes, highest = np.bincount(truth, importance, labels), np.sort(logits, axis=1)[:, -2:]
-    # How far each label is ahead of its best rival, or behind it.
+    # How far each label is ahead of the best other label, or behind it.
     margins = logits - np.where(logits == highest[:, 1:], highest[:, :1], highest[:, 1:])
     is_protected = sizes >= min(MIN_SHARE * sizes.sum(), np.sort(sizes)[-2])
     is_protected &= np.bincount(truth, minlength=labels) >= MIN_EXAMPLES
@@ -33,9 +34,9 @@ def fit_thresholds(
         for common in np.flatnonzero(is_protected & (sizes >= TIMES_RARER * sizes[rare])):
             bound = _upper_bound(margins[truth == rare, common], margins[truth == common, common])
             needed[common] = max(needed[common], bound)
-    two_rivals = np.full((labels, labels), -1e9)
-    two_rivals[:, 0], two_rivals[:, 1] = needed, 0
-    confidences = likeliest(two_rivals, curve)[1][:, 0].tolist()
+    two_labels = np.full((labels, labels), -1e9)
+    two_labels[:, 0], two_labels[:, 1] = needed, 0
+    confidences = likeliest(two_labels, curve)[1][:, 0].tolist()
     return [x + 1e-6 if margin else 0.0 for x, margin in zip(confidences, needed, strict=True)]
 
 

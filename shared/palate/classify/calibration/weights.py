@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax
 
-Floats = NDArray[np.float64]
+from palate.kernels.arrays import Floats
 
 _BY_KIND = np.array([1.0, 1.0, 1.0, 1.0, 0.2, 0.3, 2.0, 1.0, 1.5])  # in the order of `Kind`
 # For common features of each kind, for rare ones, and for the log prior.

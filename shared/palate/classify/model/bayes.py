@@ -22,9 +22,8 @@ from palate.classify.model.evidence import evidence
 from palate.classify.model.likelihood import SMOOTHINGS, Likelihood
 from palate.classify.model.padding import looks_padded
 from palate.classify.model.scoring import DocumentScores, ScoreCache, score, score_by_kind
+from palate.kernels.arrays import Floats
 from palate.text.tokens import Indices
-
-Floats = NDArray[np.float64]
 
 # An example with n features adds ceil(COUNT_SCALE / sqrt(n)) to each, so long ones do not dominate.
 COUNT_SCALE = 256

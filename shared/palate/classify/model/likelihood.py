@@ -15,9 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from palate.classify.features.keys import kind_of
 from palate.classify.model.counts import Counts
+from palate.kernels.arrays import Float32s
 from palate.kernels.compiling import kernel
-
-Float32s = NDArray[np.float32]
 
 # Additive smoothing, in examples. Calibration picks one: the light one suits long texts, in which
 # a word that only one label has had says a lot.

@@ -8,10 +8,11 @@ from scipy.special import entr, expit
 
 from palate.classify.calibration.confidence import MAX_TOP_LABELS, fit_curve, likeliest
 from palate.classify.features.keys import kind_of
-from palate.classify.model.bayes import Bayes, Floats, HeldOut, best_fit
+from palate.classify.model.bayes import Bayes, HeldOut, best_fit
 from palate.classify.model.estimator import Example, Predictions
 from palate.classify.model.evidence import evidence
-from palate.classify.model.likelihood import Float32s, Likelihood
+from palate.classify.model.likelihood import Likelihood
+from palate.kernels.arrays import Float32s, Floats
 from palate.records import Tag
 
 # Every example has this label too, so a label's rest is the difference. It sorts first.

@@ -9,7 +9,8 @@ from palate.classify.features.keys import KINDS, Keys, Kind, kind_of
 from palate.classify.features.subwords import max_features, subwords
 from palate.classify.features.terms import Terms
 from palate.classify.model.counts import UNKNOWN
-from palate.classify.model.likelihood import Float32s, Likelihood
+from palate.classify.model.likelihood import Likelihood
+from palate.kernels.arrays import Float32s
 from palate.kernels.compiling import kernel
 from palate.text.tokens import Indices
 
