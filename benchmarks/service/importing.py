@@ -66,6 +66,8 @@ def importing(servers: Servers) -> None:
 
         for kind, records in kinds.items():
             for suffix, format in FORMATS.items():
+                if suffix in FROM_CSV and kind != "events":
+                    continue  # Unpacking and decoding are the same for every kind.
                 rows = records[:SHEET_ROWS] if suffix == ".xlsx" else records
                 compare(f"{kind.title()}, {format}", kind + suffix, rows)
         compare("Events, CSV, shuffled", "events.csv", samples.timed_events(EVENTS, shuffled=True))

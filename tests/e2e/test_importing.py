@@ -117,6 +117,24 @@ def test_a_finished_file_is_sent_again_only_when_asked(deployment):
     assert first["event_id"] != second["event_id"]
 
 
+def test_a_log_is_not_counted_twice_under_other_flags(deployment):
+    def imported(*flags, more=""):
+        done = deployment.run(
+            "import", "events", "-", "--json", *flags, stdin=log + more, check=False
+        )
+        return json.loads(done.stdout)["sent"] if done.stdout else done.stderr
+
+    rows = (f"ann,{n},{'read' if n else 'open'},{1_700_000_000 + n}\n" for n in range(2000))
+    log, grown = "user,item,type,when\n" + "".join(rows), "bob,1,read,1800000000\n"
+    timed = "--types", "open=read", "--map", "timestamp=when"
+    assert imported() == 1999
+    assert imported("--types", "open=read") == 1  # The others are the same events.
+    assert "2,000 different events" in imported(*timed, "--dry-run")
+    assert "2,001 different events" in imported(*timed, more=grown)
+    assert deployment.published("events") == 2000
+    assert [imported(*timed, "--force"), imported(*timed, more=grown)] == [2000, 1]
+
+
 def test_a_dry_run_counts_matches_and_sends_nothing(deployment):
     deployment.run("import", "items", "-", stdin="id,title\n1,Emma\n")
     rows = "user,item,type\nann,1,click\nann,2,click\nann,1,ad\n"
@@ -174,6 +192,8 @@ def test_a_catalog_follows_its_feeds_and_sync_loses_nothing(deployment):
     assert json.loads(imported(tuesday, "--sync", "--dry-run").stdout)["hidden"] == 1
     assert catalog() == before
 
+    no_ids = deployment.run("import", "items", "-", "--sync", stdin="name\nA\n", check=False)
+    assert "--sync needs the items' own ids" in no_ids.stderr
     assert counts(tuesday, "--sync") == (1, 1, False)
     assert catalog()["c"] == other | {"available": False}
     assert counts(tuesday, "--sync") == (0, 0, True)

@@ -41,7 +41,10 @@ def import_file(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be sent.")] = False,
     again: Annotated[bool, typer.Option("--again", help="Send a finished file again.")] = False,
     sync: Annotated[bool, typer.Option("--sync", help="Hide items that the file lacks.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Let --sync hide over a third.")] = False,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Let --sync hide over a third, or a log's flags change."),
+    ] = False,
     embed: Annotated[
         str | None, typer.Option(help="Compute embeddings with this model: a hub's, or a folder.")
     ] = None,
@@ -62,7 +65,7 @@ def import_file(
         if kind == "labels":
             _check_labels(context, source, may_go_on=dry_run or allow_similar)
         if dry_run:
-            result, lines = _preview(context, source, bad, changes)
+            result, lines = _preview(context, source, bad, changes, again)
         else:
             result, lines = _send(context, source, bad, changes, again)
     if ignored := source.parser.ignored:
@@ -142,15 +145,28 @@ def _warn_if_no_items(context: typer.Context) -> None:
 
 
 def _preview(
-    context: typer.Context, file: "RecordFile", bad: "BadRows", changes: "CatalogChanges"
+    context: typer.Context,
+    file: "RecordFile",
+    bad: "BadRows",
+    changes: "CatalogChanges",
+    again: bool,
 ) -> tuple[dict[str, object], list[str]]:
     from palate_service.importing.catalog import catalog_ids
     from palate_service.importing.preview import preview
+    from palate_service.importing.revisions import Revision
+    from palate_service.stream.cluster import NoSuchTopic
+
+    async def check_log(client: "Client") -> set[str]:
+        if not again:
+            with suppress(NoSuchTopic):
+                topic = await client.cluster.topic(client.topics.events)
+                await Revision(client, topic.id, file, run="").compare(changes.force)
+        return await catalog_ids(client)
 
     known = None
     if file.kind == "events":
         try:
-            known = with_client(context, catalog_ids)
+            known = with_client(context, check_log)
         except Outage as outage:
             say(f"The events cannot be compared with the catalog. {outage}")
     if changes.sync:

@@ -9,24 +9,30 @@ from palate.mapping import Kind
 from palate_service.cli.common import escaped, say
 from palate_service.files.options import ReadOptions
 from palate_service.files.reader import RecordFile
-from palate_service.files.rows import BadRow
+from palate_service.files.rows import BadRow, UnknownType
 from palate_service.settings.schema import Settings
 
 SHOWN_BAD_ROWS = 100
 
 
 class BadRows:
-    """Names each one as it comes, up to a limit, and counts them all."""
+    """Counts them all, and names them up to a limit. Of an unknown type, it names the first."""
 
     def __init__(self, file: RecordFile) -> None:
-        self.count = 0
+        self.count = self._shown = 0
+        self._unknown_types: set[str] = set()
         self._name = file.name
 
     def __call__(self, row: BadRow) -> None:
         self.count += 1
-        if self.count <= SHOWN_BAD_ROWS:
+        if isinstance(row, UnknownType) and self._shown <= SHOWN_BAD_ROWS:
+            if row.reason in self._unknown_types:
+                return
+            self._unknown_types.add(row.reason)
+        self._shown += 1
+        if self._shown <= SHOWN_BAD_ROWS:
             say(f"{self._name}, line {row.line}: {row.reason}")
-        elif self.count == SHOWN_BAD_ROWS + 1:
+        elif self._shown == SHOWN_BAD_ROWS + 1:
             say("Further bad rows are only counted.")
 
 

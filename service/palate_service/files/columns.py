@@ -8,7 +8,13 @@ from msgspec import Struct
 
 from palate.mapping import CONTRACT, Kind, is_field
 from palate_service.errors import UserError
-from palate_service.files.names import WITHOUT_ITEM, decided_field, normalized, usual_names
+from palate_service.files.names import (
+    PRODUCT_CODES,
+    WITHOUT_ITEM,
+    decided_field,
+    normalized,
+    usual_names,
+)
 from palate_service.files.options import ReadOptions
 from palate_service.files.shops import Shop, recognise_shop
 
@@ -79,9 +85,8 @@ class Columns:
                 self.of[field] = self._best(field, found, free, sample)
         if self.kind == "items":
             self.of |= {x: [n] for n, x in enumerate(self.names) if re.match(r"attributes\.\w", x)}
-            is_unique = self.names and len({str(row[0]) for row in sample}) == len(sample)
-            if is_unique and _ENDS_IN_ID.fullmatch(self.names[0]):
-                self.of.setdefault("item_id", [0])
+            if "item_id" not in given:
+                self._choose_item_id(free, sample)
         if self.kind == "labels" and "message_id" in self.of:
             self._drop_row_numbers(sample)
         if "format" in self.of and not any(row[self.of["format"][0]] in _FORMATS for row in sample):
@@ -137,6 +142,8 @@ class Columns:
         mapping.format += f", as {self.shop.name} exports it" if self.shop else ""
         if self.kind == "events" and not self.of.get("timestamp"):
             mapping.note("no column gives a time, so events keep the file's order")
+        if self.kind == "items" and self.of.get("text") and "title" not in self.of:
+            mapping.note(f"items get no title; --map title={names[self.of['text'][0]]} gives one")
         return mapping
 
     def _given(self, field: str, column: str) -> int:
@@ -159,6 +166,22 @@ class Columns:
         for other in [] if self.shop else found[1:]:
             self.mapping.note(f"--map {field}={self.names[other]} is another choice")
         return [first]
+
+    def _choose_item_id(self, free: dict[int, str], sample: Sample) -> None:
+        """A first column such as `show_id` beats a product code. Other likely ones get a note."""
+        chosen = self.of.get("item_id")
+        if chosen and free[chosen[0]] not in map(normalized, PRODUCT_CODES.split()):
+            return
+        for index, name in enumerate(self.names):
+            cells = {str(row[index]) for row in sample}
+            if index == 0 and len(cells) == len(sample) and _ENDS_IN_ID.fullmatch(name):
+                self.of["item_id"] = [0]
+            if "item_id" in self.of or any(index in each for each in self.of.values()):
+                continue
+            is_key = len(cells) == len(sample) > 1 and " " not in "".join(cells)
+            if index in free and (is_key or free[index].endswith(("id", "code", "number", "ref"))):
+                hint = f"if events use this column, pass --map item_id={name or index + 1}"
+                self.mapping.note(f"no column is known to hold the ids: {hint}")
 
     def _drop_row_numbers(self, sample: Sample) -> None:
         # Every such file counts from the start, so each would overwrite the last one's labels.

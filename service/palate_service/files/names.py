@@ -8,6 +8,7 @@ _ITEM = (
     "product_id movie_id book_id article_id content_id post_id video_id track_id song_id page_id "
     "news_id doc_id document_id sku asin isbn item"
 )
+PRODUCT_CODES = "stock_code product_code item_code item_no item_number product_number part_number"
 _MESSAGE = {
     "message_id": "msg_id ticket_id email_id sms_id id",
     "text": "subject title message body content sms email_text review review_text comment tweet "
@@ -15,7 +16,7 @@ _MESSAGE = {
 }
 _OTHER_NAMES: dict[Kind, dict[str, str]] = {
     "items": {
-        "item_id": f"{_ITEM} id slug",
+        "item_id": f"{_ITEM} id slug {PRODUCT_CODES}",
         "title": "name headline product_name item_name product_title movie_title book_title",
         "text": "description desc product_description summary overview synopsis plot abstract "
         "body body_html content author authors brand",
@@ -31,12 +32,12 @@ _OTHER_NAMES: dict[Kind, dict[str, str]] = {
     "events": {
         "user_id": "user uid customer_id visitor_id person_id member_id reader_id reviewer_id "
         "account_id client_id customer username session_id",
-        "item_id": f"{_ITEM} product movie book article",
+        "item_id": f"{_ITEM} product movie book article {PRODUCT_CODES}",
         "type": "event_type event event_name action interaction interaction_type behavior",
         "rating": "stars score book_rating user_rating",
         "dwell_seconds": "dwell seconds duration_seconds",
         "timestamp": "ts datetime event_time event_timestamp occurred_at created_at rated_at "
-        "unix_time time date event_date",
+        "unix_time time date event_date invoice_date order_date purchase_date transaction_date",
         "value": "revenue line_total price unit_price",
         "basket_id": "order_id invoice_no invoice_id invoice transaction_id",
     },

@@ -64,6 +64,7 @@ class SortedLog:
                     content = replace(event, value=None, basket_id=None, list_id=None)
                 digest = xxh3_64_intdigest(encode_json(content))
                 counts[digest % _COUNTERS] = occurrence = counts.get(digest % _COUNTERS, 0) + 1
+                # `replace` would normalise it again, which takes five times as long.
                 event = event.__copy__()  # type: ignore[attr-defined]
                 event.event_id = f"{id_prefix}{digest.to_bytes(8).hex()}-{occurrence}"
             yield Row(line, event)

@@ -1,5 +1,6 @@
 """The one reader behind `import`, `evaluate` and `export`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ from palate_service.files.formats import open_text
 from palate_service.files.options import ReadOptions
 from palate_service.files.ordering import SortedLog
 from palate_service.files.parser import Parser
-from palate_service.files.rows import BadRow, Row, Rows
+from palate_service.files.rows import BadRow, Row, Rows, UnknownType
 from palate_service.files.text_file import Progress
 
 
@@ -56,6 +57,9 @@ class RecordFile(ExitStack):
         flags = {name: x for name, x in flags.items() if x or name not in ("sheet", "label")}
         identity = msgspec.json.encode([text.digest, kind, flags], order="sorted")
         self.fingerprint = xxh3_128_hexdigest(identity)
+        # By these a log is known again when it is read in another way, even if it has grown.
+        self.start = text.start_digest
+        self.reading = xxh3_128_hexdigest(msgspec.json.encode([flags, self.mapping.fields]))
 
     def __iter__(self) -> Rows:
         with self._naming_errors():
@@ -69,6 +73,7 @@ class RecordFile(ExitStack):
         if self._log is None:
             rows = self.parser.rows(lambda done: self._report(done / 2))
             self._log = SortedLog(rows, self.enter_context(TemporaryFile()))  # noqa: SIM115
+        unknown: Counter[str] = Counter()
         for done, row in enumerate(self._log.rows(self.id_prefix)):
             if not done % 4096:
                 self._report(0.5 + done / self._log.count / 2)
@@ -77,8 +82,13 @@ class RecordFile(ExitStack):
                     self._betas.beta(event := row.record)
                 yield row
             except InvalidRecord as error:
-                hint = f"; rename it with --types {event.type[:60]}=read, or =ignore"
-                yield BadRow(row.line, f"{error}{hint if error.kind == 'unknown_type' else ''}")
+                unknown[event.type[:60]] += (is_unknown := error.kind == "unknown_type")
+                yield (UnknownType if is_unknown else BadRow)(row.line, str(error))
+        for name, count in (+unknown).most_common(20):
+            self.mapping.note(
+                f"rows of the unknown type {name!r}: {count:,}. Pass --types {name}=read or "
+                f"--types {name}=ignore, or add it to the workers' event_types setting"
+            )
 
     def _in_line_order(self) -> Rows:
         ids, count, size, is_item = set(), 0, 0, self.kind == "items"

@@ -23,6 +23,10 @@ class BadRow(Struct, gc=False):
     reason: str
 
 
+class UnknownType(BadRow):
+    """An event whose type has no beta. A log may have very many."""
+
+
 Rows = Iterator[Row | BadRow]
 
 

@@ -16,6 +16,7 @@ Progress = Callable[[float], None]
 SAMPLE_LINES = 1000
 MAX_LINE = 1 << 24
 CHUNK = 1 << 18
+_START_BYTES = 1 << 15
 
 
 class TextFile:
@@ -24,6 +25,7 @@ class TextFile:
     def __init__(self, raw: IO[bytes], options: ReadOptions, converted_from: str | None) -> None:
         self.converted_from, self.first_line = converted_from, options.skip_lines + 1
         encoding = "utf-8" if converted_from else encoding_of(start_of(raw), options)
+        self.start_digest = xxh3_128(raw.read(_START_BYTES)).hexdigest()
         self.digest, self.size = _checked_digest(raw, encoding), raw.tell()
         self._text = TextIOWrapper(raw, encoding)
         self.head, size = [], 0
@@ -66,6 +68,7 @@ def encoding_of(start: bytes, options: ReadOptions) -> str:
 
 def _checked_digest(raw: IO[bytes], encoding: str) -> str:
     digest, decoder, line, unbroken = xxh3_128(), codecs.getincrementaldecoder(encoding)(), 1, 0
+    raw.seek(0)
     try:
         while chunk := raw.read(CHUNK):
             digest.update(chunk)

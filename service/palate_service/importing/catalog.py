@@ -12,6 +12,7 @@ from palate.mapping import encode_json
 from palate.records import InvalidRecord, Item
 from palate_service.client import Client
 from palate_service.errors import UserError
+from palate_service.files.columns import FROM_CONTENT
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import Row
 from palate_service.process import in_background
@@ -40,7 +41,9 @@ class CatalogChanges:
     """Until `compare` is called, every item counts as new and none as missing."""
 
     def __init__(self, file: RecordFile, model: str | None, *, sync: bool, force: bool) -> None:
-        self.sync, self.model, self._force, self._file = sync, (model or "").encode(), force, file
+        if sync and file.mapping.fields["item_id"] == FROM_CONTENT:
+            raise UserError("--sync needs the items' own ids: pass --map item_id=COLUMN.")
+        self.sync, self.model, self.force, self._file = sync, (model or "").encode(), force, file
         self.headers = [(MODEL_HEADER, self.model)] if model else []
         self.unchanged: set[str] = set()
         self.hiding: list[Outgoing] = []
@@ -63,7 +66,7 @@ class CatalogChanges:
         self.unchanged = {item_id for item_id, is_same in same.items() if is_same and not again}
         if missing and not is_whole:
             self._file.mapping.note("--sync hid nothing, since a bad row may be any of the items")
-        elif 3 * len(missing) > len(missing) + len(same) and not self._force:
+        elif 3 * len(missing) > len(missing) + len(same) and not self.force:
             raise UserError(
                 f"--sync would hide {len(missing):,} of {len(missing) + len(same):,} items, which "
                 "is over a third, so nothing was sent. If the file is whole, add --force."

@@ -23,7 +23,7 @@ from palate_service.files.rows import BadRow, Row, batched
 from palate_service.importing.catalog import CatalogChanges
 from palate_service.importing.revisions import Revision
 from palate_service.process import in_background, until_first_ends
-from palate_service.store.imports import Checkpoint, ImportedEventsStore, ImportStore
+from palate_service.store.imports import Checkpoint, ImportStore
 from palate_service.stream.cluster import Topic
 from palate_service.stream.reader import read_range
 from palate_service.stream.records import Headers, header
@@ -84,13 +84,12 @@ class Importer:
         outcome.already_finished = is_known and not (outcome.sent or outcome.hidden)
 
     async def _send(self, topic: Topic, checkpoint: Checkpoint) -> None:
-        client, file, outcome = self._client, self._file, self._outcome
+        file, outcome = self._file, self._outcome
         file.id_prefix = checkpoint.run if checkpoint.is_repeat else ""
         ahead, saved_at = await self._sent_since(topic, checkpoint), time.monotonic()
-        sent_events = ImportedEventsStore(client.redis, client.settings.prefix, topic.id)
-        revision = Revision(sent_events, checkpoint.run)
+        revision = Revision(self._client, topic.id, file, checkpoint.run)
         if file.kind == "events" and not checkpoint.is_repeat:
-            await revision.compare(file)
+            await revision.compare(self._changes.force)
         headers = [(RUN_HEADER, checkpoint.run.encode()), *self._changes.headers]
         left_out, retrying = LineSet.of(checkpoint.left_out), LineSet.of(checkpoint.retrying)
         batches, done, bad = batched(file, BATCH_ROWS), 0, 0

@@ -7,7 +7,10 @@ from typing import Any
 
 from palate.recommend.keys import key_of
 from palate.records import Event
-from palate_service.files.rows import BadRow, Row
+from palate_service.client import Client
+from palate_service.errors import UserError
+from palate_service.files.reader import RecordFile
+from palate_service.files.rows import Row
 from palate_service.process import in_background
 from palate_service.store.imports import ImportedEventsStore
 
@@ -18,25 +21,38 @@ SHARED_BY_A_REVISION = 0.5
 class Revision:
     """Only a file of events can be one: other records do no harm twice."""
 
-    def __init__(self, store: ImportedEventsStore, run: str) -> None:
-        self._store, self._run = store, run
+    def __init__(self, client: Client, topic_id: str, file: RecordFile, run: str) -> None:
+        self._store = ImportedEventsStore(client.redis, client.settings.prefix, topic_id)
+        self._file, self._run = file, run
         self._sent: Any = ()  # the sorted hashes of the events that the earlier ones sent
         self._superseded: list[str] = []
+        self._changed: list[str] = []  # those that made other events of the same rows
 
-    async def compare(self, rows: Iterable[Row | BadRow]) -> None:
-        """Find the earlier imports whose first events this one mostly repeats."""
-        beginnings, sent = await self._store.beginnings(), bytearray()
-        if beginnings.keys() <= {self._run}:
+    async def compare(self, force: bool) -> None:
+        """Find the earlier imports of this file, or whose first events it mostly repeats."""
+        beginnings, sent, file = await self._store.beginnings(), bytearray(), self._file
+        beginnings.pop(self._run, None)
+        if not beginnings:
             return
         import numpy as np  # Loading it takes as long as sending ten thousand events.
 
-        events = (row.record for row in rows if isinstance(row, Row))
-        own = await in_background(lambda: np.sort(_hashes(events)))
-        for run, start in beginnings.items():
-            if run != self._run and _is_in(array("q", start), own).mean() > SHARED_BY_A_REVISION:
+        reread = await self._store.read_otherwise(file.start, file.reading)
+        events = (row.record for row in file if isinstance(row, Row))
+        own: Any = await in_background(lambda: np.sort(_hashes(events)))
+        for run, first in beginnings.items():
+            if run in reread or _is_in(array("q", first), own).mean() > SHARED_BY_A_REVISION:
                 sent += (whole := await self._store.whole(run))
-                self._superseded += [run] if _is_in(array("q", whole), own).all() else []
+                if _is_in(array("q", whole), own).all():
+                    self._superseded.append(run)
+                elif run in reread:
+                    self._changed.append(run)
         self._sent = np.sort(np.frombuffer(sent, np.int64))
+        if self._changed and not force and (new := (~_is_in(own, self._sent)).sum()):
+            raise UserError(
+                f"This file was imported with other flags, and these make {new:,} different events "
+                "of its rows, which would count twice. Nothing was sent. To start over, use an "
+                "empty deployment, such as a new `prefix`. To send them anyway, add --force."
+            )
 
     def new(self, events: Sequence[Any]) -> Sequence[Any]:
         if not len(self._sent):
@@ -44,8 +60,8 @@ class Revision:
         return list(compress(events, ~_is_in(_hashes(events), self._sent)))
 
     async def remember(self, events: Sequence[Any]) -> None:
-        if events and isinstance(events[0], Event):
-            await self._store.add(self._run, _hashes(events).tobytes())
+        if events and (file := self._file).kind == "events":
+            await self._store.add(self._run, _hashes(events).tobytes(), file.start, file.reading)
 
     async def finish(self) -> None:
         """Drop the imports that this one stands in for, or each day's would add a whole copy."""
@@ -54,6 +70,8 @@ class Revision:
             # Only then is every revision of that one sure to be a revision of this.
             if beginnings.get(run) == beginnings.get(self._run):
                 await self._store.drop(run)
+        for run in self._changed:  # The user has accepted the change.
+            await self._store.forget_reading(self._file.start, run)
 
 
 def _hashes(events: Iterable[Event]) -> "array[int]":

@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -10,9 +11,11 @@ from hypothesis import strategies as st
 
 from palate.decoding import Limits, RecordDecoder
 from palate.recommend.betas import Betas
+from palate_service.cli.input_files import BadRows, opened
 from palate_service.files import ordering
 from palate_service.files.options import ReadOptions
 from palate_service.files.reader import RecordFile
+from palate_service.settings.schema import Settings
 
 LOG = "user,item,event\nann,a,Click\nann,b,ad\nann,c,READ\nann,d,purchase\nann,e,\n"
 
@@ -61,7 +64,7 @@ def test_types_are_renamed_ignored_and_filled_in(read):
 
 
 def test_events_are_checked_as_the_worker_checks_them(read):
-    assert "--types ad=read" in read("events", LOG).bad[3]
+    assert "unknown `type` 'ad'" in read("events", LOG).bad[3]
     result = read("events", f"user,item,rating\na,x,9\na,,1\n{'u' * 257},x,1\n")
     causes = {2: "max_rating", 3: "needs an `item_id`", 4: "max_id_bytes"}
     assert all(cause in result.bad[line] for line, cause in causes.items())
@@ -170,3 +173,18 @@ def test_bad_and_ignored_rows_cost_their_batch_no_other_row(read):
     assert [int(x.item_id) for x in result.records] == [n for n in range(1200) if n % 97 > 1]
     assert list(result.bad) == [n + 2 for n in range(1, 1200, 97)]
     assert result.file.parser.ignored == 13
+
+
+def test_unknown_types_are_named_once_each_and_counted(tmp_path, capsys):
+    rows = "ann,1,ad\n" * 150 + "ann,1,ping\nann,,read\n"
+    (path := tmp_path / "log.csv").write_text("user,item,type\n" + rows)
+    with opened(str(path), "events", ReadOptions(), Settings()) as file:
+        bad = BadRows(file)
+        for row in file:
+            bad(row)
+    said = capsys.readouterr().err
+    assert (re.findall(r"line (\d+):", said), bad.count) == (["2", "152", "153"], 152)
+    assert re.findall(r"unknown type '(\w+)': (\d+).*--types.*event_types", said) == [
+        ("ad", "150"),
+        ("ping", "1"),
+    ]

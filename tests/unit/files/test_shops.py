@@ -1,6 +1,7 @@
 """Catalogs and logs as shops export them."""
 
 import json
+import re
 
 import pytest
 
@@ -221,3 +222,31 @@ def test_a_products_state_is_understood_or_refused_and_never_guessed(read):
     assert [item.available for item in result.records] == [True, True, False, False]
     assert {(item.title, item.attributes["price"]) for item in result.records} == {("Mug", 54.95)}
     assert "sichtbar" in result.bad[6]
+
+
+def test_a_tills_columns_are_recognised(read):
+    text = "InvoiceNo,StockCode,Quantity,InvoiceDate,UnitPrice,CustomerID\n"
+    [event] = read("events", text + "5,85A,2,25/03/2024 0:00,1.5,7.0\n", type="purchase").records
+    assert (event.user_id, event.item_id, event.timestamp, event.value) == (
+        "7",
+        "85A",
+        1711324800,
+        3,
+    )
+    items = read("items", "StockCode,Description,UnitPrice\n85A,Mug,1.5\n")
+    assert items.records == [Item("85A", None, "Mug", attributes={"price": 1.5})]
+    assert "--map title=Description" in items.notes
+
+
+@pytest.mark.parametrize("name", ["id", "show_id"])
+def test_a_product_code_gives_way_to_an_id(read, name):
+    assert read("items", f"{name},product_code,title\n1,A,Mug\n").records[0].item_id == "1"
+
+
+def test_ids_are_not_made_up_in_silence_beside_a_column_that_may_hold_them(read):
+    text = "title,Artikel,colour,Supplier Ref\nMug,A1,red,x y\nCup,A2,red,x y\n"
+    assert re.findall("--map item_id=(.*)", "\n".join(read("items", text).mapping.notes)) == [
+        "Artikel",
+        "Supplier Ref",
+    ]
+    assert read("items", text, map=("item_id=",)).notes == ""
