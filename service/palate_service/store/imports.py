@@ -67,13 +67,15 @@ class ImportedEventsStore:
     def __init__(self, redis: RedisConnection, prefix: str, topic_id: str) -> None:
         self._redis, self._runs = redis, f"{prefix}:imported:{topic_id}"
 
-    async def add(self, run: str, hashes: bytes) -> None:
-        key = self._key(run)
+    async def add(self, run: str, hashes: bytes, start: str, reading: str) -> None:
+        """`start` and `reading` are hashes of how the file begins and of how it is read."""
+        key, file = self._key(run), self._file_key(start)
         await self._redis.pipeline(
             [
                 ("RPUSH", key, hashes),
                 ("SADD", self._runs, run),
-                *(("EXPIRE", kept, KEPT_SECONDS) for kept in (key, self._runs)),
+                ("HSET", file, run, reading),
+                *(("EXPIRE", kept, KEPT_SECONDS) for kept in (key, self._runs, file)),
             ]
         )
 
@@ -85,6 +87,14 @@ class ImportedEventsStore:
         if expired := [run for run, hashes in first.items() if hashes is None]:
             await self._redis.run("SREM", self._runs, *expired)
         return {run: hashes for run, hashes in first.items() if hashes}
+
+    async def read_otherwise(self, start: str, reading: str) -> set[str]:
+        """The runs that read a file with this start in another way."""
+        readings = await self._redis.run("HGETALL", self._file_key(start))
+        return {run.decode() for run, own in readings.items() if own.decode() != reading}
+
+    async def forget_reading(self, start: str, run: str) -> None:
+        await self._redis.run("HDEL", self._file_key(start), run)
 
     async def whole(self, run: str) -> bytearray:
         hashes, start, key = bytearray(), 0, self._key(run)
@@ -98,3 +108,6 @@ class ImportedEventsStore:
 
     def _key(self, run: str) -> str:
         return f"{self._runs}:{run}"
+
+    def _file_key(self, start: str) -> str:
+        return f"{self._runs}:file:{start}"
