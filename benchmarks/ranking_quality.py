@@ -1,6 +1,6 @@
 """How well each ranking foresees likes on five public logs, and what each part of the blend adds.
 
-python -m benchmarks.ranking_quality [ROW ...] [--validation] [--ablation [PART ...]] [--targets N]
+python -m benchmarks.ranking_quality [ROW ...] [--validation] [--ablation [PART ...]] [--users S]
 """
 
 import argparse
@@ -25,6 +25,7 @@ from palate.recommend.evaluation.evaluate import VALIDATION_TARGETS, Task, run_t
 from palate.recommend.evaluation.metrics import Estimate
 from palate.recommend.evaluation.replay import Replay, replay
 from palate.recommend.evaluation.targets import TEST_SLICE, TUNING_SLICE, Horizon, Targets, sample
+from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
@@ -38,7 +39,8 @@ BATCH = 1024
 HELD_OUT = 0.08
 # What each ablation takes away: feature groups by their modules, and candidate sources.
 PARTS = {
-    "text": ("text", "similar_text"),
+    "text": ("text", "similar_text", "similar_title"),
+    "title search": ("similar_title",),
     "graph": ("proximity", "distant", "covisitation"),
     "distant anchors": ("distant",),
     "factors": ("factors",),
@@ -57,6 +59,7 @@ class Run(NamedTuple):
     targets: int
     has_baselines: bool = True
     embedding_model: str | None = None
+    users: float = 1.0  # the share whose events are read
 
 
 class Split(msgspec.Struct):
@@ -78,6 +81,10 @@ def items_of(name: str, run: Run) -> list[Item]:
     return items
 
 
+def is_sampled(event: Event, run: Run) -> bool:
+    return key_of(event.user_id) // 1_000 % 1_000 < 1_000 * run.users
+
+
 def cell(figure: Estimate | None) -> str:
     return f"{figure.value:.4f} ± {figure.high - figure.value:.4f}" if figure else ""
 
@@ -89,6 +96,7 @@ def replayed(
     items, events = items_of(name, run), records(name, "events", Event)
     if run.is_validation:
         events = events[: int(TEST_SLICE[0] * len(events))]
+    events = [event for event in events if is_sampled(event, run)]
     found, tasks = Targets(items, events, Betas()), {}
     for horizon, repeats in kinds:
         targets = sample(found.eligible(horizon, repeats), run.targets)
@@ -108,12 +116,13 @@ def replayed(
     return figures
 
 
-def splits(name: str) -> dict[str, list[Event]]:
+def splits(name: str, run: Run) -> dict[str, list[Event]]:
     found = defaultdict(list)
     for event, own in zip(
         records(name, "events", Event), records(name, "events", Split), strict=True
     ):
-        found[own.split].append(event)
+        if is_sampled(event, run):
+            found[own.split].append(event)
     return found
 
 
@@ -139,7 +148,7 @@ def trained(name: str, events: Sequence[Event], run: Run) -> Replay:
 
 def sessions(run: Run) -> Figures:
     """Every prefix of a held-out session is a visitor's history, and may be repeated."""
-    parts = splits("diginetica")
+    parts = splits("diginetica", run)
     train, test = parts["train"], parts["test"]
     if run.is_validation:
         cut = int((1 - HELD_OUT) * len(train))
@@ -160,7 +169,7 @@ def sessions(run: Run) -> Figures:
 
 def sequences(run: Run) -> Figures:
     """Only `train` is learned. The `valid` item joins the history, unless it is the target."""
-    parts = splits("amazon-beauty")
+    parts = splits("amazon-beauty", run)
     state = trained("amazon-beauty", parts["train"], run)
     profiles = state.profiles
     for event in () if run.is_validation else parts["valid"]:
@@ -209,10 +218,19 @@ def main() -> None:
     parser.add_argument("--targets", type=int, default=10_000, help="most likes or visits to score")
     parser.add_argument("--no-baselines", action="store_true", help="score the blend alone")
     parser.add_argument("--embed", metavar="MODEL", help="give the items this model's embeddings")
+    parser.add_argument(
+        "--users", type=float, default=1.0, help="read only this share of the users"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - ROWS.keys():
         parser.error(f"there is no row {min(unknown)}")
-    run = Run(arguments.validation, arguments.targets, not arguments.no_baselines, arguments.embed)
+    run = Run(
+        arguments.validation,
+        arguments.targets,
+        not arguments.no_baselines,
+        arguments.embed,
+        arguments.users,
+    )
 
     print_head("Ranking quality", "Log", "Measure", "Ranking", "Figure")
     for name in arguments.rows or ROWS:

@@ -19,7 +19,7 @@ from palate.recommend.impressions import NO_ROTATION, Showing
 from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.pipeline import Pipeline
-from palate.recommend.profile import Profile
+from palate.recommend.profile import Profile, basket_of
 from palate.recommend.query import FIRST_TIER, PLAIN, Query
 from palate.recommend.ranker.examples import Examples, build_examples
 from palate.recommend.ranker.model import Ranker
@@ -37,6 +37,7 @@ from palate.recommend.recommender import Recommender, warm_up_lists
 from palate.recommend.retrieval import popular, related
 from palate.recommend.retrieval.candidates import Candidates, retrieve
 from palate.recommend.rules.base import Scored, apply_score_rules
+from palate.recommend.selection import select
 from palate.recommend.spec import ListSpec
 from palate.recommend.statistics.counts import Counts
 from palate.recommend.statistics.graph import NO_SLOT
@@ -58,6 +59,8 @@ JUST_ARRIVED_SECONDS = 60
 # Likes may be this far out of order on a live site.
 SLACK_SECONDS = 3_600
 UNLIKELY = -100  # a score that is never drawn as a negative
+
+Baskets = dict[tuple[str, int], list[int]]  # item keys, by user and basket
 
 
 class Blend:
@@ -104,7 +107,7 @@ class Blend:
         records = worth_counting(records[teaches])
         if not (len(records) or len(lines) or sampled or shown):
             return b""
-        examples = self._examples(sampled, now) if sampled else None
+        examples = self._examples(sampled, _baskets(likes), now) if sampled else None
         stored = examples.dump(self._ranker.names) if examples else None
         return formats.encode_batch(formats.TrainingBatch(records, stored, lines, shown))
 
@@ -154,9 +157,11 @@ class Blend:
         (row,) = self._catalog.rows_of(np.array([key_of(item_id)]))
         if row == NO_ROW:
             raise KeyError(item_id)
-        allowed, pipeline = self._catalog.allowed(spec.filters, now).copy(), self._pipeline(spec)
+        selection, pipeline = select(self._catalog, spec, now, False), self._pipeline(spec)
+        allowed = selection.allowed.copy()
         allowed[row] = True
         query = self._joined(Query(self._catalog, [profile], FIRST_TIER, allowed, now, spec))
+        query.boosts = selection.boosts
         candidates = retrieve(query, pipeline.sources)
         if row not in candidates.rows:
             query.requested = np.array([row])
@@ -170,9 +175,8 @@ class Blend:
         for rule in pipeline.score_rules:
             before, scored = scored, apply_score_rules(query, scored, [rule])
             if scored.scores is not before.scores:
-                parts[rule.__name__] = (scored.scores.clip(DROPPED) - before.scores.clip(DROPPED))[
-                    own
-                ]
+                change = scored.scores.clip(DROPPED) - before.scores.clip(DROPPED)
+                parts[rule.__name__] = change[own]
         sizes = np.array([part.sum() for part in parts.values()], float)
         shares = (sizes / (np.abs(sizes).sum() or 1)).round(4) + 0.0
         return dict(zip(parts, shares.tolist(), strict=True))
@@ -216,7 +220,7 @@ class Blend:
             **given, statistics=statistics, counts=self._counts, options=self._options
         )
 
-    def _examples(self, likes: Sequence[Like], now: float) -> Examples | None:
+    def _examples(self, likes: Sequence[Like], baskets: Baskets, now: float) -> Examples | None:
         """A like is an example only if its item was a candidate, as the ranker sees no others."""
         profiles = [like.profile.before_basket_of(like.event) for like in likes]
         allowed = self._catalog.allowed(Filters(), now)
@@ -226,7 +230,8 @@ class Blend:
         clocks.away[[_random(like.time) < PUBLISHED_SHARE for like in likes]] = 0
         candidates = retrieve(query, self._pipeline(TRAINING).sources)
         lists, sizes = candidates.lists, candidates.spans[:, 1] - candidates.spans[:, 0]
-        is_liked = self._catalog.keys[candidates.rows] == np.array(keys)[lists]
+        candidate_keys = self._catalog.keys[candidates.rows]
+        is_liked = candidate_keys == np.array(keys)[lists]
         (liked,) = (is_liked & (sizes > 1)[lists]).nonzero()
         liked = liked[~_arrived_with_first_like(query, candidates.rows[liked])]
         if not len(liked):
@@ -234,10 +239,25 @@ class Blend:
         values = compute_features(query, candidates, self._groups).values
         scores = score(self._ranker.learned, values)
         scores[_first_liked_later(query, candidates)] = UNLIKELY
+        for like, (start, end) in zip(likes, candidates.spans.tolist(), strict=True):
+            if len(together := baskets.get(_basket(like), ())) > 1:  # those were wanted too
+                scores[start:end][np.isin(candidate_keys[start:end], together)] = UNLIKELY
         lists = lists[liked]
         fractions = np.array([_random(keys[list_], self.likes_learned) for list_ in lists])
-        attention = log_attention(likes, candidates.spans, self._catalog.keys[candidates.rows])
+        attention = log_attention(likes, candidates.spans, candidate_keys)
         return build_examples(values, scores, candidates.spans[lists], liked, fractions, attention)
+
+
+def _basket(like: Like) -> tuple[str, int]:
+    return like.event.user_id, basket_of(like.event)
+
+
+def _baskets(likes: Sequence[Like]) -> Baskets:
+    baskets: Baskets = {}
+    for like in likes:
+        if basket_of(like.event):
+            baskets.setdefault(_basket(like), []).append(like.event.item_key)
+    return baskets
 
 
 def _arrived_with_first_like(query: BlendQuery, rows: Rows) -> Flags:

@@ -28,6 +28,8 @@ CHANGED_OPINION_DECAY = 0.8
 SHORT_DECAY = (0.75 ** np.arange(RECENT)).astype(np.float32)
 LONG_DECAY = (0.95 ** np.arange(RECENT)).astype(np.float32)
 ANCHOR_DECAY = SHORT_DECAY + np.float32(0.3) * LONG_DECAY
+# Only this many recent items have their neighbours retrieved. The rest would add few.
+RECENT_ANCHORS = 8
 # One list in this many tries out items that too little is known about.
 EXPLORE_EVERY = 4
 
@@ -81,7 +83,7 @@ class BlendQuery(Query):
     def recent_anchors(self) -> Anchors:
         items = self.recent.items.view(np.uint8).copy().view(ANCHOR)  # quicker than copying records
         items["weight"] = ANCHOR_DECAY
-        return Anchors(items, self.recent.lengths)
+        return Anchors(items, np.minimum(self.recent.lengths, RECENT_ANCHORS))
 
     @cached_property
     def distant_anchors(self) -> Anchors:

@@ -4,14 +4,16 @@ import msgspec
 import pytest
 
 from palate.recommend.betas import Betas
+from palate.recommend.evaluation.baselines import Favourites, Popularity
 from palate.recommend.evaluation.evaluate import Task, evaluate, run_tasks
 from palate.recommend.evaluation.metrics import gains, measure
 from palate.recommend.evaluation.replay import Replay, replay
 from palate.recommend.evaluation.targets import LogTooSmall, Target, Targets
 from palate.recommend.evaluation.tune import tune
+from palate.recommend.keys import key_of
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.scenarios import Scenario
-from palate.records import Event, InvalidRecord, Item
+from palate.records import Event, Filters, InvalidRecord, Item
 from tests.unit.blend.world import NOW, Site, library, orders, reads, text_on
 
 SETTINGS = Betas(), ContentOptions(), BlendOptions()
@@ -196,3 +198,14 @@ def test_a_log_that_cannot_be_scored_says_why():
         evaluate([], [], *SETTINGS)
     with pytest.raises(InvalidRecord, match="event 2: unknown `type` 'buy'"):
         evaluate(library(), [Event("ann", "read", "0-0"), Event("ann", "buy", "0-1")], *SETTINGS)
+
+
+def test_favourites_of_one_order_go_by_their_trend():
+    catalog = Site().catalog
+    popularity = Popularity(catalog)
+    favourites = Favourites(catalog, popularity)
+    for item_id in ("1-1", "2-2", "2-2", "2-2", "3-3", "3-3"):
+        popularity.count(key_of(item_id))
+        favourites.count("ann", item_id, 1)
+    listable = catalog.allowed(Filters(), 0)
+    assert favourites.best("ann", 3, listable, 50_000) == ["2-2", "3-3", "1-1"]

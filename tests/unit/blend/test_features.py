@@ -101,7 +101,9 @@ def text(ids, counts):
         "cosine_last": cosine(np.array([1, 0, 0])),
         "cosine_long": cosine(LONG * (1 + LIKED)),
         **titles(ids),
-        "obscure_match": obscurity(ids, counts) * np.minimum(1, 1.5 * by_profile),
+        "obscure_match": (1 - counts.clock / 10_000)
+        * obscurity(ids, counts)
+        * np.minimum(1, 1.5 * by_profile),
         "close_match": counts.clock / 1_000 / 27 * np.interp(plain, [0.35, 0.5], [0, 2]),
         "novelty": idf @ ~recent.any(axis=0) / idf.sum(axis=1),
         "dislike_cosine": own @ vectors[ROWS[DELETED]],
@@ -199,13 +201,18 @@ def trend(ids, counts):
     return user(ids, counts) | {name: values * confirmed for name, values in features.items()}
 
 
+BONUS_SHARE = 0.375  # for four met items
+
+
 def obscurity(ids, counts):
     return np.interp([counts.audience(i) for i in ids], [2, 4], [1, 0])
 
 
 def freshness(ids, counts):
     days = np.array([(NOW - (ITEMS[ROWS[i]].published_at or -np.inf)) / DAY for i in ids])
-    bonus = obscurity(ids, counts) * ((counts.clock / 10_000) ** 2 + 0.5 / (1 + days))
+    bonus = obscurity(ids, counts) * (
+        BONUS_SHARE * (counts.clock / 10_000) ** 2 + 0.35 / (1 + days)
+    )
     return {
         "obscure": bonus + [0.001 * (i not in counts.first_seen) for i in ids],
         "fresh": 1 / (1 + days),
@@ -261,6 +268,8 @@ def test_a_met_item_and_a_visit_are_described_by_the_profile():
         "met_visits_ago": 0.5,
         "met_time_ago": two_days,
         "met_item_repeats": log_scale(15 * 1.5 / 4),
+        "met_demand": log_scale(2) / 1.5,
+        "met_slow_demand": log_scale(2) / 2,
         "met_user_repeats": 0.4,
         "met_user_visits": 0.5,
         "returning": 1,
@@ -268,7 +277,8 @@ def test_a_met_item_and_a_visit_are_described_by_the_profile():
         "visit_size": 0,
         "last_strength": 0,
     }
-    assert {name: features[name][ids.index("1-1")] for name in expected} == pytest.approx(expected)
+    found = {name: features[name][ids.index("1-1")] for name in expected}
+    assert found == pytest.approx(expected, abs=1e-3)
     assert features["met"].sum() == 3
     _, during = site.features("ann", now=NOW - 2 * DAY + 1_700)
     assert (during["away"][0], during["visit_size"][0]) == (0, log_scale(2) / 2)

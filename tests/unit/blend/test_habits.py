@@ -4,12 +4,17 @@ import random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from palate.recommend.blend import Blend
 from palate.recommend.options import BlendOptions
+from palate.recommend.ranker.examples import NEGATIVES, Examples
 from palate.recommend.recommender import Recommender
+from palate.recommend.retrieval import SOURCES
+from palate.recommend.retrieval.candidates import retrieve
+from palate.recommend.storage.formats import decode_batch
 from palate.records import Because, Event, Filters, Item
-from tests.unit.blend.world import NOW, Site, library, orders, reads, topic_of
+from tests.unit.blend.world import NOW, Site, library, orders, reads, text_on, topic_of
 
 DAY = 86_400
 IDS = [item.item_id for item in library()]
@@ -25,6 +30,25 @@ def test_a_returning_customer_is_offered_their_staples_first():
             assert {place.item_id for place in listed} == set(staples[user])
             assert [place.because for place in listed] == [Because("repeat")] * 3
         assert not set(site.ids(user)) & set(staples[user])
+
+
+def test_the_lines_of_an_order_are_not_each_others_negatives():
+    site = Site().do("ann", "read", "1-1", "2-2", "3-3")
+    site.play([Event("ann", "purchase", i, basket_id="order") for i in ("3-3", "1-1", "2-2")], 3)
+    stored = decode_batch(site.batches[-1]).examples
+    met = Examples.load(stored, ["met"]).features[:, 0]
+    assert met.tolist() == [[1] + [0] * NEGATIVES] * 3
+
+
+def test_a_title_finds_what_a_long_text_hides():
+    rng = random.Random(0)
+    films = [Item(f"film-{n}", f"Zorro {n}", text_on(n, rng) * 30) for n in (1, 2)]
+    items = [replace(item, title=f"title{n}") for n, item in enumerate(library())]
+    site = Site(items + films).do("ann", "read", "film-1")
+    found = retrieve(site.query("ann"), SOURCES)
+    (row,) = found.rows[found.came_from("similar_title")]
+    assert site.catalog.ids[row] == "film-2"
+    assert row not in found.rows[found.came_from("similar_text")]
 
 
 def test_what_was_only_viewed_comes_back_if_what_was_bought_never_does():

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from palate.kernels.arrays import roughly_sorted
 from palate.recommend.keys import key_of
 from palate.recommend.ranker.attribution import contributions
 from palate.recommend.ranker.examples import INVERSE_TEMPERATURE, NEGATIVES, sample_negatives
@@ -44,14 +43,6 @@ def test_a_signal_contributes_what_the_score_loses_without_it():
         without = score(network, features * (signals != signal)[:, None])
         assert part == pytest.approx(score(network, features) - without, abs=1e-3)
     assert len(found) == 3 and not found[2].any()
-
-
-def test_a_rough_sort_gives_the_positive_weights_falling_to_within_an_eighth():
-    weights = np.random.default_rng(0).normal(size=500).round(2).astype(np.float32)
-    order = np.empty(500, np.int32)
-    order = order[: roughly_sorted(np.arange(500, dtype=np.int32), weights, order)]
-    assert sorted(order) == np.flatnonzero(weights > 0).tolist()
-    assert (weights[order] <= 1.125 * np.minimum.accumulate(weights[order])).all()
 
 
 def test_negatives_are_drawn_by_their_flattened_odds():

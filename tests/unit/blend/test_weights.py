@@ -45,6 +45,15 @@ def test_a_backfill_does_not_top_the_live_list():
     assert site.slow_count("9-9") < 3
 
 
+def test_a_backfill_is_late_on_a_site_with_a_user_a_season():
+    site = Site()
+    for ago in range(40, -1, -1):
+        site.play(crowd(f"live{ago}-", 1, "1-1"), now=NOW - ago * 100 * DAY)
+    site.play(crowd("old", 40, "9-9", timestamp=NOW - 90 * DAY))
+    assert site.slow_count("9-9") < 3
+    assert site.ids("newcomer")[0] == "1-1"
+
+
 @pytest.mark.parametrize("timestamp", [None, NOW + 9_000 * DAY])
 def test_one_id_does_not_move_the_present_of_an_old_log(timestamp):
     site = Site().play(crowd("a", 20, "1-1", timestamp=NOW - 900 * DAY))
@@ -105,6 +114,20 @@ def test_new_ids_cannot_put_an_item_in_the_regulars_lists(regulars, name, size, 
     site.play(crowd(name, size, "9-29"))
     share = sum("9-29" in site.ids(f"user{user}") for user in range(10, 40)) / 30
     assert reach[0] <= share <= reach[1]
+
+
+def test_a_few_new_ids_are_no_second_user(regulars):
+    site = Site()
+    site.blend.restore(regulars.blend.snapshot())
+    site.profiles = dict(regulars.profiles)
+
+    def reach():
+        return sum("9-29" in site.ids(f"user{user}") for user in range(1, 40))
+
+    site.do("user0", "read", "9-29")
+    before = reach()
+    site.play(crowd("new", 20, "9-29"))
+    assert reach() <= before < 39
 
 
 def test_a_site_whose_visitors_are_all_new_keeps_its_trends():

@@ -102,14 +102,14 @@ class Site:
     def profile(self, user):
         return self.profiles.get(user, Profile())
 
-    def play(self, events, batch=1):
-        """Kafka takes every event at NOW. Likes are learned `batch` at a time."""
-        betas, likes = Betas(), []
+    def play(self, events, batch=1, now=NOW):
+        """Kafka takes every event at `now`. Likes are learned `batch` at a time."""
+        betas, likes, now_ms = Betas(), [], int(1000 * now)
         for event in events:
             user = self._users.users.setdefault(event.user_id, User())
             user.profile = self.profile(event.user_id)
-            weighed = weigh(event, betas, 0, next(self._offsets), NOW_MS)
-            if like := self._users.apply(weighed, 0, betas.alpha, NOW_MS):
+            weighed = weigh(event, betas, 0, next(self._offsets), now_ms)
+            if like := self._users.apply(weighed, 0, betas.alpha, now_ms):
                 likes.append(like)
             if len(likes) == batch:
                 likes = self._learn(likes)

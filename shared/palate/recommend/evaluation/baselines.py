@@ -1,7 +1,8 @@
 """The rankings that only count: what was liked most, ever or lately, and by the user."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from heapq import nlargest
 from itertools import compress
 
 import numpy as np
@@ -37,6 +38,11 @@ class Popularity:
         self._keys[index] = key
         self._log_counts[index] = np.logaddexp2(self._log_counts[index], self._clock * self._rates)
 
+    def trend(self, keys: Iterable[int], half_life: int) -> list[float]:
+        """A number for each item that rises with its count at this half-life."""
+        counts, indices = self._log_counts[:, 1 + HALF_LIVES.index(half_life)], self._indices
+        return [counts[indices[key]] if key in indices else -np.inf for key in keys]
+
     def best(self, k: int, allowed: Flags, half_lives: Sequence[int | None]) -> list[list[str]]:
         """The `k` most liked allowed items at each half-life. None counts all likes alike."""
         catalog = self._catalog
@@ -53,21 +59,25 @@ class Popularity:
 class Favourites:
     """Each user's own items, by the number of visits that liked them, the recent counting most."""
 
-    def __init__(self) -> None:
+    def __init__(self, catalog: Catalog, popularity: Popularity) -> None:
+        self._catalog, self._popularity = catalog, popularity
         # By user and item: log2 of a count that is scaled up with time, and when it last rose.
         self._counts: dict[str, dict[str, tuple[float, int]]] = defaultdict(dict)
 
     def count(self, user_id: str, item_id: str, time: int) -> None:
         """With no time, every like counts."""
         own = self._counts[user_id]
-        count, last = own.pop(item_id, (-np.inf, 0))
+        count, last = own.get(item_id, (-np.inf, 0))
         if not time or time - last >= VISIT_GAP_SECONDS:
             count, last = np.logaddexp2(count, time / FAVOURITES_HALF_LIFE_SECONDS), time
         own[item_id] = count, last
 
-    def best(self, user_id: str, k: int, catalog: Catalog, listable: Flags) -> list[str]:
-        """A tie goes to the latest."""
+    def best(self, user_id: str, k: int, listable: Flags, half_life: int) -> list[str]:
+        """The lines of one order tie, and go by their trend at this half-life."""
         own = self._counts[user_id]
-        item_ids = sorted(own, key=lambda item_id: own[item_id][0])[::-1]
-        rows = catalog.rows_of(keys_of(item_ids))
-        return list(compress(item_ids, np.append(listable, False)[rows]))[:k]
+        keys = keys_of(list(own))
+        ranked = zip(
+            own.values(), self._popularity.trend(keys.tolist(), half_life), own, strict=True
+        )
+        is_listable = np.append(listable, False)[self._catalog.rows_of(keys)]
+        return [item_id for *_, item_id in nlargest(k, compress(ranked, is_listable))]

@@ -95,7 +95,7 @@ class Task:
         self.lists["popularity"].append(popular)
         self.lists["trending"].append(trending)
         if scenario.repeats in ("allow", "only"):
-            self.lists["favourites"].append(favourites.best(user_id, k, state.catalog, listable))
+            self.lists["favourites"].append(favourites.best(user_id, k, listable, self.half_life))
 
     def scores(self, catalog_size: int) -> Scores:
         targets, k = self.targets, self._k
@@ -163,7 +163,8 @@ def run_tasks(
     state: Replay, events: Sequence[Event], tasks: Sequence[Task], progress: Progress | None = None
 ) -> None:
     """Replay the log once, and give every task its lists."""
-    popularity, favourites = Popularity(state.catalog), Favourites()
+    popularity = Popularity(state.catalog)
+    favourites = Favourites(state.catalog, popularity)
     asked: dict[int, list[tuple[Task, Target]]] = defaultdict(list)
     validated: dict[int, list[tuple[Task, Target]]] = defaultdict(list)
     for task in tasks:

@@ -25,6 +25,7 @@ FEATURES = (
     Feature("neighbours", "proximity"),  # how many of them have an edge to it
     Feature("near_last", "proximity"),  # to the last item alone
 )
+COUNT = len(FEATURES)
 # An edge's cosine is typically small. This scales it into the nonlinear range of `log_scale`.
 COSINE_SCALE = 30
 # A link from the last item counts as much as an edge with this cosine.
@@ -50,7 +51,7 @@ def _proximity(
 ) -> tuple[Float32s, Rows]:
     """The features (FEATURES, candidates), and each candidate's nearest recent row or NO_ROW."""
     items, edges, slots = statistics.items, statistics.edges, statistics.slots
-    values, nearest = np.zeros((7, len(rows)), np.float32), np.full(len(rows), NO_ROW, np.int32)
+    values, nearest = np.zeros((COUNT, len(rows)), np.float32), np.full(len(rows), NO_ROW, np.int32)
     near, link, after, before, near_long, neighbours, near_last = values
     strongest, scales = np.zeros(len(rows), np.float32), np.empty(len(rows), np.float32)
     by_slot = np.zeros(len(items), np.uint32)  # 1 + the index of its candidate, or 0

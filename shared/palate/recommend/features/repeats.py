@@ -12,7 +12,7 @@ from palate.recommend.history import BlendQuery, Clocks
 from palate.recommend.profile import VISIT_GAP_SECONDS, Profiles
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates
-from palate.recommend.statistics.items import Statistics
+from palate.recommend.statistics.items import Statistics, demand_for
 
 # All are 0 for an item that the user has not met.
 FEATURES = (
@@ -27,6 +27,9 @@ FEATURES = (
     Feature("met_visits_ago", "repeat"),
     Feature("met_time_ago", "repeat"),
     Feature("met_item_repeats", "repeat"),  # how many of all users go back to it
+    # Its likes by everybody, repeats too. Only those who have met it are shown it for that.
+    Feature("met_demand", "repeat"),
+    Feature("met_slow_demand", "repeat"),
     Feature("met_user_repeats", "repeat"),  # how many of their items this user goes back to
     Feature("met_user_visits", "repeat"),
 )
@@ -69,6 +72,7 @@ def _compute(
             visits_ago, later = visits_ago + (later - time >= VISIT_GAP_SECONDS), time
             if row == NO_ROW or not by_row[row]:
                 continue
+            item = statistics.items[statistics.slots[row]]
             own = (
                 1.0,
                 1.0 * log_scale(max(1, entry["visits"]) - 1),
@@ -80,7 +84,9 @@ def _compute(
                 log_scale(ago) / 2,
                 1.0 * log_scale(visits_ago),
                 time_scale(now - time if time else 0),
-                1.0 * repeat_rate(statistics.items[statistics.slots[row]]),
+                1.0 * repeat_rate(item),
+                log_scale(demand_for(item, statistics.likes, 0)) / 1.5,
+                log_scale(demand_for(item, statistics.likes, 1)) / 2.0,
                 user_repeats,
                 user_visits,
             )

@@ -5,7 +5,7 @@ import numpy as np
 from palate.kernels.arrays import Float32s, Records, Rows, Spans, indices
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
-from palate.recommend.features.freshness import obscurity
+from palate.recommend.features.freshness import ESTABLISHED_LIKES, bonus_share, obscurity
 from palate.recommend.features.similarity import SUMS, compare
 from palate.recommend.history import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
 from palate.recommend.ranking import NO_ROW
@@ -27,6 +27,7 @@ FEATURES = (
     Feature("novelty", "novelty", weight=0.2),  # its share of IDF on terms that none of them has
     Feature("dislike_cosine", learned=False),  # for the rules
 )
+COUNT = len(FEATURES)
 # The weighted sums of a user's items that a candidate is compared with.
 LONG, PROFILE, LAST, DISLIKED = range(SUMS)
 TITLE_DECAY = np.sqrt(SHORT_DECAY * LONG_DECAY)
@@ -59,16 +60,21 @@ def _compute(
     items, text_weights, title_weights = _weighted_items(*history)
     texts, norms, unseen = compare(vectors[0], items, text_weights, spans, rows)
     titles = compare(vectors[1], items, title_weights, spans, rows).products
-    values = np.empty((9, len(rows)), np.float32)
+    values = np.empty((COUNT, len(rows)), np.float32)
     cosine, cosine_last, cosine_long, title, title_last = values[:5]
     obscure_match, close_match, novelty, dislike = values[5:]
+    young_site = 1 - statistics.likes / ESTABLISHED_LIKES  # where text is most of the evidence
     for list_ in range(len(spans)):
         to_profile = COSINE_SCALE / norms[list_, PROFILE]
         to_long = COSINE_SCALE / norms[list_, LONG]
         to_disliked = 1 / max(1.0, norms[list_, DISLIKED])  # never scaled up, so dislikes can fade
         own = history[0].items[list_, : history[0].lengths[list_]]
         close, bonus = _closeness_and_bonus(statistics, own)
-        to_cosine = 1 / norms[list_, PROFILE]
+        share = max(young_site, bonus_share(history[0].met_counts[list_]))
+        to_close, to_fixed = (
+            1 / norms[list_, PROFILE] / close,
+            1 / norms[list_, PROFILE] / CLOSE_COSINE,
+        )
         for at in indices(spans, list_):
             cosine[at] = log_scale(texts[at, PROFILE] * to_profile)
             cosine_last[at] = log_scale(texts[at, LAST] * COSINE_SCALE)
@@ -76,18 +82,18 @@ def _compute(
             title[at] = log_scale(titles[at, LONG] * TITLE_SCALE)
             title_last[at] = log_scale(titles[at, LAST] * LAST_TITLE_SCALE)
             item = statistics.items[statistics.slots[rows[at]]]
-            obscure_match[at] = obscurity(item) * min(1.0, 1.5 * cosine[at])
-            plain = texts[at, PROFILE] * to_cosine
-            close_match[at] = bonus * (_reaches(plain, close) + _reaches(plain, CLOSE_COSINE))
+            obscure_match[at] = share * obscurity(item) * min(1.0, 1.5 * cosine[at])
+            product = texts[at, PROFILE]
+            close_match[at] = bonus * (_reaches(product * to_close) + _reaches(product * to_fixed))
             novelty[at] = unseen[at] * (history[0].lengths[list_] > 0)
             dislike[at] = texts[at, DISLIKED] * to_disliked
     return values
 
 
 @kernel_helper
-def _reaches(cosine: float, close: float) -> float:
-    """From 0 at CLOSE_FROM of `close`, up to 1 at `close`."""
-    return min(1.0, max(0.0, (cosine / close - CLOSE_FROM) / (1 - CLOSE_FROM)))
+def _reaches(share: float) -> float:
+    """From 0 at CLOSE_FROM of a close match's cosine, up to 1 at all of it."""
+    return min(1.0, max(0.0, (share - CLOSE_FROM) * (1 / (1 - CLOSE_FROM))))
 
 
 @kernel_helper

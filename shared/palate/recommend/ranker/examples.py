@@ -12,7 +12,7 @@ from palate.kernels.compiling import kernel
 
 NEGATIVES = 9
 # Negatives are drawn by a flattened softmax, so that the hard ones come up most but not alone.
-INVERSE_TEMPERATURE = 0.7
+INVERSE_TEMPERATURE = 0.4
 
 Float16s = NDArray[np.float16]
 

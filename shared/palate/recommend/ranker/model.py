@@ -28,10 +28,14 @@ WARM_UP = 256
 MIN_FULL_WEIGHT_PROBABILITY = 0.001
 # Adagrad's sums decay by this at each step, so that the ranker never stops adapting.
 DECAY = 0.9995
+# Hidden units shrink by this share at each step, or they would fit noise.
+WEIGHT_DECAY = 0.001
 # What serves is a moving average of the weights, over about this many steps.
-AVERAGED_STEPS = 20
+AVERAGED_STEPS = 100
 # The weights that are shown are worked out from at most this many examples.
 MAX_SUMMARY_EXAMPLES = 256
+# A request may pin its own weights, so only this many networks are kept between steps.
+MAX_SCORERS = 64
 
 
 class StoredRanker(Struct):
@@ -95,6 +99,8 @@ class Ranker:
         """With these pinned weights instead of the ranker's own, which alone affect learning."""
         pinned = self._pinned if pinned is None else pinned
         if (key := tuple(pinned.items())) not in self._scorers:
+            if len(self._scorers) == MAX_SCORERS:
+                self._scorers.clear()
             weights, outputs = self.learned
             weights[0] += self._declared * ~self._trainable
             weights *= self._unpinned(pinned)
@@ -219,9 +225,9 @@ class Ranker:
         size = min(1, seen / WARM_UP)
         output_change = OUTPUT_LEARNING_RATE * output_gradient / np.sqrt(1 + self._output_squares)
         output_change[0] = 0
-        self._weights = self._weights - size * (gradient @ self._rates).clip(
-            -MAX_CHANGE, MAX_CHANGE
-        )
+        change = gradient @ self._rates
+        self._weights = self._weights - size * change.clip(-MAX_CHANGE, MAX_CHANGE)
+        self._weights[1:] *= 1 - WEIGHT_DECAY
         self._outputs = self._outputs - size * output_change.clip(-MAX_CHANGE, MAX_CHANGE)
         share = max(1 / AVERAGED_STEPS, min(1, WARM_UP / seen) ** 2)
         pairs = zip(self._average, (self._weights, self._outputs), strict=True)

@@ -25,6 +25,7 @@ SOURCES: tuple[Source[Any], ...] = (
     covisitation.SOURCE,
     trending.SOURCE,
     similar_text.SOURCE,
+    similar_text.TITLE_SOURCE,
     covisitation.DISTANT_SOURCE,
     embedding.SOURCE,
     boosted.SOURCE,

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from palate.kernels.arrays import Rows, Spans, roughly_sorted
+from palate.kernels.arrays import Rows, Spans
 from palate.kernels.compiling import kernel
 from palate.kernels.table import Table, look_up
 from palate.recommend.history import RECENT, BlendQuery
 from palate.recommend.profile import MAX_COUNT, Profiles
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
+from palate.recommend.retrieval.sorting import roughly_sorted
 from palate.times import DAY_SECONDS
 
 LIMIT = 96
@@ -37,6 +38,6 @@ def _favourites(profiles: Profiles, table: Table) -> tuple[Spans, Rows]:
             habit = max(0.5, entry["visits"]) / (1 + age / HALF_AFTER_SECONDS)
             found[ago] = look_up(table, entry["key"])
             weights[ago] = MAX_COUNT if ago < RECENT else habit
-        spans[list_, 0] = start
-        spans[list_, 1] = start + roughly_sorted(found[: end - start], weights, rows[start:])
+        size = roughly_sorted(found[: end - start], weights, end - start, rows[start:])
+        spans[list_, 0], spans[list_, 1] = start, start + size
     return spans, rows

@@ -19,6 +19,8 @@ LIMIT = 24
 DEPTH = 4
 # An item with one like is tried only if it is this high at some half-life.
 TRIAL_RANKS = 12
+# And only if that like counts for more than this, as a new id's does not among regulars.
+TRIAL_LIKES = 0.25
 
 
 def retrieve(query: BlendQuery) -> Retrieved:
@@ -55,7 +57,11 @@ def _interleave(
                         rows[count] = row
                         count, taken[slot] = count + (not taken[slot]), True
                         break
-                    if rows[0] == NO_ROW and rank < TRIAL_RANKS:
+                    if (
+                        rows[0] == NO_ROW
+                        and rank < TRIAL_RANKS
+                        and items[slot]["likes"] > TRIAL_LIKES
+                    ):
                         rows[0] = row
     spans = np.empty((len(explores), 2), np.int64)
     for list_ in range(len(explores)):

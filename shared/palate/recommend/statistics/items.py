@@ -28,15 +28,18 @@ from palate.recommend.statistics.graph import (
     pack,
     unpack,
 )
-from palate.recommend.statistics.likes import PRECEDING
+from palate.recommend.statistics.likes import COUNTED_LIKES, PRECEDING
 from palate.recommend.statistics.weights import NORMS, weigh_like
 
 HALF_LIVES = np.array([4.0, 24.0, 150.0, 1_000.0, 8_000.0, 64_000.0])
 # For each of those, a like that arrives late counts half if it is this many seconds late.
 LATE_HALF_LIVES = 3_600 * np.array([1.0, 4.0, 24.0, 7 * 24.0, 14 * 24.0, 21 * 24.0])
+DEMAND_HALF_LIVES = np.array([6_000.0, 36_000.0])
 TOP = 512  # how many of the most liked items are ranked, at each half-life
 NEVER_LIKED = -1e9
 KEPT_WHEN_FULL = 0.75
+# An item trends from more likes than this: one user's, and more than some new ids add.
+TREND_LIKES = 1.25
 # One user gives an item about 6 units of edges. More comes only from a user who keeps going back
 # to it, and would tie it to everything that they read.
 DEGREE_PER_USER = 8 * UNIT
@@ -54,6 +57,8 @@ ITEM = np.dtype(
         ("repeats", "<f4"),  # how many of the users in `likes` liked it again
         ("period", "<i4"),  # when its edges last faded, or 0
         ("first_liked_at", "<i8"),  # in epoch seconds, or 0. The order of the likes does not matter
+        # As `popularity`, but with repeats, and on a clock of first likes.
+        ("demand", "<f8", (len(DEMAND_HALF_LIVES),)),
     ]
 )
 TOTALS = np.dtype(
@@ -99,7 +104,7 @@ class ItemStatistics:
         self._totals, self._norms = np.zeros(1, TOTALS), np.zeros(1, NORMS)
         self._joined_changes = -1
         blank = np.zeros(1, ITEM)
-        blank["popularity"] = NEVER_LIKED
+        blank["popularity"] = blank["demand"] = NEVER_LIKED
         self._latest: Slots = np.zeros(LATEST_LIKES, np.uint32)
         self._refill(blank, np.zeros(1, EDGE), np.zeros((1, FACTORS), np.float32), 0)
 
@@ -193,13 +198,19 @@ def _highest(values: NDArray[np.float64], count: int) -> NDArray[np.intp]:
 @kernel_helper
 def has_trend(item: np.void) -> bool:
     """Whether a second user has liked the item. One user's like is not a trend."""
-    return bool(item["likes"] > 1)
+    return bool(item["likes"] > TREND_LIKES)
 
 
 @kernel_helper
 def audience_of(item: np.void) -> float:
     """How many users met the item. One user can add to `neutral` at will, so likes limit it."""
     return float(item["likes"] + min(item["neutral"], 3 + 3 * item["likes"]))
+
+
+@kernel_helper
+def demand_for(item: np.void, likes: int, scale: int) -> float:
+    """The item's decayed count of likes, repeats too, once there have been `likes` first likes."""
+    return float(2.0 ** max(item["demand"][scale] - likes / DEMAND_HALF_LIVES[scale], -60.0))
 
 
 @kernel
@@ -237,6 +248,8 @@ def _count(
             share = min(1.0, weights.trend) * on_time
             item["last_liked"] += share * (total["clock"] - item["last_liked"])
         item["repeats"] += weights.trust * current * (like["earlier_likes"] == 1)
+        if like["earlier_likes"] < COUNTED_LIKES:
+            _add_to_demand(item, total["likes"], weights.trust * current)
         if like["earlier_likes"] == 0:
             item["likes"] += weights.trust * current
             if like["time"] and not 0 < item["first_liked_at"] <= like["time"]:
@@ -245,6 +258,13 @@ def _count(
             _join_all(items, edges, slots, like["neutral"], weights.graph)
             total["likes"] += 1
     return len(likes)
+
+
+@kernel_helper
+def _add_to_demand(item: np.void, likes: int, weight: float) -> None:
+    for scale in range(len(DEMAND_HALF_LIVES)):
+        count = demand_for(item, likes, scale) + weight
+        item["demand"][scale] = np.log2(count) + likes / DEMAND_HALF_LIVES[scale]
 
 
 @kernel_helper

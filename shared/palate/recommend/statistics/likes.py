@@ -16,6 +16,8 @@ PRECEDING = 10
 # A like names no user. But a user's counts rise with each like, so limits on them bound what any
 # one user can teach. Past this many likes, ever fewer of theirs are examples for the ranker.
 EVERY_EXAMPLE_LIKES = 300
+# Only this many of one user's likes of an item count towards its demand.
+COUNTED_LIKES = 8
 # A user who has met this many items teaches nothing.
 MAX_MET = 2_000
 # Every like may be an example until there have been this many in all. Then ever fewer are.
@@ -61,8 +63,9 @@ def as_records(likes: Sequence[Like]) -> Records:
 
 
 def worth_counting(likes: Records) -> Records:
-    """A user's first two likes of an item, and any stronger one, in the order they happened."""
-    kept = likes[(likes["earlier_likes"] < 2) | (likes["strength"] > likes["strongest"])]
+    """A user's first few likes of an item, and any stronger one, in the order they happened."""
+    is_early = likes["earlier_likes"] < COUNTED_LIKES
+    kept = likes[is_early | (likes["strength"] > likes["strongest"])]
     return kept.take(kept["time"].argsort(kind="stable"))
 
 

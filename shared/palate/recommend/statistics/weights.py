@@ -18,7 +18,7 @@ FULL_WEIGHT_MET = 300
 FULL_WEIGHT_STREAK = 8
 # An id is trusted in full from half the usual history, and always from this many items.
 TRUSTED_HISTORY = 10
-# Below this share of that, trust falls faster, so that 200 new ids count as less than one user.
+# Below this share of that, trust falls faster, so that 200 new ids count as a fifth of a user.
 BARELY_KNOWN = 1 / 3
 # What is usual is a mean over about this many likes.
 USUAL_LIKES = 1_000
@@ -27,7 +27,7 @@ FULL_SAY_MET = 100
 # The strongest like counts as this many usual ones.
 MAX_STRENGTH = 8.0
 # The present is the time that one in this many of the buckets of users has reached.
-PRESENT_ONE_IN = 8
+PRESENT_ONE_IN = 32
 # Changes smaller than this are not worth finding the present again.
 PRESENT_STEP_SECONDS = 60
 # A bucket's time goes back after this many older likes in a row, as when an old log is imported.
@@ -65,14 +65,16 @@ def weigh_like(norms: Records, like: np.void) -> Weights:
         return Weights(1.0, 1.0, 1.0, 0.0)
     trusted = min(TRUSTED_HISTORY, np.exp(usual["log_history"]) / 2)
     share = min(1.0, (1 + met) / trusted)
-    trust = share**2 * min(1.0, share / BARELY_KNOWN)
+    trust = (share * min(1.0, share / BARELY_KNOWN)) ** 2
     weight = min(1.0, FULL_WEIGHT_MET / max(1, met))
     if like["earlier_likes"] == 0:
         _follow_usual(usual, like)
     added = _in_usual_likes(usual, like["strength"]) - _in_usual_likes(usual, like["strongest"])
     trend = trust * weight * added * _streak_weight(usual, like) if added > 0 else 0.0
     _follow_present(norms, like)
-    seconds_late = max(0, usual["present"] - like["time"]) if like["time"] else 0
+    # With few users the present lags, but on a live site the unusual delay still shows a backfill.
+    late = max(0, usual["present"] - like["time"], like["delay"] - usual["delay"])
+    seconds_late = late if like["time"] else 0
     return Weights(trust, trend, weight * np.sqrt(trust), float(seconds_late))
 
 
