@@ -195,7 +195,7 @@ class Catalog:
 
     def begin_refit(self) -> Refit:
         """Start to refit the IDF. `run` the result in any thread, then `finish_refit` it."""
-        texts, titles = self.corpus.begin_fit(self.keys), self.titles.begin_fit()
+        texts, titles = self.corpus.begin_fit(self.keys), self.titles.begin_fit(self.keys)
         return Refit(texts, titles, self.embeddings.begin_fit(self.keys))
 
     def finish_refit(self, refit: Refit) -> None:

@@ -1,4 +1,4 @@
-"""Items whose text is like the user's latest: a search that reads a bounded number of postings."""
+"""Items whose text or title is like the user's latest, from a bounded number of postings."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,17 +6,17 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Flags, Float32s, Records, Rows, Spans
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import prefetch
-from palate.recommend.corpus import MAX_TERMS, Postings
+from palate.recommend.corpus import MAX_TERMS, Corpus, Postings
 from palate.recommend.history import BlendQuery, History
 from palate.recommend.retrieval.candidates import Retrieved, Source, depths
 from palate.recommend.retrieval.sorting import roughly_sorted
 from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 
-LIMIT = 36
+LIMIT, TITLE_LIMIT, LIMIT_WITH_NO_TITLES = 24, 28, 36
 # The query vector adds up to this many recent items, and subtracts up to as many dislikes.
 SEARCHED_ITEMS = 8
-# It reads this many postings, and slowly more as a catalog grows.
-POSTINGS, SMALL_CATALOG = 1_500, 10_000
+# Each search reads this many postings, and slowly more as a catalog grows.
+POSTINGS, SMALL_CATALOG = 750, 10_000
 # No term may take more than this share of them.
 MAX_TERM_SHARE = 1 / 8
 # Rows that changed since the last fit are scored directly, one for each so many postings.
@@ -29,15 +29,26 @@ QueryTerms = tuple[Terms, Float32s]  # the terms to read, heaviest first, and ev
 
 
 def retrieve(query: BlendQuery) -> Retrieved:
-    corpus = query.catalog.corpus
-    budget = int(query.scaled(POSTINGS) * max(1.0, len(query.catalog) / SMALL_CATALOG) ** 0.4)
-    index = corpus.truncated, corpus.postings, corpus.unfitted
-    history, limit = (query.recent, query.disliked), query.scaled(LIMIT)
-    found = _search(index, history, query.seeds, budget, query.allowed, depths(query, limit))
-    return Retrieved(*found, limit)
+    if len(query.catalog.titles.indexed):
+        return _similar(query, query.catalog.corpus, LIMIT, POSTINGS)
+    return _similar(query, query.catalog.corpus, LIMIT_WITH_NO_TITLES, 2 * POSTINGS)
+
+
+def retrieve_by_title(query: BlendQuery) -> Retrieved:
+    """A series, maker or year stands out in a title, and is lost in a long text."""
+    return _similar(query, query.catalog.titles, TITLE_LIMIT, POSTINGS)
 
 
 SOURCE = Source("similar_text", retrieve, signal="content")
+TITLE_SOURCE = Source("similar_title", retrieve_by_title, signal="content")
+
+
+def _similar(query: BlendQuery, corpus: Corpus, limit: int, postings: int) -> Retrieved:
+    budget = int(query.scaled(postings) * max(1.0, len(query.catalog) / SMALL_CATALOG) ** 0.4)
+    index = corpus.truncated, corpus.postings, corpus.unfitted
+    history, limit = (query.recent, query.disliked), query.scaled(limit)
+    found = _search(index, history, query.seeds, budget, query.allowed, depths(query, limit))
+    return Retrieved(*found, limit)
 
 
 @kernel
