@@ -135,6 +135,13 @@ def test_a_log_is_not_counted_twice_under_other_flags(deployment):
     assert [imported(*timed, "--force"), imported(*timed, more=grown)] == [2000, 1]
 
 
+def test_a_log_that_gains_a_column_of_times_is_not_counted_twice(deployment):
+    command = "import", "events", "-", "--type", "read"
+    deployment.run(*command, stdin="user,item\nann,1\nann,2\n")
+    timed = "user,item,order date\nann,1,2024-03-02\nann,2,2024-03-01\n"
+    assert "count twice" in deployment.run(*command, stdin=timed, check=False).stderr
+
+
 def test_a_dry_run_counts_matches_and_sends_nothing(deployment):
     deployment.run("import", "items", "-", stdin="id,title\n1,Emma\n")
     rows = "user,item,type\nann,1,click\nann,2,click\nann,1,ad\n"

@@ -21,7 +21,7 @@ from palate_service.client.inputs import Inputs, keyed
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow, Row, batched
 from palate_service.importing.catalog import CatalogChanges
-from palate_service.importing.revisions import Revision
+from palate_service.importing.revisions import BATCH_ROWS, Revision
 from palate_service.process import in_background, until_first_ends
 from palate_service.store.imports import Checkpoint, ImportStore
 from palate_service.stream.cluster import Topic
@@ -31,7 +31,6 @@ from palate_service.topics.provisioning import Provisioner
 
 RUN_HEADER = "import"
 CHECKPOINT_SECONDS = 1.0
-BATCH_ROWS = 2000  # small, so that no partition's events run far ahead of another's
 
 OnBad = Callable[[BadRow], None]
 

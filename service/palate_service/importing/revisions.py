@@ -1,19 +1,24 @@
 """Telling that a log is an earlier one, corrected or grown, so that no event is applied twice."""
 
 from array import array
-from collections.abc import Iterable, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
+from itertools import compress, islice
 from typing import Any
+
+from msgspec.structs import replace
 
 from palate.recommend.keys import key_of
 from palate.records import Event
 from palate_service.client import Client
 from palate_service.errors import UserError
+from palate_service.files.ordering import SortedLog
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import Row
 from palate_service.process import in_background
 from palate_service.store.imports import ImportedEventsStore
 
+BATCH_ROWS = 2000  # small, so that no partition's events run far ahead of another's
 # Without times, two unrelated logs can share a few identical rows, and each of those is real.
 SHARED_BY_A_REVISION = 0.5
 
@@ -37,20 +42,23 @@ class Revision:
         import numpy as np  # Loading it takes as long as sending ten thousand events.
 
         reread = await self._store.read_otherwise(file.start, file.reading)
+        bare: Any = await in_background(lambda: np.sort(_hashes(_bare(file))))
         events = (row.record for row in file if isinstance(row, Row))
         own: Any = await in_background(lambda: np.sort(_hashes(events)))
         for run, first in beginnings.items():
-            if run in reread or _is_in(array("q", first), own).mean() > SHARED_BY_A_REVISION:
+            if run in reread or _repeats(first, own):
                 sent += (whole := await self._store.whole(run))
                 if _is_in(array("q", whole), own).all():
                     self._superseded.append(run)
                 elif run in reread:
                     self._changed.append(run)
+        if not sent:  # A log that has gained times or prices has other ids for the same events.
+            self._changed = [run for run, first in beginnings.items() if _repeats(first, bare)]
         self._sent = np.sort(np.frombuffer(sent, np.int64))
         if self._changed and not force and (new := (~_is_in(own, self._sent)).sum()):
             raise UserError(
-                f"This file was imported with other flags, and these make {new:,} different events "
-                "of its rows, which would count twice. Nothing was sent. To start over, use an "
+                f"This log was imported with other flags or columns. Now it has {new:,} different "
+                "events, so its rows would count twice. Nothing was sent. To start over, use an "
                 "empty deployment, such as a new `prefix`. To send them anyway, add --force."
             )
 
@@ -72,6 +80,19 @@ class Revision:
                 await self._store.drop(run)
         for run in self._changed:  # The user has accepted the change.
             await self._store.forget_reading(self._file.start, run)
+
+
+def _bare(file: RecordFile) -> Iterator[Event]:
+    """The first events as they would be with no times, prices or baskets."""
+    first = islice(file.parser.rows(lambda done: None), BATCH_ROWS)
+    rows = [row for row in first if isinstance(row, Row)]
+    for row in rows:
+        row.record = replace(row.record, timestamp=None, value=None, basket_id=None)
+    return (row.record for row in SortedLog(iter(rows), BytesIO()).rows("") if type(row) is Row)
+
+
+def _repeats(beginning: bytes, ordered: Any) -> bool:
+    return bool(_is_in(array("q", beginning), ordered).mean() > SHARED_BY_A_REVISION)
 
 
 def _hashes(events: Iterable[Event]) -> "array[int]":
