@@ -45,7 +45,7 @@ def refreshing(servers: Servers, users: int = USERS, items: int = ITEMS) -> None
                 rig.read_meters(worker, "recommendations"),
                 rig.deployment.published("events"),
             )
-            waits = latency.measure(rig, events, EVENTS_PER_SECOND, items, busy=False)
+            waits = latency.measure(rig, events, EVENTS_PER_SECOND, [])
             taken = rig.read_meters(worker, "recommendations").since(start)
             refreshed = max(0, taken.outputs - (rig.deployment.published("events") - sent))
             print_row(

@@ -1,10 +1,12 @@
 """What the blend learns is shared, outlives workers and Redis, and counts no like twice."""
 
 import random
+import time
 
 import msgspec
 import pytest
 
+from palate_service.replicas.blend import CHECK_SECONDS
 from palate_service.store.snapshots import Progress
 from tests.faults import faults
 from tests.faults.faults import SOON_MISSED
@@ -144,3 +146,15 @@ def test_a_worker_that_holds_fewer_items_leaves_the_fuller_snapshot_alone(trial)
     teach(trial, 1)
     faults.terminate(worker)
     assert stored(trial) == full
+
+
+def test_no_worker_saves_a_snapshot_while_another_is_saving_one(trial):
+    trial.start_worker()
+    key = f"{trial.settings['prefix']}:{{blend}}"
+    with redis_client(trial.settings["redis_url"]) as client:
+        client.set(f"{key}:saving", "another")
+        client.delete(key)
+        time.sleep(3 * CHECK_SECONDS)
+        assert not stored(trial)
+        client.delete(f"{key}:saving")
+    eventually(lambda: stored(trial))

@@ -8,6 +8,7 @@ from redis import Redis
 from tests.faults import faults
 from tests.harness.deployment import eventually
 from tests.harness.redis_servers import redis_cluster
+from tests.harness.traffic import ITEMS
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +45,18 @@ def test_two_prefixes_never_touch_each_other(new_trial):
         assert (len(shop.dead_letters()), len(neighbour.dead_letters())) == (0, 1)
         assert len(shop.tags()) == shop.traffic.message_count
         assert len(shop.settle()["workers"]) == 1
+
+
+def test_a_request_gets_its_fresh_list_whichever_worker_owns_the_user(new_trial):
+    with new_trial() as trial:
+        workers = trial.start_workers(2)
+        trial.settle()
+        for user in range(6):
+            met = [ITEMS[user]["item_id"]]
+            for worker in workers * 2:
+                event = {"user_id": f"waiter{user}", "type": "read", "item_id": met[-1]}
+                places = worker.request("/v1/events?wait=true", event)[1]["list"]["items"]
+                listed = [place["item_id"] for place in places]
+                assert listed
+                assert not set(met) & set(listed)
+                met.append(listed[0])

@@ -42,12 +42,8 @@ class InputAgent(PalateAgent):
         """A source's `start` holds only for the partitions that it had at first."""
         topic, starts, source = assignment.topic, assignment.resume_offsets(), self.source
         self._first_topic_id = self._first_topic_id or topic.id
-        noted = [
-            c.metadata.partition(" ")[0] for c in assignment.commits.values() if c.is_on(topic)
-        ]
-        self._first_partitions = min(
-            map(int, filter(str.isdecimal, noted)), default=topic.partitions
-        )
+        first_counts = [commit_fields(c)[0] for c in assignment.commits.values() if c.is_on(topic)]
+        self._first_partitions = min(filter(None, first_counts), default=topic.partitions)
         unread = [n for n in starts if n < self._first_partitions and not assignment.commit(n)]
         if unread and source and source.start != "earliest" and topic.id == self._first_topic_id:
             offsets: list[int | None] = [None] * topic.partitions
@@ -89,3 +85,12 @@ class InputAgent(PalateAgent):
         if (translated := self.reader.translate(record.value, record.headers)) is None:
             self.context.metrics.ignored.labels(record.topic).inc()
         return translated
+
+
+def commit_fields(commit: Commit | None) -> tuple[int, int]:
+    """In an input's commit, the topic's first number of partitions and then the agent's own number.
+
+    Either is 0 if it is absent, as after a reset by Kafka's tools.
+    """
+    first, _, own = (commit.metadata if commit else "").partition(" ")
+    return int(first) if first.isdecimal() else 0, int(own) if own.isdecimal() else 0

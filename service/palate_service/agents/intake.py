@@ -1,7 +1,7 @@
 """Events in: validate each, weigh it, and forward it to the log partition that owns its user."""
 
 from palate.recommend.events import Action, WeighedEvent, weigh
-from palate_service.agents.base import InputAgent
+from palate_service.agents.base import InputAgent, commit_fields
 from palate_service.client.inputs import source_ends
 from palate_service.stream.agent import Assignment, Batch, FetchOptions
 from palate_service.stream.cluster import Commit
@@ -53,5 +53,4 @@ class Intake(InputAgent):
 
 
 def _last_time(commit: Commit | None) -> int:
-    noted = commit.metadata.partition(" ")[2] if commit else ""
-    return int(noted) if noted.isdecimal() else 0
+    return commit_fields(commit)[1]

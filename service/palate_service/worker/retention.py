@@ -21,37 +21,38 @@ log = logging.getLogger("palate")
 
 
 class Retention:
-    def __init__(self, client: Context) -> None:
-        self._client, self._cluster, self._publisher = client, client.cluster, client.publisher()
+    def __init__(self, context: Context) -> None:
+        self._context, self._cluster = context, context.cluster
+        self._publisher = context.publisher()
         self._rolled_at: dict[tuple[str, int], int] = {}  # by topic id and partition, its end then
 
     async def run(self) -> None:
         while True:
             await asyncio.sleep(CHECK_SECONDS / 5)
             with suppress(Outage):  # the agents report it
-                if await self._client.schedule.claim("retention", CHECK_SECONDS):
+                if await self._context.schedule.claim("retention", CHECK_SECONDS):
                     await self._check()
 
     async def _check(self) -> None:
-        schedule, topics = self._client.schedule, self._client.topics
-        lists = map(topics.lists, self._client.list_topics.targets)
+        schedule, topics = self._context.schedule, self._context.topics
+        lists = map(topics.lists, self._context.list_topics.targets)
         for name in (*lists, topics.labels, topics.label_history):
             with suppress(Outage):  # one topic's trouble must not keep data on the others
                 await self._roll_quiet_segments(name)
         async with schedule.if_requested(REWRITE_REDIS_FILES, DAY_SECONDS) as is_due:
-            if is_due and not await self._client.redis.rewrite_files():
+            if is_due and not await self._context.redis.rewrite_files():
                 log.warning(
                     "Redis would not rewrite its files, which may still name erased users. "
                     "Grant its user +info +bgrewriteaof, or have BGREWRITEAOF run daily."
                 )
         if await schedule.claim("drop-markers", DAY_SECONDS):
             before = now_ms() - await self._marker_lifetime_ms()
-            for partition in range(await self._client.log.partitions()):
-                await self._client.profiles.drop_markers(partition, before)
+            for partition in range(await self._context.log.partitions()):
+                await self._context.profiles.drop_markers(partition, before)
 
     async def _roll_quiet_segments(self, name: str) -> None:
         """Kafka never compacts a partition's open segment, and closes it only at the next write."""
-        topic = await self._cluster.topic(name)
+        topics, topic = self._context.topics, await self._cluster.topic(name)
         ages = await self._milliseconds(name, "segment.ms", "max.compaction.lag.ms")
         since = now_ms() - min(ages, default=DAY_MS)
         ends, newer = await self._cluster.ends(topic), await self._cluster.offsets_at(topic, since)
@@ -68,19 +69,16 @@ class Retention:
         for last in lasts.values():
             if last.timestamp < since and header(last, ROLLS_SEGMENT) is None:
                 # A duplicate list is harmless. A duplicate label could overwrite a newer one.
-                is_list = name not in (
-                    self._client.topics.labels,
-                    self._client.topics.label_history,
-                )
+                is_list = name not in (topics.labels, topics.label_history)
                 key, value = (last.key, last.value) if is_list else (NO_LABEL, None)
-                headers = [(name, data or b"") for name, data in last.headers if is_list]
+                headers = [(field, data or b"") for field, data in last.headers if is_list]
                 fillers[last.partition] = [(key, value, [*headers, (ROLLS_SEGMENT, b"")])]
         await self._publisher.publish(name, fillers)
         self._rolled_at |= {(topic.id, number): ends[number] for number in quiet}
 
     async def _marker_lifetime_ms(self) -> float:
         """For this long, an event from before a `forget` can still come, or be sent again."""
-        topics = self._client.topics
+        topics = self._context.topics
 
         async def kept_ms(name: str) -> float:
             times = await self._milliseconds(name, "retention.ms", "segment.ms")
