@@ -21,7 +21,7 @@ from palate.times import DAY_SECONDS
 
 FIRST_TIME = 1_700_000_000
 TAGS = 20
-DIMENSIONS, TOPICS, DRAWN_AT_ONCE = 128, 500, 10_000
+DIMENSIONS, TOPICS, DRAWN_AT_ONCE, POOL = 128, 500, 10_000, 50_000
 RULES = {
     "where": "price < 50 and 'de' in regions and stock > 0",
     "boosts": [{"where": "on_sale", "by": 2}],
@@ -57,13 +57,23 @@ def tagged_items(count: int) -> Iterator[Item]:
 
 
 def products(count: int) -> Iterator[Item]:
-    """Items with ten attributes, an embedding and a date. Half are variants, in groups of four."""
+    """Items with ten attributes, an embedding and a date. Half are variants, in groups of four.
+
+    Titles, texts and sets of attributes are drawn apart from pools, which is quick.
+    """
     rng, now = random.Random(workload.SEED), time.time()
-    for number, (item, embedding) in enumerate(zip(tagged_items(count), _embeddings())):  # noqa: B905
-        item.attributes, item.embedding = _attributes(rng), embedding
-        item.group_id = f"g{number // 8}" if number % 2 else None
-        item.published_at = round(now - 1000 * DAY_SECONDS * rng.random())
-        yield item
+    real, attributes = list(workload.items(64_000)), [_attributes(rng) for _ in range(POOL)]
+    for number, embedding in enumerate(islice(_embeddings(), count)):
+        yield Item(
+            str(number),
+            rng.choice(real).title,
+            real[number % len(real)].text,
+            [f"shelf{number % TAGS}"],
+            published_at=round(now - 1000 * DAY_SECONDS * rng.random()),
+            attributes=rng.choice(attributes),
+            group_id=f"g{number // 8}" if number % 2 else None,
+            embedding=embedding,
+        )
 
 
 def _attributes(rng: random.Random) -> dict:
