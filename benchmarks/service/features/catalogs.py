@@ -13,14 +13,14 @@ from benchmarks.service.features.samples import LISTS, RULES
 from benchmarks.service.rig import Rig, Servers
 from palate.records import Event
 
-SIZES = (100_000, 1_000_000)
+SIZES = (10_000, 100_000)
 USERS, SCENARIOS, PATCHES = 500, 100, 200
 PUBLISHED = {"ruled": RULES, **{name: {"source": name} for name in ("popular", "related", "new")}}
 
 
-def catalogs(servers: Servers) -> None:
+def catalogs(servers: Servers, sizes: Iterable[int] = SIZES) -> None:
     caption = f"Items with ten attributes and embeddings of {samples.DIMENSIONS} numbers."
-    print_sizes(servers, caption, {f"{size:,} items": size for size in SIZES}, _figures)
+    print_sizes(servers, caption, {f"{size:,} items": size for size in sizes}, _figures)
 
 
 def _figures(rig: Rig, size: int) -> Figures:
@@ -50,6 +50,7 @@ def _lists(meter: WorkerMeter, size: int) -> Figures:
     for number in range(SCENARIOS):
         scenario = RULES | {"where": f"price < {10 + number} and brand != 'brand{number}'"}
         meter.ask(f"/v1/scenarios/s{number}", encode(scenario), "PUT")
+        meter.ask(path, encode({"scenario": f"s{number}"}))  # Its first use tests every item.
     in_turn = cycle({"scenario": f"s{number}"} for number in range(SCENARIOS))
     yield f"HTTP: {SCENARIOS} scenarios in turn", meter.each(of_users(in_turn))
 
