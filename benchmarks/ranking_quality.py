@@ -204,8 +204,9 @@ ROWS: dict[str, Callable[[Run], Figures]] = {
 def without(names: Sequence[str]) -> Iterator[None]:
     groups = [g for g in features.GROUPS if g.compute.__module__.rsplit(".")[-1] not in names]
     sources = [source for source in retrieval.SOURCES if source.name not in names]
-    if "text" in names:  # the rules read one of its features
-        groups.append(features.text.GROUP._replace(compute=lambda *_: None))
+    for name, group in (("text", features.text.GROUP), ("repeats", features.repeats.GROUP)):
+        if name in names:  # the rules and the reasons need these features to exist
+            groups.append(group._replace(compute=lambda *_: None))
     with patch.object(features, "GROUPS", groups), patch.object(retrieval, "SOURCES", sources):
         yield
 
@@ -234,7 +235,7 @@ def main() -> None:
 
     print_head("Ranking quality", "Log", "Measure", "Ranking", "Figure")
     for name in arguments.rows or ROWS:
-        for part in [""] if arguments.ablation is None else arguments.ablation or PARTS:
+        for part in [""] if arguments.ablation is None else ["", *(arguments.ablation or PARTS)]:
             with without(PARTS.get(part, ())):
                 figures = ROWS[name](run._replace(has_baselines=False) if part else run)
             for measure, by_ranking in figures.items():
