@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from palate.recommend import features, retrieval, rules
-from palate.recommend.features.base import Feature, FeatureGroup
+from palate.recommend.features.base import Feature, FeatureGroup, compute_features
 from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.records import Event
 from tests.unit.blend.world import NOW, Site, library, reads
@@ -14,8 +14,8 @@ from tests.unit.blend.world import NOW, Site, library, reads
 USERS = [f"user{number}" for number in range(40)]
 
 
-def ends_in_seven(query, candidates):
-    return [np.array([query.catalog.ids[row].endswith("7") for row in candidates.rows])]
+def ends_in_seven(query, candidates, values):
+    values[0] = [query.catalog.ids[row].endswith("7") for row in candidates.rows]
 
 
 LUCK = FeatureGroup([Feature("ends_in_seven", "luck")], ends_in_seven)
@@ -62,8 +62,8 @@ def test_adding_a_signal_keeps_what_was_learned(author, monkeypatch):
 
 
 def test_removing_a_feature_hands_its_weight_to_those_that_remain(monkeypatch):
-    def twin(query, candidates):
-        return features.proximity.compute(query, candidates)[:1]
+    def twin(query, candidates, values):
+        values[0] = compute_features(query, candidates, [features.proximity.GROUP])["near"]
 
     with monkeypatch.context() as patch:
         group = FeatureGroup([Feature("near_again", "proximity", weight=3)], twin)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.kernels.arrays import Float32s
 from palate.kernels.compiling import kernel_helper
@@ -25,13 +24,13 @@ class Feature(NamedTuple):
 
 
 class FeatureGroup(NamedTuple, Generic[Q]):
-    """Features that are computed together. `compute` returns (features, candidates), in order.
+    """Features that are computed together.
 
-    It may return None if they are all 0.
+    `compute` fills in its last argument, which starts as zeros of the shape (features, candidates).
     """
 
     features: Sequence[Feature]
-    compute: Callable[[Q, Candidates], NDArray[Any] | Sequence[NDArray[Any]] | None]
+    compute: Callable[[Q, Candidates, Float32s], None]
 
 
 class Features:
@@ -48,10 +47,9 @@ def compute_features(
     query: Q, candidates: Candidates, groups: Sequence[FeatureGroup[Q]]
 ) -> Features:
     names = [feature.name for group in groups for feature in group.features]
-    values, start = np.empty((len(names), len(candidates.rows)), np.float32), 0
+    values, start = np.zeros((len(names), len(candidates.rows)), np.float32), 0
     for features, compute in groups:
-        found = compute(query, candidates)
-        values[start : start + len(features)] = 0 if found is None else found
+        compute(query, candidates, values[start : start + len(features)])
         start += len(features)
     return Features(names, values)
 

@@ -19,18 +19,20 @@ FEATURES = (
 SECOND_HOP_SCALE = 150
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
-    return _compute(query.statistics, query.distant_anchors, candidates.spans, candidates.rows)
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
+    _fill(query.statistics, query.distant_anchors, candidates.spans, candidates.rows, values)
 
 
 GROUP = FeatureGroup(FEATURES, compute)
 
 
 @kernel
-def _compute(statistics: Statistics, anchors: Anchors, spans: Spans, rows: Rows) -> Float32s:
-    """(FEATURES, candidates): the weighted sum of each one's cosines with the anchors."""
+def _fill(
+    statistics: Statistics, anchors: Anchors, spans: Spans, rows: Rows, values: Float32s
+) -> None:
+    """A feature is the weighted sum of a candidate's cosines with the anchors."""
     items, edges, slots = statistics.items, statistics.edges, statistics.slots
-    values, sums = np.zeros((2, len(rows)), np.float32), np.zeros(len(items), np.float32)
+    sums = np.zeros(len(items), np.float32)
     for list_ in range(len(spans)):
         own = anchors.items[list_, : anchors.lengths[list_]]
         if not len(own):
@@ -47,4 +49,3 @@ def _compute(statistics: Statistics, anchors: Anchors, spans: Spans, rows: Rows)
         for at in indices(spans, list_):
             slot = slots[rows[at]]
             values[feature, at] = log_scale(scale * sums[slot] * degree_scale(items[slot]))
-    return values

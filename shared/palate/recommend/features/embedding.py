@@ -18,9 +18,8 @@ WEIGHTS = np.array([LONG_DECAY, np.arange(RECENT) == 0], np.float32)
 MIN_DEVIATION = 0.01
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
     embeddings, recent = query.catalog.embeddings, query.recent
-    values = np.zeros((len(FEATURES), len(candidates.rows)), np.float32)
     if embeddings.size:
         spans, rows = matrix_spans(*recent.items.shape), recent.items["row"].flatten()
         is_item = np.arange(RECENT) < recent.lengths[:, None]
@@ -28,7 +27,6 @@ def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
             means = embeddings.means(MetItems(spans, rows, (is_item * weights).ravel()))
             cosines = embeddings.cosines(means, candidates.spans, candidates.rows)
             values[feature] = _standardised(cosines, candidates.spans)
-    return values
 
 
 GROUP = FeatureGroup(FEATURES, compute)

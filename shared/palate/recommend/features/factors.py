@@ -21,25 +21,26 @@ FEATURES = (
 SCALE = 2
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
     history = query.recent, query.profiles, query.catalog.table
-    return _compute(query.statistics, *history, candidates.spans, candidates.rows)
+    _fill(query.statistics, *history, candidates.spans, candidates.rows, values)
 
 
 GROUP = FeatureGroup(FEATURES, compute)
 
 
 @kernel
-def _compute(
+def _fill(
     statistics: Statistics,
     recent: History,
     profiles: Profiles,
     table: Table,
     spans: Spans,
     rows: Rows,
-) -> Float32s:
-    """(FEATURES, candidates)."""
-    factors, slots, values = statistics.factors, statistics.slots, np.empty((2, len(rows)), "f4")
+    values: Float32s,
+) -> None:
+    """Fill in `values` (FEATURES, candidates)."""
+    factors, slots = statistics.factors, statistics.slots
     for list_ in range(len(spans)):
         for at in indices(spans, list_):
             for start in range(0, FACTORS, LINE):
@@ -57,7 +58,6 @@ def _compute(
         for at in indices(spans, list_):
             own = factors_of(factors, slots[rows[at]])
             values[0, at], values[1, at] = sum_of(own * lately), sum_of(own * lasting)
-    return values
 
 
 @kernel

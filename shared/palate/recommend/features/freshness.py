@@ -31,12 +31,10 @@ TIE_BREAK = 0.001
 Dates = tuple[Floats, Floats, float]  # publications and arrivals by row, and the end of the import
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
     catalog, now, rows = query.catalog, query.now, candidates.rows
     dates = catalog.published_at, catalog.arrived_at, catalog.new_items(now).import_ended_at
-    values = np.zeros((len(FEATURES), len(rows)), np.float32)
     _fill(dates, now, query.statistics, query.recent, candidates.spans, rows, values)
-    return values
 
 
 GROUP = FeatureGroup(FEATURES, compute)

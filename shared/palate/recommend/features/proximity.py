@@ -25,16 +25,15 @@ FEATURES = (
     Feature("neighbours", "proximity"),  # how many of them have an edge to it
     Feature("near_last", "proximity"),  # to the last item alone
 )
-COUNT = len(FEATURES)
 # An edge's cosine is typically small. This scales it into the nonlinear range of `log_scale`.
 COSINE_SCALE = 30
 # A link from the last item counts as much as an edge with this cosine.
 LINK_COSINE = 0.5
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
     spans, rows = candidates.spans, candidates.rows
-    return _proximity(query.statistics, query.recent, linked_items(query), spans, rows)[0]
+    _fill(query.statistics, query.recent, linked_items(query), spans, rows, values)
 
 
 GROUP = FeatureGroup(FEATURES, compute)
@@ -42,16 +41,22 @@ GROUP = FeatureGroup(FEATURES, compute)
 
 def nearest_items(query: BlendQuery, spans: Spans, rows: Rows) -> Rows:
     """For each of these lists' rows, the recent item that contributes most to its proximity."""
-    return _proximity(query.statistics, query.recent, linked_items(query), spans, rows)[1]
+    values = np.zeros((len(FEATURES), len(rows)), np.float32)
+    return _fill(query.statistics, query.recent, linked_items(query), spans, rows, values)
 
 
 @kernel
-def _proximity(
-    statistics: Statistics, recent: History, linked: Linked, spans: Spans, rows: Rows
-) -> tuple[Float32s, Rows]:
-    """The features (FEATURES, candidates), and each candidate's nearest recent row or NO_ROW."""
+def _fill(
+    statistics: Statistics,
+    recent: History,
+    linked: Linked,
+    spans: Spans,
+    rows: Rows,
+    values: Float32s,
+) -> Rows:
+    """Fill in `values` (FEATURES, candidates). Returns each one's nearest recent row, or NO_ROW."""
     items, edges, slots = statistics.items, statistics.edges, statistics.slots
-    values, nearest = np.zeros((COUNT, len(rows)), np.float32), np.full(len(rows), NO_ROW, np.int32)
+    nearest = np.full(len(rows), NO_ROW, np.int32)
     near, link, after, before, near_long, neighbours, near_last = values
     strongest, scales = np.zeros(len(rows), np.float32), np.empty(len(rows), np.float32)
     by_slot = np.zeros(len(items), np.uint32)  # 1 + the index of its candidate, or 0
@@ -94,7 +99,7 @@ def _proximity(
     for feature in range(len(values)):
         for at in range(len(rows)):
             values[feature, at] = log_scale(values[feature, at])
-    return values, nearest
+    return nearest
 
 
 @kernel_helper

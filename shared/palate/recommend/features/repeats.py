@@ -33,32 +33,28 @@ FEATURES = (
     Feature("met_user_repeats", "repeat"),  # how many of their items this user goes back to
     Feature("met_user_visits", "repeat"),
 )
-COUNT = len(FEATURES)
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s | None:
-    if not query.spec.may_repeat and query.spec.candidates is None:
-        return None
-    history = query.profiles, query.clocks
-    return _compute(
-        query.statistics, query.catalog.table, *history, candidates.spans, candidates.rows
-    )
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
+    if query.spec.may_repeat or query.spec.candidates is not None:
+        history, table = (query.profiles, query.clocks), query.catalog.table
+        _fill(query.statistics, table, *history, candidates.spans, candidates.rows, values)
 
 
 GROUP = FeatureGroup(FEATURES, compute)
 
 
 @kernel
-def _compute(
+def _fill(
     statistics: Statistics,
     table: Table,
     profiles: Profiles,
     clocks: Clocks,
     spans: Spans,
     rows: Rows,
-) -> Float32s:
-    """(FEATURES, candidates)."""
-    values = np.zeros((COUNT, len(rows)), np.float32)
+    values: Float32s,
+) -> None:
+    """Fill in `values` (FEATURES, candidates)."""
     by_row = np.zeros(len(statistics.slots), np.int32)  # 1 + the index of its candidate, or 0
     for list_ in range(len(spans)):
         for at in indices(spans, list_):
@@ -90,11 +86,10 @@ def _compute(
                 user_repeats,
                 user_visits,
             )
-            for feature in range(COUNT):
+            for feature in range(len(own)):
                 values[feature, by_row[row] - 1] = own[feature]
         for at in indices(spans, list_):
             by_row[rows[at]] = 0
-    return values
 
 
 @kernel_helper

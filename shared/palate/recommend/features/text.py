@@ -27,7 +27,6 @@ FEATURES = (
     Feature("novelty", "novelty", weight=0.2),  # its share of IDF on terms that none of them has
     Feature("dislike_cosine", learned=False),  # for the rules
 )
-COUNT = len(FEATURES)
 # The weighted sums of a user's items that a candidate is compared with.
 LONG, PROFILE, LAST, DISLIKED = range(SUMS)
 TITLE_DECAY = np.sqrt(SHORT_DECAY * LONG_DECAY)
@@ -39,28 +38,28 @@ CLOSE_COSINE, CLOSE_TO_OBSCURE_COSINE = 0.5, 0.25
 CLOSE_FROM, TRAINED_LIKES = 0.7, 1_000
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
     vectors = query.catalog.corpus.truncated, query.catalog.titles.truncated
     history = query.recent, query.disliked
-    return _compute(vectors, history, query.statistics, candidates.spans, candidates.rows)
+    _fill(vectors, history, query.statistics, candidates.spans, candidates.rows, values)
 
 
 GROUP = FeatureGroup(FEATURES, compute)
 
 
 @kernel
-def _compute(
+def _fill(
     vectors: tuple[Vectors, Vectors],
     history: tuple[History, History],
     statistics: Statistics,
     spans: Spans,
     rows: Rows,
-) -> Float32s:
-    """(FEATURES, candidates). `vectors` is (texts, titles) and `history` is (recent, disliked)."""
+    values: Float32s,
+) -> None:
+    """`vectors` is (texts, titles) and `history` is (recent, disliked)."""
     items, text_weights, title_weights = _weighted_items(*history)
     texts, norms, unseen = compare(vectors[0], items, text_weights, spans, rows)
     titles = compare(vectors[1], items, title_weights, spans, rows).products
-    values = np.empty((COUNT, len(rows)), np.float32)
     cosine, cosine_last, cosine_long, title, title_last = values[:5]
     obscure_match, close_match, novelty, dislike = values[5:]
     young_site = 1 - statistics.likes / ESTABLISHED_LIKES  # where text is most of the evidence
@@ -71,10 +70,8 @@ def _compute(
         own = history[0].items[list_, : history[0].lengths[list_]]
         close, bonus = _closeness_and_bonus(statistics, own)
         share = max(young_site, bonus_share(history[0].met_counts[list_]))
-        to_close, to_fixed = (
-            1 / norms[list_, PROFILE] / close,
-            1 / norms[list_, PROFILE] / CLOSE_COSINE,
-        )
+        to_close = 1 / (norms[list_, PROFILE] * close)
+        to_fixed = 1 / (norms[list_, PROFILE] * CLOSE_COSINE)
         for at in indices(spans, list_):
             cosine[at] = log_scale(texts[at, PROFILE] * to_profile)
             cosine_last[at] = log_scale(texts[at, LAST] * COSINE_SCALE)
@@ -87,7 +84,6 @@ def _compute(
             close_match[at] = bonus * (_reaches(product * to_close) + _reaches(product * to_fixed))
             novelty[at] = unseen[at] * (history[0].lengths[list_] > 0)
             dislike[at] = texts[at, DISLIKED] * to_disliked
-    return values
 
 
 @kernel_helper

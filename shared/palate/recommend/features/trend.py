@@ -40,11 +40,9 @@ FEATURES = (
 VISIBLE_HALF_LIVES = 4
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
     spans, rows, tried = candidates.spans, candidates.rows, candidates.came_from("trending")
-    values = np.zeros((len(FEATURES), len(rows)), np.float32)
     _fill(query.statistics, query.recent, query.clocks.now, spans, rows, tried, values)
-    return values
 
 
 GROUP = FeatureGroup(FEATURES, compute)

@@ -21,9 +21,9 @@ FEATURES = (
 MAX_DOUBLINGS = 3.0
 
 
-def compute(query: BlendQuery, candidates: Candidates) -> Float32s:
+def compute(query: BlendQuery, candidates: Candidates, values: Float32s) -> None:
     history = query.profiles, query.clocks
-    return _compute(query.statistics, *history, candidates.spans, len(candidates.rows))
+    _fill(query.statistics, *history, candidates.spans, values)
 
 
 GROUP = FeatureGroup(FEATURES, compute)
@@ -45,11 +45,10 @@ def relative_strength(entry: np.void, statistics: Statistics) -> float:
 
 
 @kernel
-def _compute(
-    statistics: Statistics, profiles: Profiles, clocks: Clocks, spans: Spans, count: int
-) -> Float32s:
-    """(FEATURES, candidates)."""
-    values = np.zeros((4, count), np.float32)
+def _fill(
+    statistics: Statistics, profiles: Profiles, clocks: Clocks, spans: Spans, values: Float32s
+) -> None:
+    """Fill in `values` (FEATURES, candidates)."""
     for list_ in range(len(spans)):
         met = profiles.met[profiles.starts[list_] : profiles.starts[list_ + 1]]
         away, size = clocks.away[list_], 0
@@ -64,4 +63,3 @@ def _compute(
         for feature in range(len(own)):
             for at in indices(spans, list_):
                 values[feature, at] = own[feature]
-    return values
