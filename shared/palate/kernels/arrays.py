@@ -1,4 +1,4 @@
-"""Arrays that grow one item at a time and are read by kernels, and a quick rough sort."""
+"""Arrays that grow one item at a time and are read by kernels."""
 
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
@@ -16,9 +16,6 @@ Float32s = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Records = NDArray[np.void]
 RaggedKeys = tuple[Spans, NDArray[np.int64]]  # any number of keys for each row
-
-# `roughly_sorted` buckets a float32 by its top bits: eight buckets to a doubling, from 2**-14 up.
-BUCKETS, BUCKET_SHIFT, LOWEST_BUCKET = 192, 20, (127 - 14) << 3
 
 
 def grown(array: NDArray[T], length: int, fill: Any = 0) -> NDArray[T]:
@@ -106,25 +103,3 @@ def joined(spans: Spans, values: NDArray[T], capacity: int) -> NDArray[T]:
 def indices(spans: Spans, owner: int) -> range:
     """The indices in a span. Unsigned, which spares each access a test for a negative index."""
     return range(np.uint64(spans[owner, 0]), np.uint64(spans[owner, 1]))
-
-
-@kernel
-def roughly_sorted(values: NDArray[T], weights: Float32s, into: NDArray[T]) -> int:
-    """Write the values that have a positive weight, heaviest first, and return their count.
-
-    It is a stable counting sort, in which weights within an eighth of each other may tie.
-    """
-    buckets, starts = np.empty(len(values), np.uint8), np.zeros(BUCKETS + 2, np.uint32)
-    for at in range(len(values)):
-        bits = int(np.int32(np.float32(weights[at]).view(np.int32)))
-        height = min(max((bits >> BUCKET_SHIFT) - LOWEST_BUCKET, 0), BUCKETS - 1)
-        buckets[at] = BUCKETS - 1 - height if bits > 0 else BUCKETS
-    for bucket in buckets:
-        starts[np.uint64(bucket + 1)] += 1
-    for at in range(BUCKETS):
-        starts[at + 1] += starts[at]
-    count = int(starts[BUCKETS])
-    for at in range(len(values)):
-        into[starts[buckets[at]]] = values[at]
-        starts[buckets[at]] += 1
-    return count

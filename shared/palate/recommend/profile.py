@@ -4,7 +4,8 @@ The update is linear, so this is the same profile as one kept in terms. It is fa
 valid when the IDF or an item's text changes, and can hold items that have not arrived yet.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -85,19 +86,17 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
         self, event: WeighedEvent, alpha: float, time: int, max_met: int = MAX_MET_ITEMS
     ) -> Self:
         """The profile after an event that happened at `time`, in epoch seconds."""
-        # Imported late: it loads numba, which commands that only read profiles can do without.
-        from palate.recommend.profile_update import update
-
         types = self.types if event.type in self.types else (*self.types, event.type)
         is_dislike = event.beta < 0 and not event.takes_back
         opinion = LIKED if event.liked else DISLIKED if is_dislike else NEUTRAL
         bit, beta = _bit(types.index(event.type)), float(event.beta)
+        update = _update_kernel()
         packed = update(self.packed, event.item_key, alpha, beta, opinion, time, bit, max_met)
         basket, size = basket_of(event), 0
         if basket:
             earlier = self.basket_size * (basket == self.basket)
             size = earlier + (not earlier or event.item_key not in self.met["key"][-earlier:])
-        return replace(self, packed=packed.tobytes(), types=types, basket=basket, basket_size=size)
+        return type(self)(packed.tobytes(), types, self.shown, basket, size)
 
     def before_basket_of(self, event: WeighedEvent) -> Self:
         """The profile without the items that were taken together with this event's."""
@@ -109,6 +108,14 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
 def basket_of(event: WeighedEvent) -> int:
     """The same number for a user's events of one order or of one time. 0 if it has neither."""
     return event.basket_key or round(1000 * (event.timestamp or 0))
+
+
+@cache
+def _update_kernel() -> Callable[..., NDArray[np.uint8]]:
+    """Imported late: it loads numba, which commands that only read profiles can do without."""
+    from palate.recommend.profile_update import update
+
+    return update
 
 
 def _bit(type_index: int) -> int:

@@ -56,7 +56,7 @@ def _nearest(query: Query) -> Retrieved:
     return Retrieved(spans_of([*map(len, found)]), np.concatenate(found), _depth(query))
 
 
-def _similarity(query: Query, candidates: Candidates) -> list[Float32s]:
+def _similarity(query: Query, candidates: Candidates, values: Float32s) -> None:
     embeddings, (spans, rows) = query.catalog.embeddings, candidates[:2]
     by_text = text_cosines(query, spans, rows)
     by_embedding = embeddings.cosines(embeddings.means(query.met), spans, rows)
@@ -64,7 +64,7 @@ def _similarity(query: Query, candidates: Candidates) -> list[Float32s]:
     scores = query.boosted(both, rows).round(6)
     if query.spec.candidates is None:
         scores[scores <= 0] = -np.inf
-    return [scores.astype(np.float32)]
+    values[0] = scores
 
 
 def _explain(query: Query, scored: Scored, order: Order) -> Ranked:
