@@ -8,15 +8,16 @@ from typing import get_args
 from msgspec.structs import replace
 
 from benchmarks.tables import print_head, print_row
-from palate.recommend.betas import Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
-from palate.recommend.events import weigh
-from palate.recommend.impressions import NO_ROTATION
+from palate.recommend.lists.spec import ListSpec
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.recommender import Recommender
-from palate.recommend.spec import ListSpec
-from palate.recommend.users import User, Users
+from palate.recommend.users.applying import Users
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.events import weigh
+from palate.recommend.users.impressions import NO_ROTATION
+from palate.recommend.users.user import User
 from palate.records import Item
 from palate.times import DAY_SECONDS
 from palate_service.demo.readers import ReaderModel, Readers

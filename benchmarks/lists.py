@@ -17,11 +17,11 @@ from benchmarks import workload
 from benchmarks.ranking_quality import records
 from benchmarks.service.features import samples
 from benchmarks.tables import print_growth, print_head, print_row
-from palate.recommend.betas import Betas
 from palate.recommend.evaluation.replay import replay
+from palate.recommend.lists.spec import ListSpec
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.recommender import Recommender
-from palate.recommend.spec import ListSpec
+from palate.recommend.users.betas import Betas
 from palate.records import Event, Item
 
 K = 5

@@ -19,18 +19,18 @@ import numpy as np
 from benchmarks.tables import print_head, print_row
 from benchmarks.workload import DATA
 from palate.recommend import features, retrieval
-from palate.recommend.betas import Betas
-from palate.recommend.context import after_reading
 from palate.recommend.evaluation.evaluate import VALIDATION_TARGETS, Task, run_tasks
 from palate.recommend.evaluation.metrics import Estimate
 from palate.recommend.evaluation.replay import Replay, replay
 from palate.recommend.evaluation.targets import TEST_SLICE, TUNING_SLICE, Horizon, Targets, sample
 from palate.recommend.keys import key_of
+from palate.recommend.lists.context import after_reading
+from palate.recommend.lists.scenarios import Scenario
+from palate.recommend.lists.spec import ListSpec, Repeats
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.scenarios import Scenario
-from palate.recommend.spec import ListSpec, Repeats
+from palate.recommend.users.betas import Betas
 from palate.records import Event, Item
 from palate_service.importing.embedding import Embedder
 

@@ -23,7 +23,6 @@ from sklearn.preprocessing import normalize
 from sparse_dot_topn import sp_matmul_topn
 
 from benchmarks import workload
-from palate.recommend.betas import Betas
 from palate.recommend.catalog import Catalog, text_of
 from palate.recommend.content import ContentRanking
 from palate.recommend.keys import key_of
@@ -31,6 +30,7 @@ from palate.recommend.options import ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.query import Query
 from palate.recommend.recommender import Recommender
+from palate.recommend.users.betas import Betas
 from palate.records import Filters, Recommendation
 from palate.text.stop_words import BUILT_IN
 from palate.text.terms import Tokeniser

@@ -20,7 +20,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks import workload
 from benchmarks.baselines.stock_app import PREFIX, run
-from palate.recommend.betas import Betas
+from palate.recommend.users.betas import Betas
 from palate.records import Event
 from palate.text.stop_words import BUILT_IN
 

@@ -7,8 +7,8 @@ from benchmarks import workload
 from benchmarks.service.rig import Servers
 from benchmarks.service.throughput import drain
 from benchmarks.tables import print_head, print_row
-from palate.recommend.impressions import MAX_SHOWN
-from palate.recommend.scenarios import ListOrigin
+from palate.recommend.lists.scenarios import ListOrigin
+from palate.recommend.users.impressions import MAX_SHOWN
 from palate.records import Event
 
 CATALOG, USERS, ROUNDS, PLACES = 10_000, 5_000, 6, 10

@@ -15,7 +15,7 @@ from confluent_kafka import Consumer, TopicPartition
 from redis import Redis
 
 from benchmarks.workload import DATA
-from palate.recommend.events import WeighedEvent, weigh
+from palate.recommend.users.events import WeighedEvent, weigh
 from palate.records import Event, InputRecord
 from palate_service.client.inputs import keyed
 from palate_service.local.kafka import LocalKafka

@@ -16,9 +16,9 @@ from benchmarks.service.throughput import HISTORY_EVENTS
 from benchmarks.tables import print_head, print_row
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
-from palate.recommend.events import weigh
 from palate.recommend.keys import key_of
-from palate.recommend.users import Like, Users
+from palate.recommend.users.applying import Like, Users
+from palate.recommend.users.events import weigh
 from palate.records import Event
 from palate.reports.attribution import Arm, Kind, Outcome
 from palate.reports.days import day_of

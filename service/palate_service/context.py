@@ -1,10 +1,10 @@
 """What a worker's agents and HTTP API share. This is where the parts are wired together."""
 
-from palate.decoding import RecordDecoder
+from palate.inputs.decoding import RecordDecoder
 from palate.recommend.content import ContentRanking
+from palate.recommend.lists.scenarios import Scenario, Scenarios, StoredScenario
 from palate.recommend.recommender import Recommender
-from palate.recommend.scenarios import Scenario, Scenarios, StoredScenario
-from palate_service.agents.recommender.awaited import AwaitedUsers
+from palate_service.awaited import AwaitedUsers
 from palate_service.client import Client
 from palate_service.live_quality import LiveQuality
 from palate_service.monitoring.health import Health

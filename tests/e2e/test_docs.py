@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from palate.recommend.scenarios import scenarios_from_toml
+from palate.recommend.lists.scenarios import scenarios_from_toml
 from palate_service.settings.loading import settings_from
 from palate_service.settings.reference import reference
 

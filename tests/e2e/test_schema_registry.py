@@ -20,9 +20,9 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pool, json_format, message_factory, text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from palate.decoding import Limits, RecordDecoder
+from palate.inputs.decoding import Limits, RecordDecoder
+from palate.inputs.sources import Source
 from palate.records import InvalidRecord, Item
-from palate.sources import Source
 from palate_service.client.sources import SourceReader
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers

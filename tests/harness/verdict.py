@@ -8,7 +8,7 @@ import numpy as np
 from redis import Redis, RedisCluster
 
 from palate.recommend.keys import key_of
-from palate.recommend.scenarios import Scenario, StoredScenario, scenarios_from_toml
+from palate.recommend.lists.scenarios import Scenario, StoredScenario, scenarios_from_toml
 from palate_service.store.checkpointed import MARKER
 from palate_service.store.profiles import decode_user
 from tests.harness.oracle import Oracle

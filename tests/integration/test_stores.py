@@ -7,11 +7,12 @@ import uuid
 import pytest
 from redis import Redis
 
-from palate.recommend.betas import Betas
-from palate.recommend.events import weigh
-from palate.recommend.markers import ErasureMarker
 from palate.recommend.profile import Profile
-from palate.recommend.users import Listed, User, Users
+from palate.recommend.users.applying import Users
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.events import weigh
+from palate.recommend.users.markers import ErasureMarker
+from palate.recommend.users.user import Listed, User
 from palate.records import Event
 from palate_service.errors import Outage, UserError
 from palate_service.local.redis import LocalRedis

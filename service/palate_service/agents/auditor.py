@@ -10,8 +10,8 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from palate.recommend.events import Action, WeighedEvent
-from palate.recommend.scenarios import DEFAULT_SCENARIO
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
+from palate.recommend.users.events import Action, WeighedEvent
 from palate_service.agents.base import PalateAgent
 from palate_service.context import Context
 from palate_service.monitoring.health import Health

@@ -11,7 +11,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from palate.classify.labels import names_of
-from palate.decoding import Limits, RecordDecoder, ignore_quietly
+from palate.inputs.decoding import Limits, RecordDecoder, ignore_quietly
 from palate.moderation.history import Entry, Selection
 from palate.moderation.revision import Revision
 from palate.records import InvalidRecord, Label

@@ -1,6 +1,6 @@
 """Events in: validate each, weigh it, and forward it to the log partition that owns its user."""
 
-from palate.recommend.events import Action, WeighedEvent, weigh
+from palate.recommend.users.events import Action, WeighedEvent, weigh
 from palate_service.agents.base import InputAgent, commit_fields
 from palate_service.client.inputs import source_ends
 from palate_service.stream.agent import Assignment, Batch, FetchOptions

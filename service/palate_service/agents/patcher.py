@@ -3,7 +3,7 @@
 Each item that it writes names the last patch in it, so a batch that comes again changes nothing.
 """
 
-from palate.patching import decode_patch, patched
+from palate.inputs.patching import decode_patch, patched
 from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
 from palate_service.client.inputs import ITEMS_END

@@ -6,12 +6,12 @@ from importlib.resources import files
 import msgspec
 from aiohttp import ClientSession
 
-from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO, Scenario
 from palate.records import Event, Item, Label, Message, Recommendations, Tag
 from palate.times import DAY_SECONDS
+from palate_service.cli.commands.experiments import against_popular
+from palate_service.cli.commands.queries import describe_tag, reason_for
 from palate_service.cli.common import print_table
-from palate_service.cli.experiments import against_popular
-from palate_service.cli.queries import describe_tag, reason_for
 from palate_service.client import Client
 from palate_service.client.inputs import keyed
 from palate_service.client.scenarios import read_scenarios

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 import typer
 
-from palate.mapping import CONTRACT, Kind, is_field
+from palate.inputs.mapping import CONTRACT, Kind, is_field
 from palate_service.cli.common import Command, flag_group
 from palate_service.errors import UserError
 from palate_service.files.options import ReadOptions

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from palate.decoding import RecordDecoder
-from palate.mapping import Kind
+from palate.inputs.decoding import RecordDecoder
+from palate.inputs.mapping import Kind
 from palate_service.cli.common import escaped, say
 from palate_service.files.options import ReadOptions
 from palate_service.files.reader import RecordFile

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import orjson
 import typer
 
-from palate.recommend.scenarios import Scenario, scenarios_from_toml
+from palate.recommend.lists.scenarios import Scenario, scenarios_from_toml
 from palate.records import InvalidRecord
 from palate_service.cli.common import flag_group, settings_of
 from palate_service.errors import UserError

@@ -24,7 +24,7 @@ _MODULES = (
     "labels",
     "records",
     "status",
-    "offline",
+    "evaluate",
     "export",
 )
 
@@ -41,7 +41,7 @@ def application(command: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in _MODULES:
-        app.add_typer(commands := import_module(f"palate_service.cli.{name}").commands)
+        app.add_typer(commands := import_module(f"palate_service.cli.commands.{name}").commands)
         if command and command in (each.name for each in commands.registered_commands):
             break
     return app

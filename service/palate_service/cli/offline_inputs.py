@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO, Scenario
 from palate_service.cli.file_flags import FileFlags
 from palate_service.cli.list_flags import read_scenario_file
 from palate_service.errors import UserError

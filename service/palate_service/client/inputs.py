@@ -9,9 +9,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from palate.recommend.betas import FORGET
+from palate.inputs.sources import Withdrawal
+from palate.recommend.users.betas import FORGET
 from palate.records import Event, InputRecord, Item, Label, Message
-from palate.sources import Withdrawal
 from palate_service.stream.cluster import Cluster, NoSuchTopic, Topic
 from palate_service.stream.publisher import Publisher
 from palate_service.stream.records import Headers, Incoming, Outgoing, header, partition_of
@@ -84,7 +84,7 @@ class Inputs:
         return outgoing
 
     async def _source_ends(self) -> dict[int, int]:
-        from palate.recommend.events import source_key  # It loads numpy, which few senders need.
+        from palate.recommend.users.events import source_key  # It loads numpy.
 
         ends = {}
         for subscription in self._topics.intakes:

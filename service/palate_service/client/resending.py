@@ -6,8 +6,8 @@ from functools import cache
 
 from msgspec import Struct, field
 
-from palate.decoding import RecordDecoder, ignore_quietly
-from palate.recommend.events import Action
+from palate.inputs.decoding import RecordDecoder, ignore_quietly
+from palate.recommend.users.events import Action
 from palate.records import Event, InvalidRecord, Label
 from palate.times import DAY_MS
 from palate_service.client import Client

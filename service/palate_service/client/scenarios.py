@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from palate.recommend.scenarios import Scenario, Scenarios, StoredScenario
+from palate.recommend.lists.scenarios import Scenario, Scenarios, StoredScenario
 from palate.times import iso_time
 from palate_service.client import Client
 from palate_service.stream.reader import read_topic

@@ -1,7 +1,7 @@
 """A source's records, whatever their format, as the contract's JSON."""
 
-from palate.decoding import RecordDecoder
-from palate.sources import Source, Translator, Withdrawal
+from palate.inputs.decoding import RecordDecoder
+from palate.inputs.sources import Source, Translator, Withdrawal
 from palate_service.client.inputs import Keyed
 from palate_service.errors import UserError
 from palate_service.settings.schema import Servers

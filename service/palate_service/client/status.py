@@ -6,8 +6,8 @@ from collections.abc import Collection
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from palate.decoding import Limits
-from palate.recommend.betas import Betas
+from palate.inputs.decoding import Limits
+from palate.recommend.users.betas import Betas
 from palate_service.client import Client
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Settings

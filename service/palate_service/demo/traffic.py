@@ -11,7 +11,7 @@ from palate.records import Event
 from palate.times import DAY_SECONDS
 from palate_service.demo.readers import Readers
 from palate_service.errors import UserError
-from palate_service.web.lists import TitledList
+from palate_service.web.handlers.lists import TitledList
 
 AT_ONCE = 10  # visits
 LIVE_VISITS_PER_SECOND = 5

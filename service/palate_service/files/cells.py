@@ -11,7 +11,7 @@ from unicodedata import normalize
 import msgspec
 
 from palate.classify.features.markup import read_html
-from palate.mapping import Kind, encode_json
+from palate.inputs.mapping import Kind, encode_json
 from palate.records import InvalidRecord
 from palate.times import MILLISECONDS_FROM
 from palate_service.errors import UserError

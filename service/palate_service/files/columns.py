@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from palate.mapping import CONTRACT, Kind, is_field
+from palate.inputs.mapping import CONTRACT, Kind, is_field
 from palate_service.errors import UserError
 from palate_service.files.names import (
     PRODUCT_CODES,

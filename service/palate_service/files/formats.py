@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import msgspec
 
-from palate.mapping import encode_json
+from palate.inputs.mapping import encode_json
 from palate_service.errors import UserError
 from palate_service.files.options import ReadOptions
 from palate_service.files.rows import batched

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from palate.mapping import CONTRACT, getter, json_object
+from palate.inputs.mapping import CONTRACT, getter, json_object
 from palate.records import InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.columns import Columns

@@ -2,7 +2,7 @@
 
 import re
 
-from palate.mapping import CONTRACT, Kind
+from palate.inputs.mapping import CONTRACT, Kind
 
 _ITEM = (
     "product_id movie_id book_id article_id content_id post_id video_id track_id song_id page_id "

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from palate.mapping import Kind as Kind
+from palate.inputs.mapping import Kind as Kind
 from palate.records import ModelName
 
 

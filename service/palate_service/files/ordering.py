@@ -8,7 +8,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from palate.mapping import encode_json
+from palate.inputs.mapping import encode_json
 from palate.records import Event
 from palate_service.files.rows import BadRow, Row, Rows, batched
 

@@ -12,9 +12,17 @@ from typing import Any
 
 from msgspec import defstruct
 
-from palate.decoding import RecordDecoder
-from palate.mapping import IGNORE, RECORDS, content_id, encode_json, getter, nest_fields, our_type
-from palate.recommend.betas import BUILT_IN_TYPES, READ_TYPES, SHOP_BETAS, Betas
+from palate.inputs.decoding import RecordDecoder
+from palate.inputs.mapping import (
+    IGNORE,
+    RECORDS,
+    content_id,
+    encode_json,
+    getter,
+    nest_fields,
+    our_type,
+)
+from palate.recommend.users.betas import BUILT_IN_TYPES, READ_TYPES, SHOP_BETAS, Betas
 from palate.records import Event, InvalidRecord, Label
 from palate_service.errors import UserError
 from palate_service.files.cells import SEVERAL_LABELS, Cells, Step

@@ -9,9 +9,9 @@ from tempfile import TemporaryFile
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
-from palate.decoding import RecordDecoder
-from palate.mapping import Kind
-from palate.recommend.betas import Betas
+from palate.inputs.decoding import RecordDecoder
+from palate.inputs.mapping import Kind
+from palate.recommend.users.betas import Betas
 from palate.records import InvalidRecord
 from palate_service.errors import UserError
 from palate_service.files.columns import FROM_CONTENT, Columns

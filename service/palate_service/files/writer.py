@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, Literal
 
 from msgspec import to_builtins
 
-from palate.mapping import encode_json
+from palate.inputs.mapping import encode_json
 from palate.records import Recommendation
 from palate_service.errors import UserError
 

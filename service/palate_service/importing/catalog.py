@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_128_digest
 
-from palate.decoding import RecordDecoder, ignore_quietly
-from palate.mapping import encode_json
+from palate.inputs.decoding import RecordDecoder, ignore_quietly
+from palate.inputs.mapping import encode_json
 from palate.records import InvalidRecord, Item
 from palate_service.client import Client
 from palate_service.errors import UserError

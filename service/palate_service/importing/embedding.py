@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from palate.mapping import json_object
+from palate.inputs.mapping import json_object
 from palate.records import Item
 from palate_service.errors import UserError
 

@@ -9,11 +9,11 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.decoding import RecordDecoder, ignore_quietly
+from palate.inputs.decoding import RecordDecoder, ignore_quietly
 from palate.kernels.arrays import grown
-from palate.recommend.attributes import GROUP_ID
 from palate.recommend.catalog import Catalog
-from palate.recommend.filters import keys_of
+from palate.recommend.items.attributes import GROUP_ID
+from palate.recommend.items.availability import keys_of
 from palate.recommend.ranking import NO_ROW
 from palate.records import InvalidRecord, Item
 from palate_service.monitoring.health import Health

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from palate.recommend.keys import key_of
-from palate.recommend.scenarios import DEFAULT_SCENARIO, Scenario, Scenarios, StoredScenario
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO, Scenario, Scenarios, StoredScenario
 from palate.records import InvalidRecord
 from palate_service.client import Client
 from palate_service.errors import Outage, UserError

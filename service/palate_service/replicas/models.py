@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from palate.classify.settings import ModelSettings
 from palate.classify.tagger import Change, Tagger
-from palate.decoding import RecordDecoder, ignore_quietly
+from palate.inputs.decoding import RecordDecoder, ignore_quietly
 from palate.moderation.strata import Stratum, stratum_of
 from palate.records import InvalidRecord, Label, Message
 from palate_service.monitoring.health import Health

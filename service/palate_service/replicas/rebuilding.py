@@ -7,8 +7,8 @@ from contextlib import aclosing
 from typing import TypeVar
 
 from palate.recommend.blend import Blend
-from palate.recommend.impressions import Showing
-from palate.recommend.users import Like, Users
+from palate.recommend.users.applying import Like, Users
+from palate.recommend.users.impressions import Showing
 from palate_service.store.snapshots import Progress
 from palate_service.stream.cluster import Cluster, Topic
 from palate_service.stream.reader import read_topic, reading

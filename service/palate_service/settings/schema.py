@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from palate.classify.options import TaggerOptions
-from palate.decoding import Limits
-from palate.recommend.betas import MAX_MET_ITEMS, Betas
+from palate.inputs.decoding import Limits
+from palate.inputs.sources import Source
 from palate.recommend.options import BlendOptions, ContentOptions
+from palate.recommend.users.betas import MAX_MET_ITEMS, Betas
 from palate.records import Filters
-from palate.sources import Source
 from palate_service.settings.redis_url import RedisUrl
 
 SECRETS = {

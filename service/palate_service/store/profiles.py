@@ -13,10 +13,10 @@ from cramjam import lz4
 from msgspec import Struct, field
 from xxhash import xxh3_128_digest
 
-from palate.recommend.markers import ErasureMarker
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
 from palate.recommend.profile import Profile
-from palate.recommend.scenarios import DEFAULT_SCENARIO
-from palate.recommend.users import User
+from palate.recommend.users.markers import ErasureMarker
+from palate.recommend.users.user import User
 from palate_service.errors import Outage, UserError
 from palate_service.store.checkpointed import CHECKPOINT, MARKER, PAGE, saving
 from palate_service.store.connection import Command, RedisConnection

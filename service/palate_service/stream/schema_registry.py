@@ -13,8 +13,8 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from palate.inputs.sources import Format
 from palate.records import InvalidRecord
-from palate.sources import Format
 from palate_service.errors import Outage, UserError
 from palate_service.settings.schema import Servers
 from palate_service.stream.records import RawHeaders

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from palate.recommend.scenarios import DEFAULT_SCENARIO
+from palate.inputs.sources import Source
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
 from palate.reports.days import MAX_DAYS
-from palate.sources import Source
 from palate.times import DAY_MS
 from palate_service.errors import UserError
 from palate_service.settings.schema import Settings

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec import Struct
 
-from palate.recommend.events import NO_SOURCE, Action, WeighedEvent, source_key
-from palate.recommend.users import Delivery
+from palate.recommend.users.events import NO_SOURCE, Action, Delivery, WeighedEvent, source_key
 from palate.records import InvalidRecord
 from palate_service.errors import UserError
 from palate_service.stream.cluster import Cluster, Topic

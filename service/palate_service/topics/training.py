@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from palate.recommend.blend import Blend
-from palate.recommend.impressions import Showing
-from palate.recommend.users import Like
+from palate.recommend.users.applying import Like
+from palate.recommend.users.impressions import Showing
 from palate_service.stream.cluster import Topic
 from palate_service.stream.records import Incoming, Outgoing
 

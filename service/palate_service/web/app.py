@@ -18,8 +18,8 @@ from palate_service.errors import UserError
 from palate_service.web.backend import Backend
 from palate_service.web.connections import Connection
 from palate_service.web.guard import APP, MODERATOR, PROTECTIVE_HEADERS, Guard
+from palate_service.web.handlers.reports import report_metrics
 from palate_service.web.openapi import openapi_document
-from palate_service.web.reports import report_metrics
 from palate_service.web.routes import ROUTES, Route
 from palate_service.web.schemas import Caller, Error, HttpError, Live, Ready, Role
 

@@ -7,12 +7,12 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from palate.classify.tagger import Tagger
-from palate.decoding import RecordDecoder
+from palate.inputs.decoding import RecordDecoder
 from palate.moderation.history import History
 from palate.moderation.queue import ReviewQueue
+from palate.recommend.lists.scenarios import Scenarios, StoredScenario
 from palate.recommend.recommender import Recommender
-from palate.recommend.scenarios import Scenarios, StoredScenario
-from palate.recommend.users import User
+from palate.recommend.users.user import User
 from palate_service.client.inputs import Keyed
 from palate_service.context import Context
 from palate_service.errors import Outage

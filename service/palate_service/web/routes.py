@@ -9,7 +9,9 @@ import msgspec
 from aiohttp import web
 
 from palate.records import InvalidRecord
-from palate_service.web import (
+from palate_service.web.connections import Connection
+from palate_service.web.guard import APP, MODERATOR
+from palate_service.web.handlers import (
     classify,
     dashboard,
     events,
@@ -18,14 +20,12 @@ from palate_service.web import (
     labels,
     lists,
     models,
-    queries,
+    profiles,
     reports,
     review,
     scenarios,
     updates,
 )
-from palate_service.web.connections import Connection
-from palate_service.web.guard import APP, MODERATOR
 from palate_service.web.schemas import HttpError, Role
 
 # Clients resolve "." and ".." in a path, even when they are escaped. With this in the id's place,
@@ -128,8 +128,8 @@ ROUTES = (
     Route("POST", "/v1/recommendations", lists.any_list, roles=APP),
     Route("GET", "/v1/items/{item_id}/similar", lists.similar_items, roles=APP),
     Route("POST", "/v1/items/{item_id}/similar", lists.item_list, roles=APP),
-    Route("GET", "/v1/users/{user_id}/profile", queries.user_profile),
-    Route("GET", "/v1/users/{user_id}/explanations/{item_id}", queries.explanation),
+    Route("GET", "/v1/users/{user_id}/profile", profiles.user_profile),
+    Route("GET", "/v1/users/{user_id}/explanations/{item_id}", profiles.explanation),
     Route("GET", "/v1/reports", reports.report),
     Route("POST", "/v1/classify", classify.classify, roles=APP + MODERATOR),
     Route("POST", "/v1/events", events.send_events, 202, APP),

@@ -10,13 +10,12 @@ from msgspec.structs import replace
 
 from palate.kernels.arrays import Flags, Rows
 from palate.recommend import features, retrieval, rules
-from palate.recommend.betas import MAX_MET_ITEMS
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.catalog import Catalog
-from palate.recommend.events import Action, WeighedEvent
 from palate.recommend.features.base import compute_features
-from palate.recommend.history import BlendQuery
-from palate.recommend.impressions import NO_ROTATION, Showing
 from palate.recommend.keys import key_of
+from palate.recommend.lists.selection import select
+from palate.recommend.lists.spec import ListSpec
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.pipeline import Pipeline
 from palate.recommend.profile import Profile, basket_of
@@ -37,8 +36,6 @@ from palate.recommend.recommender import Recommender, warm_up_lists
 from palate.recommend.retrieval import popular, related
 from palate.recommend.retrieval.candidates import Candidates, retrieve
 from palate.recommend.rules.base import Scored, apply_score_rules
-from palate.recommend.selection import select
-from palate.recommend.spec import ListSpec
 from palate.recommend.statistics.counts import Counts
 from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import ItemStatistics
@@ -46,7 +43,10 @@ from palate.recommend.statistics.likes import MAX_MET, as_records, example_chanc
 from palate.recommend.statistics.lines import lines_of
 from palate.recommend.statistics.trials import first_showings
 from palate.recommend.storage import formats
-from palate.recommend.users import Like
+from palate.recommend.users.applying import Like
+from palate.recommend.users.betas import MAX_MET_ITEMS
+from palate.recommend.users.events import Action, WeighedEvent
+from palate.recommend.users.impressions import NO_ROTATION, Showing
 from palate.records import Filters, Item
 
 DROPPED = -1e9  # stands for -inf, so that a rule that drops an item takes its whole explanation

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from palate.kernels import table
 from palate.kernels.arrays import Flags, Floats, Ragged, Rows, allocate, grown
-from palate.recommend.attributes import Attributes
-from palate.recommend.corpus import Corpus, Fit
-from palate.recommend.dates import NewItems, find_new_items
-from palate.recommend.embeddings import EmbeddingFit, Embeddings
-from palate.recommend.filters import Availability, Mask, keys_of, put_keys
+from palate.recommend.items.attributes import Attributes
+from palate.recommend.items.availability import Availability, Mask, keys_of, put_keys
+from palate.recommend.items.corpus import Corpus, Fit
+from palate.recommend.items.dates import NewItems, find_new_items
+from palate.recommend.items.embeddings import EmbeddingFit, Embeddings
+from palate.recommend.items.vectors import Vectors
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.vectors import Vectors
 from palate.records import Filters, Item
 from palate.text.stop_words import BUILT_IN
 from palate.where.evaluation import Scope
@@ -174,7 +174,7 @@ class Catalog:
 
     @property
     def vectors(self) -> Vectors:
-        """The items' vectors, for the kernels of `palate.recommend.vectors`."""
+        """The items' vectors, for the kernels of `palate.recommend.items.vectors`."""
         return self.corpus.vectors
 
     def new_items(self, now: float) -> NewItems:

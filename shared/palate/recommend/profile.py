@@ -13,8 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from palate.recommend.betas import MAX_MET_ITEMS
-from palate.recommend.events import Action, WeighedEvent
+from palate.recommend.users.betas import MAX_MET_ITEMS
+from palate.recommend.users.events import Action, WeighedEvent
 
 # A profile may grow to this many times `max_met`, to keep items whose weight is not zero.
 MAX_MET_FACTOR = 10
@@ -49,7 +49,7 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
 
     packed: bytes = b""
     types: tuple[str, ...] = ()  # of the user's events, in order of first use
-    shown: bytes = b""  # see `impressions.py`
+    shown: bytes = b""  # see `users/impressions.py`
     basket: int = 0  # `basket_of` the latest event
     basket_size: int = 0  # how many of the last entries are in that basket
 
@@ -113,7 +113,7 @@ def basket_of(event: WeighedEvent) -> int:
 @cache
 def _update_kernel() -> Callable[..., NDArray[np.uint8]]:
     """Imported late: it loads numba, which commands that only read profiles can do without."""
-    from palate.recommend.profile_update import update
+    from palate.recommend.users.profile_update import update
 
     return update
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Floats, Rows
-from palate.recommend.attributes import GROUP_ID
 from palate.recommend.catalog import Catalog
-from palate.recommend.met import (
+from palate.recommend.items.attributes import GROUP_ID
+from palate.recommend.lists.met import (
     Groups,
     MetItems,
     RowsByList,
@@ -19,9 +19,9 @@ from palate.recommend.met import (
     find_met,
     find_repeatable,
 )
+from palate.recommend.lists.rotation import Ignored, find_ignored, with_resting
+from palate.recommend.lists.spec import ListSpec
 from palate.recommend.profile import Profile, Profiles
-from palate.recommend.rotation import Ignored, find_ignored, with_resting
-from palate.recommend.spec import ListSpec
 
 # A list is made in tiers of fixed sizes, so that its order never depends on its length.
 FIRST_TIER = 20

@@ -5,16 +5,10 @@ import numpy as np
 from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices, matrix_spans, spans_of
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import LINE, load, sum_of, zeros
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.features.factors import closest_items
 from palate.recommend.features.proximity import nearest_items
-from palate.recommend.history import BlendQuery
-from palate.recommend.met import MetItems
-from palate.recommend.query import Query
-from palate.recommend.ranker.model import Scorer
-from palate.recommend.ranking import NO_ROW, REASON_KINDS, Ranked
-from palate.recommend.retrieval.related import strongest_anchors
-from palate.recommend.rules.base import EMPTY, Order, Scored
-from palate.recommend.vectors import (
+from palate.recommend.items.vectors import (
     Vectors,
     add_to_index,
     clear_index,
@@ -22,6 +16,12 @@ from palate.recommend.vectors import (
     new_index,
     term_count,
 )
+from palate.recommend.lists.met import MetItems
+from palate.recommend.query import Query
+from palate.recommend.ranker.model import Scorer
+from palate.recommend.ranking import NO_ROW, REASON_KINDS, Ranked
+from palate.recommend.retrieval.related import strongest_anchors
+from palate.recommend.rules.base import EMPTY, Order, Scored
 
 CONTENT, PROXIMITY, TREND, NEW, REPEAT = range(len(REASON_KINDS))
 # A signal's reason has the same name, apart from these.

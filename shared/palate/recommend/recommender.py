@@ -11,26 +11,26 @@ import numpy as np
 from msgspec.structs import replace as struct_replace
 
 from palate.kernels.arrays import Floats
-from palate.recommend.betas import Betas
 from palate.recommend.catalog import Catalog
 from palate.recommend.content import ContentRanking
-from palate.recommend.context import after_reading, with_context, with_context_lists
-from palate.recommend.impressions import with_impression
+from palate.recommend.items.vectors import Terms
 from palate.recommend.keys import key_of
-from palate.recommend.met import find_met
-from palate.recommend.paging import rank_in_tiers, with_pins
+from palate.recommend.lists.context import after_reading, with_context, with_context_lists
+from palate.recommend.lists.met import find_met
+from palate.recommend.lists.paging import rank_in_tiers, with_pins
+from palate.recommend.lists.reranking import add_unknown, rerank
+from palate.recommend.lists.selection import only, select
+from palate.recommend.lists.spec import DEFAULT_K, Boost, ListKeys, ListSpec, SourceName
 from palate.recommend.pipeline import Pipeline
 from palate.recommend.profile import Profile, Profiles
 from palate.recommend.query import FIRST_TIER, Query
 from palate.recommend.ranking import BATCH_SIZE, NO_REASON, NO_ROW, REASON_KINDS, Ranked, Ranking
 from palate.recommend.reasons import NEW, explain_as
-from palate.recommend.reranking import add_unknown, rerank
 from palate.recommend.retrieval import latest
 from palate.recommend.retrieval.exact.profile_vectors import profile_vectors
-from palate.recommend.selection import only, select
 from palate.recommend.similar import SimilarRanking
-from palate.recommend.spec import DEFAULT_K, Boost, ListKeys, ListSpec, SourceName
-from palate.recommend.vectors import Terms
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.impressions import with_impression
 from palate.records import Because, Filters, InvalidRecord, Item, Recommendation
 
 KEY_BYTES = 8

@@ -6,7 +6,7 @@ import numpy as np
 
 from palate.kernels.arrays import Float32s, spans_of
 from palate.recommend.features.base import Feature, FeatureGroup
-from palate.recommend.met import MetItems
+from palate.recommend.lists.met import MetItems
 from palate.recommend.pipeline import Pipeline
 from palate.recommend.query import SPARE_FACTOR, Query
 from palate.recommend.ranking import NO_ROW, Ranked

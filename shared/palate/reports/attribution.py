@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from palate.recommend import impressions
 from palate.recommend.keys import key_of
-from palate.recommend.scenarios import StoredScenario
+from palate.recommend.lists.scenarios import StoredScenario
+from palate.recommend.users import impressions
 from palate.reports.days import NO_DAYS, day_of, last_day, with_day
 from palate.times import DAY_SECONDS
 
@@ -26,7 +26,7 @@ class Kind(IntEnum):
 # How long after an impression an event that names no list is credited to it.
 WINDOW_SECONDS = {Kind.CLICK: 1800, Kind.PURCHASE: 7 * DAY_SECONDS}
 
-Row = tuple[str, str | None]  # of a report: a scenario and a variant
+RowKey = tuple[str, str | None]  # of a report: a scenario and a variant
 Earned = tuple[int, int, float]  # clicks, purchases and revenue
 
 
@@ -38,7 +38,7 @@ class Arm(NamedTuple):
     variant: str | None
 
     @property
-    def row(self) -> Row:
+    def row(self) -> RowKey:
         return self.scenario, self.variant
 
     @property
@@ -60,7 +60,7 @@ NO_LIST_ID, UNKNOWN_LIST_ID = Arm("", 0, "none"), Arm("", 0, "unknown")
 APART_ROWS = NO_LIST_ID.row, UNKNOWN_LIST_ID.row
 
 
-class Response(NamedTuple):
+class Interaction(NamedTuple):
     """A click, a purchase, or a viewer who is yet to be counted."""
 
     kind: Kind
@@ -71,7 +71,7 @@ class Response(NamedTuple):
 
 
 class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
-    """An impression or a credited response, with no user's id. Add fields at the end."""
+    """An impression or a credited interaction, with no user's id. Add fields at the end."""
 
     kind: Kind
     arm: Arm
@@ -81,7 +81,7 @@ class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
     last_day: int = 0  # if so, their latest day there until now; 0 if there is none
     item_keys: bytes = b""  # those shown
     revenue: float = 0.0
-    position: int = 0  # of the item that was responded to; 0 if it is not known
+    position: int = 0  # of the item that was clicked or bought; 0 if it is not known
     reason: str = ""
 
 
@@ -97,7 +97,7 @@ class Attribution(Struct, array_like=True, gc=False):
     """What is kept of one user so that reports count them once, beside their impressions."""
 
     exposures: dict[int, Exposure] = {}  # by the arm's number, the least recent first
-    held: list[Response] = []  # until a merge has brought the other id's impressions
+    held: list[Interaction] = []  # until a merge has brought the other id's impressions
 
     def count(self, kind: Kind, arm: Arm, time: int, revenue: float = 0.0) -> Outcome:
         exposure = self.exposures.pop(arm.number, None) or Exposure(arm, self._days_in(arm.row))
@@ -114,9 +114,9 @@ class Attribution(Struct, array_like=True, gc=False):
         exposure.earned = clicks, purchases, total + revenue
         return outcome
 
-    def credit(self, response: Response, shown: bytes) -> Outcome | None:
+    def credit(self, interaction: Interaction, shown: bytes) -> Outcome | None:
         """To the list that it names, or else to the item's latest impression, if that is recent."""
-        kind, item_key, time, revenue, arm = response
+        kind, item_key, time, revenue, arm = interaction
         seen = impressions.latest(shown, item_key, time, arm.number if arm else None)
         if arm is None:
             if seen is None or time - int(seen["time"]) > WINDOW_SECONDS[kind]:
@@ -137,7 +137,7 @@ class Attribution(Struct, array_like=True, gc=False):
                 self._keep(Exposure(theirs.arm, days, theirs.earned))
         self.held += other.held
 
-    def _days_in(self, row: Row) -> bytes:
+    def _days_in(self, row: RowKey) -> bytes:
         return next((e.days for e in self.exposures.values() if e.arm.row == row), NO_DAYS)
 
     def _keep(self, exposure: Exposure) -> None:

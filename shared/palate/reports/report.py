@@ -8,10 +8,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from palate.kernels.arrays import Floats
+from palate.recommend.lists.scenarios import ScenarioName, StoredScenario
 from palate.recommend.ranking import REASON_KINDS
-from palate.recommend.scenarios import ScenarioName, StoredScenario
 from palate.reports import totals
-from palate.reports.attribution import APART_ROWS, NO_LIST_ID, UNKNOWN_LIST_ID, Arm, Row
+from palate.reports.attribution import APART_ROWS, NO_LIST_ID, UNKNOWN_LIST_ID, Arm, RowKey
 from palate.reports.days import MAX_DAYS
 from palate.reports.experiments import Metric, Verdict, judge
 from palate.reports.totals import COLUMNS, ArmTotals, Column, DayTotals, Fields, LastSeen
@@ -93,7 +93,7 @@ class ReportBuilder:
         self._days = range(today - request.days + 1, today + 1)
         wanted = [s for s in scenarios if request.scenario in (None, s.name)]
         self._scenarios = sorted(wanted, key=lambda stored: stored.name)
-        self._places: dict[Row, int] = {row: at for at, row in enumerate(APART_ROWS)}
+        self._places: dict[RowKey, int] = {row: at for at, row in enumerate(APART_ROWS)}
         self._sums: Floats = np.zeros((len(self._places), COLUMNS))
         self._rows: list[ReportRow] = []
 
@@ -143,7 +143,7 @@ class ReportBuilder:
         )
 
     def _report_rows(
-        self, rows: Sequence[Row], counts: Floats, day: str | None
+        self, rows: Sequence[RowKey], counts: Floats, day: str | None
     ) -> Iterator[ReportRow]:
         revenues = counts[:, Column.REVENUE].round(6).tolist()
         whole = counts.clip(0, 2**62).astype(np.int64).tolist()

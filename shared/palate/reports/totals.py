@@ -17,7 +17,7 @@ from msgspec import Struct
 from palate.kernels.arrays import Floats
 from palate.recommend.keys import key_of
 from palate.recommend.ranking import REASON_KINDS
-from palate.reports.attribution import APART_ROWS, UNKNOWN_LIST_ID, Arm, Kind, Outcome, Row
+from palate.reports.attribution import APART_ROWS, UNKNOWN_LIST_ID, Arm, Kind, Outcome, RowKey
 from palate.reports.days import DAY_BYTES, MAX_DAYS, NO_DAYS, last_day, pack_day, with_day
 
 POSITIONS = 20  # the last holds every lower place too
@@ -43,7 +43,7 @@ _REASON_COLUMNS = {kind[0]: Column.BY_REASON + at for at, kind in enumerate(REAS
 
 
 class DayTotals(Struct, array_like=True):
-    rows: list[Row] = []
+    rows: list[RowKey] = []
     packed: bytes = b""
 
     @property
@@ -80,7 +80,7 @@ def day_field(day: int) -> bytes:
     return b"d%d" % day
 
 
-def row_field(row: Row) -> bytes:
+def row_field(row: RowKey) -> bytes:
     return f"r{row[0]} {row[1] or ''}".encode()
 
 
@@ -101,10 +101,10 @@ class Update:
 
     def __init__(self, outcomes: Iterable[Outcome], today: int) -> None:
         self._today = today
-        self._gains: dict[int, dict[Row, list[float]]] = defaultdict(lambda: defaultdict(_zeros))
-        self._moves: dict[Row, tuple[Counter[int], Counter[int]]] = defaultdict(_counters)
+        self._gains: dict[int, dict[RowKey, list[float]]] = defaultdict(lambda: defaultdict(_zeros))
+        self._moves: dict[RowKey, tuple[Counter[int], Counter[int]]] = defaultdict(_counters)
         self._by_arm: dict[Arm, list[Outcome]] = defaultdict(list)
-        shown: dict[tuple[Row, int], list[bytes]] = defaultdict(list)
+        shown: dict[tuple[RowKey, int], list[bytes]] = defaultdict(list)
         for outcome in outcomes:
             arm, day = outcome.arm, outcome.day
             if arm.scenario and arm.variant:
@@ -129,7 +129,7 @@ class Update:
             changed[field] = pack_day(day) + msgspec.msgpack.encode(value)
         return changed
 
-    def _count(self, outcome: Outcome, row: Row) -> None:
+    def _count(self, outcome: Outcome, row: RowKey) -> None:
         gains = self._gains[outcome.day][row]
         if outcome.kind is not Kind.VIEWER:
             gains[outcome.kind] += 1
@@ -186,13 +186,13 @@ def _move(last_seen: Counter[int], previous_day: int, day: int) -> None:
         last_seen[day] += 1
 
 
-def _item_fields(row: Row, item_keys: list[bytes]) -> list[bytes]:
+def _item_fields(row: RowKey, item_keys: list[bytes]) -> list[bytes]:
     """A field for each distinct item, which holds the days on which this row showed it."""
     keys = np.unique(np.frombuffer(b"".join(item_keys), "<i8")) ^ key_of(row_field(row).decode())
     return [b"i%x" % key for key in keys.view("<u8").tolist()]
 
 
-def _added(totals: DayTotals, gains: Mapping[Row, list[float]]) -> DayTotals:
+def _added(totals: DayTotals, gains: Mapping[RowKey, list[float]]) -> DayTotals:
     places = {row: at for at, row in enumerate(totals.rows)}
     counts = np.vstack([totals.counts, np.zeros((len(gains), COLUMNS))])
     for row, gain in gains.items():

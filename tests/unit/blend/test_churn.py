@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from palate.recommend.blend import Blend
-from palate.recommend.corpus import MAX_TERMS
-from palate.recommend.dates import NEW_SECONDS
+from palate.recommend.blend_query import RECENT
 from palate.recommend.features import SIGNALS
-from palate.recommend.history import RECENT
+from palate.recommend.items.corpus import MAX_TERMS
+from palate.recommend.items.dates import NEW_SECONDS
+from palate.recommend.lists.paging import rank_in_tiers
 from palate.recommend.options import BlendOptions
-from palate.recommend.paging import rank_in_tiers
 from palate.recommend.query import Query
 from palate.records import Filters, Item
 from tests.unit.blend.world import NOW, Site, reads

@@ -3,7 +3,6 @@ import random
 import msgspec
 import pytest
 
-from palate.recommend.betas import Betas
 from palate.recommend.evaluation.baselines import Favourites, Popularity
 from palate.recommend.evaluation.evaluate import Task, evaluate, run_tasks
 from palate.recommend.evaluation.metrics import gains, measure
@@ -11,8 +10,9 @@ from palate.recommend.evaluation.replay import Replay, replay
 from palate.recommend.evaluation.targets import LogTooSmall, Target, Targets
 from palate.recommend.evaluation.tune import tune
 from palate.recommend.keys import key_of
+from palate.recommend.lists.scenarios import Scenario
 from palate.recommend.options import BlendOptions, ContentOptions
-from palate.recommend.scenarios import Scenario
+from palate.recommend.users.betas import Betas
 from palate.records import Event, Filters, InvalidRecord, Item
 from tests.unit.blend.world import NOW, Site, library, orders, reads, text_on
 

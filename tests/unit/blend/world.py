@@ -5,22 +5,23 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from palate.recommend.betas import Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
-from palate.recommend.events import weigh
 from palate.recommend.features import GROUPS
 from palate.recommend.features.base import compute_features
 from palate.recommend.keys import key_of
+from palate.recommend.lists.spec import ListSpec
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.query import Query
 from palate.recommend.recommender import Recommender
 from palate.recommend.retrieval import SOURCES
 from palate.recommend.retrieval.candidates import retrieve
-from palate.recommend.spec import ListSpec
 from palate.recommend.statistics.items import HALF_LIVES
-from palate.recommend.users import Like, User, Users
+from palate.recommend.users.applying import Like, Users
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.events import weigh
+from palate.recommend.users.user import User
 from palate.records import Event, Filters, Item
 
 TOPICS, PER_TOPIC = 10, 30

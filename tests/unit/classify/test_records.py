@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from palate.decoding import Limits, RecordDecoder
+from palate.inputs.decoding import Limits, RecordDecoder
 from palate.records import InvalidRecord, Label
 
 LABEL = {"message_id": 1, "label": "spam", "text": ""}

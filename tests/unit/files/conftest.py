@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from palate.decoding import Limits, RecordDecoder
-from palate.recommend.betas import Betas
+from palate.inputs.decoding import Limits, RecordDecoder
+from palate.recommend.users.betas import Betas
 from palate_service.files.options import ReadOptions
 from palate_service.files.reader import RecordFile
 from palate_service.files.rows import BadRow, Row

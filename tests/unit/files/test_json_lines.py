@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from palate.decoding import Limits, RecordDecoder
+from palate.inputs.decoding import Limits, RecordDecoder
 from palate.records import Item
 from palate_service.errors import UserError
 

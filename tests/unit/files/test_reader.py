@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.decoding import Limits, RecordDecoder
-from palate.recommend.betas import Betas
+from palate.inputs.decoding import Limits, RecordDecoder
+from palate.recommend.users.betas import Betas
 from palate_service.cli.input_files import BadRows, opened
 from palate_service.files import ordering
 from palate_service.files.options import ReadOptions

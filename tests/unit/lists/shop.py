@@ -4,16 +4,16 @@ import random
 from collections import defaultdict
 from itertools import count
 
-from palate.recommend.betas import Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
 from palate.recommend.content import ContentRanking
-from palate.recommend.events import weigh
+from palate.recommend.lists.spec import ListSpec
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
 from palate.recommend.recommender import Recommender
-from palate.recommend.spec import ListSpec
-from palate.recommend.users import Users
+from palate.recommend.users.applying import Users
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.events import weigh
 from palate.records import Event, Item
 
 NOW, DAY = 1.8e9, 86_400

@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from palate.recommend import attributes, catalog
+from palate.recommend import catalog
 from palate.recommend.catalog import Catalog
+from palate.recommend.items import attributes
 from palate.recommend.options import ContentOptions
 from palate.records import Item
 from palate.where import evaluation

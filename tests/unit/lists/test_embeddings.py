@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from palate.recommend import embeddings
-from palate.recommend.spec import ListSpec
+from palate.recommend.items import embeddings
+from palate.recommend.lists.spec import ListSpec
 from palate.records import Event, Filters, InvalidRecord, Item
 from tests.unit.lists.shop import NOW, Shop
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from palate.recommend.spec import Boost, ListSpec, Pin
+from palate.recommend.lists.spec import Boost, ListSpec, Pin
 from palate.records import Filters
 from tests.unit.lists.shop import ATTRIBUTES, NOW, Shop
 from tests.unit.where.oracle import random_condition

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from palate.recommend.betas import Betas
+from palate.recommend.lists.spec import Boost, ListKeys, ListSpec, Pin
 from palate.recommend.recommender import Recommender
-from palate.recommend.spec import Boost, ListKeys, ListSpec, Pin
 from palate.recommend.statistics import daily
 from palate.recommend.statistics.lines import LINE
+from palate.recommend.users.betas import Betas
 from palate.records import Event, InvalidRecord, Item
 from tests.unit.lists.shop import DAY, NOW, Shop
 

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from palate.recommend.catalog import Catalog
-from palate.recommend.corpus import MAX_TERMS
-from palate.recommend.filters import keys_of
+from palate.recommend.items.availability import keys_of
+from palate.recommend.items.corpus import MAX_TERMS
+from palate.recommend.lists.spec import ListSpec
 from palate.recommend.options import ContentOptions
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.spec import ListSpec
 from palate.records import Filters, Item
 from tests.unit.recommend.oracle import profile_of, put, recommender_of
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from palate.recommend.catalog import Catalog
-from palate.recommend.filters import keys_of
+from palate.recommend.items.availability import keys_of
 from palate.recommend.options import ContentOptions
 from palate.records import Filters, Item
 from tests.unit.recommend.oracle import put

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from palate.recommend.filters import keys_of
+from palate.recommend.items.availability import keys_of
 from palate.recommend.profile import Profile
 from palate.records import Because, Filters, Item, Recommendation
 from tests.unit.recommend.oracle import profile_of, put, recommender_of

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from palate.kernels.simd import aligned
-from palate.recommend.met import find_met
+from palate.recommend.lists.met import find_met
 from palate.recommend.profile import Profiles
 from palate.recommend.retrieval.exact import by_term
 from palate.recommend.retrieval.exact.bounds import MARGIN, QuantisedProfiles, bound_rows, quantise

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from palate.recommend.betas import Betas
-from palate.recommend.event_ids import ID_BYTES, POSITION_BYTES
-from palate.recommend.events import Action, Delivery, WeighedEvent, weigh
 from palate.recommend.keys import key_of
 from palate.recommend.profile import Profile
-from palate.recommend.users import Users
+from palate.recommend.users.applying import Users
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.event_ids import ID_BYTES, POSITION_BYTES
+from palate.recommend.users.events import Action, Delivery, WeighedEvent, weigh
 from palate.records import Event, Filters
 from palate.times import DAY_MS
 

@@ -7,13 +7,14 @@ from itertools import count
 import msgspec
 import pytest
 
-from palate.decoding import Limits, RecordDecoder
-from palate.recommend import impressions
-from palate.recommend.betas import Betas
-from palate.recommend.events import WeighedEvent, weigh
+from palate.inputs.decoding import Limits, RecordDecoder
 from palate.recommend.keys import key_of
-from palate.recommend.scenarios import ListOrigin, Scenario, StoredScenario, Variant
-from palate.recommend.users import Listed, User, Users
+from palate.recommend.lists.scenarios import ListOrigin, Scenario, StoredScenario, Variant
+from palate.recommend.users import impressions
+from palate.recommend.users.applying import Users
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.events import WeighedEvent, weigh
+from palate.recommend.users.user import Listed, User
 from palate.records import Event, InvalidRecord
 from palate.reports import attribution, totals
 from palate.reports.attribution import Outcome
@@ -282,7 +283,7 @@ def test_a_purchase_that_waits_for_a_lost_history_is_still_counted(site, then):
 
 
 def test_many_merges_leave_a_bounded_user(site, monkeypatch):
-    monkeypatch.setattr("palate.recommend.identities.MAX_MERGED", 20)
+    monkeypatch.setattr("palate.recommend.users.identities.MAX_MERGED", 20)
     site.users = Users(max_met_items=3)
     for number in range(50):
         site.send(f"v{number}", "read", str(number))

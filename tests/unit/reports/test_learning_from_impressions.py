@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from palate.recommend import impressions
-from palate.recommend.betas import Betas
-from palate.recommend.events import Action, WeighedEvent, weigh
 from palate.recommend.profile import Profile
 from palate.recommend.ranker.examples import NEGATIVES, build_examples
 from palate.recommend.ranker.shown import UNSHOWN, log_attention
 from palate.recommend.retrieval.new_items import MAX_UNREAD_USERS
-from palate.recommend.users import Like, Users
+from palate.recommend.users import impressions
+from palate.recommend.users.applying import Like, Users
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.events import Action, WeighedEvent, weigh
 from palate.records import Event, Item
 from tests.unit.blend.test_new_items import DAY, share_with, started
 from tests.unit.blend.world import NOW, Site, library, reads

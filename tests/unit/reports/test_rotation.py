@@ -1,6 +1,6 @@
 import pytest
 
-from palate.recommend.spec import Pin
+from palate.recommend.lists.spec import Pin
 from palate.records import Event, Item
 from tests.unit.lists.shop import DAY, NOW, Shop
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from palate.decoding import Limits, RecordDecoder
-from palate.recommend.betas import Betas
+from palate.inputs.decoding import Limits, RecordDecoder
+from palate.recommend.users.betas import Betas
 from palate.records import InvalidRecord
 
 DECODER = RecordDecoder(Limits())

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.recommend.events import Action, WeighedEvent
-from palate.recommend.users import Users
+from palate.recommend.users.applying import Users
+from palate.recommend.users.events import Action, WeighedEvent
 from palate_service.agents.recommender.partition import Partition
 from palate_service.store.profiles import Checkpoint, decode_checkpoint
 from palate_service.topics.event_log import FORMAT, LogRecord

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import msgspec
 
-from palate.recommend.scenarios import Scenario
+from palate.recommend.lists.scenarios import Scenario
 from palate.records import Item, Recommendation, Recommendations
 from palate_service.agents.recommender.lists import encode_to_fit
 from palate_service.context import Context

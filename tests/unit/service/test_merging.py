@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 import pytest
 
-from palate.recommend import merging
-from palate.recommend.betas import Betas
-from palate.recommend.events import FOLLOW_MS, Action, WeighedEvent, weigh
 from palate.recommend.keys import key_of
 from palate.recommend.profile import DISLIKED, LIKED, Profile
-from palate.recommend.users import Users
+from palate.recommend.users import merging
+from palate.recommend.users.applying import Users
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.events import FOLLOW_MS, Action, WeighedEvent, weigh
 from palate.records import Event, InvalidRecord
 from palate_service.agents.recommender.partition import Partition
 from palate_service.store.profiles import Checkpoint

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from palate.recommend.betas import Betas
-from palate.recommend.events import weigh
 from palate.recommend.retrieval.new_items import MAX_UNREAD_USERS
-from palate.recommend.users import Like
+from palate.recommend.users.applying import Like
+from palate.recommend.users.betas import Betas
+from palate.recommend.users.events import weigh
 from palate.records import Event, Item
 from palate_service.agents.recommender import training
 from palate_service.agents.recommender.training import HeldLikes

@@ -1,4 +1,4 @@
-from palate.recommend.user import User
+from palate.recommend.users.user import User
 from palate_service.agents.recommender import unsaved
 from palate_service.agents.recommender.unsaved import UnsavedUsers
 from palate_service.store.profiles import Loaded

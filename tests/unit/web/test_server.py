@@ -9,7 +9,7 @@ import socket
 import aiohttp
 import pytest
 
-from palate.decoding import RecordDecoder
+from palate.inputs.decoding import RecordDecoder
 from palate_service.context import Context
 from palate_service.errors import UserError
 from palate_service.settings.loading import settings_from

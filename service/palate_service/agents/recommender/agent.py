@@ -13,9 +13,9 @@ from collections import defaultdict
 from itertools import islice
 from typing import NamedTuple
 
-from palate.recommend.events import WeighedEvent
-from palate.recommend.scenarios import DEFAULT_SCENARIO
-from palate.recommend.users import Delivery, Users
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
+from palate.recommend.users.applying import Users
+from palate.recommend.users.events import Delivery, WeighedEvent
 from palate.records import InvalidRecord
 from palate_service.agents.base import PalateAgent
 from palate_service.agents.recommender import takeover

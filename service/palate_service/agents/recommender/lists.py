@@ -8,13 +8,13 @@ from collections.abc import Awaitable, Iterator, Mapping
 import msgspec
 import numpy as np
 
-from palate.recommend.scenarios import DEFAULT_SCENARIO, ListOrigin
-from palate.recommend.spec import ListSpec
-from palate.recommend.users import Listed, User
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO, ListOrigin
+from palate.recommend.lists.spec import ListSpec
+from palate.recommend.users.user import Listed, User
 from palate.records import Filters, Recommendations
 from palate.times import iso_time
-from palate_service.agents.recommender.awaited import Saved
 from palate_service.agents.recommender.partition import ALL, Partition
+from palate_service.awaited import Saved
 from palate_service.context import Context
 from palate_service.replicas.list_topics import Target
 from palate_service.stream.publisher import MAX_BATCH_BYTES

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
-from palate.recommend.users import Like, Users
+from palate.recommend.users.applying import Like, Users
 from palate_service.store.profiles import Change, Checkpoint, encode_checkpoint
 from palate_service.topics.event_log import LogRecord
 

@@ -14,9 +14,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.recommend.events import Action, WeighedEvent
-from palate.recommend.scenarios import DEFAULT_SCENARIO
-from palate.recommend.users import Listed, User
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
+from palate.recommend.users.events import Action, WeighedEvent
+from palate.recommend.users.user import Listed, User
 from palate.times import DAY_SECONDS
 from palate_service.agents.recommender.lists import ListedItems, ListMaker
 from palate_service.agents.recommender.partition import Partition

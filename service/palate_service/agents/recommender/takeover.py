@@ -9,8 +9,8 @@ import asyncio
 import logging
 from collections.abc import Collection
 
-from palate.recommend.scenarios import DEFAULT_SCENARIO
-from palate.recommend.users import Users
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
+from palate.recommend.users.applying import Users
 from palate_service.agents.recommender.partition import Partition
 from palate_service.context import Context
 from palate_service.errors import Outage

@@ -7,7 +7,7 @@ So a failure merely repeats more of the log, and a user is loaded and saved once
 import time
 from collections.abc import Collection
 
-from palate.recommend.users import Users
+from palate.recommend.users.applying import Users
 from palate_service.store.profiles import Loaded
 
 MAX_USERS = 50_000  # on one worker

@@ -9,7 +9,7 @@ import numpy as np
 
 from palate.kernels.arrays import Flags, grown
 from palate.recommend.catalog import Catalog
-from palate.recommend.filters import keys_of
+from palate.recommend.items.availability import keys_of
 from palate.recommend.profile import VISIT_GAP_SECONDS
 from palate.times import DAY_SECONDS
 

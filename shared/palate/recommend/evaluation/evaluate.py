@@ -7,7 +7,6 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.recommend.evaluation import MIN_TARGETS, TARGETS
 from palate.recommend.evaluation.baselines import HALF_LIVES, Favourites, Popularity
 from palate.recommend.evaluation.log import Progress
@@ -21,9 +20,10 @@ from palate.recommend.evaluation.targets import (
     check_sizes,
     sample,
 )
+from palate.recommend.lists.scenarios import Scenario
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
-from palate.recommend.scenarios import Scenario
+from palate.recommend.users.betas import MAX_MET_ITEMS, Betas
 from palate.records import Event, Item
 
 VALIDATION_TARGETS = 1_000

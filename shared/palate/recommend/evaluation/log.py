@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from palate.recommend.betas import MAX_MET_ITEMS, Betas
-from palate.recommend.events import Action, WeighedEvent, weigh
 from palate.recommend.profile import Profile
-from palate.recommend.users import Delivery, Like, Users
+from palate.recommend.users.applying import Like, Users
+from palate.recommend.users.betas import MAX_MET_ITEMS, Betas
+from palate.recommend.users.events import Action, Delivery, WeighedEvent, weigh
 from palate.records import Event, InvalidRecord
 
 # Called with the work done and the work in all, in events.

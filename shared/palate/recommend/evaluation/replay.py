@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 from palate.kernels.arrays import Flags
-from palate.recommend.betas import MAX_MET_ITEMS, Betas
 from palate.recommend.blend import Blend
 from palate.recommend.catalog import Catalog
 from palate.recommend.content import ContentRanking
 from palate.recommend.evaluation.log import Progress, Step, steps
 from palate.recommend.evaluation.metrics import Lists
 from palate.recommend.keys import key_of
+from palate.recommend.lists.scenarios import Scenario
+from palate.recommend.lists.selection import only, select
+from palate.recommend.lists.spec import ListRequest, ListSpec
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile, basket_of
 from palate.recommend.query import Query
 from palate.recommend.recommender import Recommender
-from palate.recommend.scenarios import Scenario
-from palate.recommend.selection import only, select
-from palate.recommend.spec import ListRequest, ListSpec
-from palate.recommend.users import Like
+from palate.recommend.users.applying import Like
+from palate.recommend.users.betas import MAX_MET_ITEMS, Betas
 from palate.records import Event, Filters, Item
 
 MAX_UNFITTED = 0.02

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from palate.recommend.betas import FORGET, Betas
 from palate.recommend.evaluation import MIN_TARGETS, TARGETS
 from palate.recommend.evaluation.log import steps
+from palate.recommend.lists.spec import Repeats
 from palate.recommend.profile import VISIT_GAP_SECONDS, basket_of
-from palate.recommend.spec import Repeats
+from palate.recommend.users.betas import FORGET, Betas
 from palate.records import Event, Item
 
 COLD_EVENTS = 3

@@ -8,7 +8,6 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from palate.recommend.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.recommend.evaluation import TARGETS, metrics
 from palate.recommend.evaluation.log import Progress
 from palate.recommend.evaluation.metrics import Estimate, Lists, Quality
@@ -22,9 +21,10 @@ from palate.recommend.evaluation.targets import (
     check_sizes,
     sample,
 )
+from palate.recommend.lists.scenarios import Scenario
 from palate.recommend.options import BlendOptions, ContentOptions
 from palate.recommend.profile import Profile
-from palate.recommend.scenarios import Scenario
+from palate.recommend.users.betas import FORGET, MAX_MET_ITEMS, Betas
 from palate.records import Event, Item
 
 ALPHAS = (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)

@@ -5,9 +5,9 @@ import numpy as np
 from palate.kernels.arrays import Float32s, Rows, Spans, indices
 from palate.kernels.compiling import kernel
 from palate.recommend.anchors import Anchors
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.features.proximity import COSINE_SCALE, degree_scale
-from palate.recommend.history import BlendQuery
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import Statistics

@@ -4,9 +4,9 @@ import numpy as np
 
 from palate.kernels.arrays import Float32s, Spans, indices, matrix_spans
 from palate.kernels.compiling import kernel
+from palate.recommend.blend_query import LONG_DECAY, RECENT, BlendQuery
 from palate.recommend.features.base import Feature, FeatureGroup
-from palate.recommend.history import LONG_DECAY, RECENT, BlendQuery
-from palate.recommend.met import MetItems
+from palate.recommend.lists.met import MetItems
 from palate.recommend.retrieval.candidates import Candidates
 
 FEATURES = (

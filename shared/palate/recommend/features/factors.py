@@ -6,8 +6,8 @@ from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices
 from palate.kernels.compiling import kernel
 from palate.kernels.simd import LINE, add_product, prefetch, sum_of, zeros
 from palate.kernels.table import Table, look_up
+from palate.recommend.blend_query import LOOK_BACK, SHORT_DECAY, BlendQuery, History
 from palate.recommend.features.base import Feature, FeatureGroup
-from palate.recommend.history import LOOK_BACK, SHORT_DECAY, BlendQuery, History
 from palate.recommend.profile import LIKED, Profiles
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates

@@ -4,8 +4,8 @@ import numpy as np
 
 from palate.kernels.arrays import Float32s, Floats, Rows, Spans, indices
 from palate.kernels.compiling import kernel_helper, lean_kernel
+from palate.recommend.blend_query import BlendQuery, History
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
-from palate.recommend.history import BlendQuery, History
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import Statistics, audience_of

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Float32s, Records, Rows, Spans, indices
 from palate.kernels.compiling import kernel, kernel_helper
+from palate.recommend.blend_query import LONG_DECAY, SHORT_DECAY, BlendQuery, History
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
-from palate.recommend.history import LONG_DECAY, SHORT_DECAY, BlendQuery, History
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.retrieval.links import Linked, linked_items

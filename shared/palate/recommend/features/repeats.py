@@ -5,10 +5,10 @@ import numpy as np
 from palate.kernels.arrays import Float32s, Records, Rows, Spans, indices
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.table import Table, look_up
+from palate.recommend.blend_query import BlendQuery, Clocks
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.features.trend import repeat_rate
 from palate.recommend.features.visit import relative_strength, time_scale
-from palate.recommend.history import BlendQuery, Clocks
 from palate.recommend.profile import VISIT_GAP_SECONDS, Profiles
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Float32s, Rows, Spans, indices
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import load, store, zeros
+from palate.recommend.items.vectors import Terms, Vectors, positions, prefetch_row
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 
 SUMS = 4  # computed side by side, one in each SIMD lane
 

@@ -4,14 +4,14 @@ import numpy as np
 
 from palate.kernels.arrays import Float32s, Records, Rows, Spans, indices
 from palate.kernels.compiling import kernel, kernel_helper
+from palate.recommend.blend_query import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
 from palate.recommend.features.freshness import ESTABLISHED_LIKES, bonus_share, obscurity
 from palate.recommend.features.similarity import SUMS, compare
-from palate.recommend.history import LONG_DECAY, RECENT, SHORT_DECAY, BlendQuery, History
+from palate.recommend.items.vectors import Vectors
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.items import Statistics
-from palate.recommend.vectors import Vectors
 
 FEATURES = (
     Feature("cosine", "content", weight=2.0),  # with the recent items, by their profile weights

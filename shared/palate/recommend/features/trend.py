@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Float32s, Records, Rows, Spans, indices
 from palate.kernels.compiling import kernel_helper, lean_kernel
+from palate.recommend.blend_query import SHORT_DECAY, BlendQuery, History
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
-from palate.recommend.history import SHORT_DECAY, BlendQuery, History
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.items import HALF_LIVES, Statistics, audience_of, has_trend
 

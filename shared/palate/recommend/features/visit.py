@@ -4,12 +4,12 @@ import numpy as np
 
 from palate.kernels.arrays import Float32s, Spans, indices
 from palate.kernels.compiling import kernel, kernel_helper
+from palate.recommend.blend_query import RECENT, BlendQuery, Clocks
 from palate.recommend.features.base import Feature, FeatureGroup, log_scale
-from palate.recommend.history import RECENT, BlendQuery, Clocks
 from palate.recommend.profile import UNKNOWN_STRENGTH, VISIT_GAP_SECONDS, Profiles
-from palate.recommend.profile_update import STRENGTH_PER_DOUBLING
 from palate.recommend.retrieval.candidates import Candidates
 from palate.recommend.statistics.items import Statistics
+from palate.recommend.users.profile_update import STRENGTH_PER_DOUBLING
 
 # These describe the user, and so have no signal. They change how much the others count.
 FEATURES = (

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Float32s, Records, Spans, indices, spans_of
 from palate.kernels.compiling import kernel
 from palate.kernels.table import ABSENT, new_table, position_of
-from palate.recommend.impressions import ATTENTION, MAX_SHOWN, SHOWN, entries
-from palate.recommend.users import Like
+from palate.recommend.users.applying import Like
+from palate.recommend.users.impressions import ATTENTION, MAX_SHOWN, SHOWN, entries
 from palate.reports.attribution import WINDOW_SECONDS, Kind
 
 # The attention of a candidate that was not shown, so that lists of one item still give negatives.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.recommend.history import BlendQuery
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 from palate.recommend.retrieval.fallback import first_allowed

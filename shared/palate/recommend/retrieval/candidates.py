@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from palate.kernels.arrays import Flags, Float32s, Rows, Spans, indices, matrix_spans
 from palate.kernels.compiling import kernel
-from palate.recommend.met import RowsByList
+from palate.recommend.lists.met import RowsByList
 from palate.recommend.query import Q, Query
 from palate.recommend.ranking import NO_ROW
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from palate.kernels.arrays import Flags, Rows
 from palate.kernels.compiling import kernel
-from palate.recommend.history import BlendQuery
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.retrieval.candidates import Retrieved, Source
 
 MIN_CANDIDATES = 64

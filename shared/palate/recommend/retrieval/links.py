@@ -7,7 +7,7 @@ import numpy as np
 from palate.kernels.arrays import Float32s, RaggedKeys, Records, Rows, Spans
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.table import Table, look_up
-from palate.recommend.history import SHORT_DECAY, BlendQuery, History
+from palate.recommend.blend_query import SHORT_DECAY, BlendQuery, History
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 

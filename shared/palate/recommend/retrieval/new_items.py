@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Floats, Rows
 from palate.kernels.compiling import kernel
-from palate.recommend.dates import NEW_SECONDS
-from palate.recommend.history import EXPLORE_EVERY, BlendQuery
+from palate.recommend.blend_query import EXPLORE_EVERY, BlendQuery
+from palate.recommend.items.dates import NEW_SECONDS
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT
 

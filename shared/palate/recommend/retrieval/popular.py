@@ -1,6 +1,6 @@
 """The `popular` source: items by their likes in a window of days."""
 
-from palate.recommend.history import BlendQuery
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.retrieval import highest
 from palate.recommend.retrieval.candidates import Retrieved, Source
 

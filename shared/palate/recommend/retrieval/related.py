@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from palate.kernels.arrays import Floats, Rows, spans_of
-from palate.recommend.history import BlendQuery
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.query import NO_ROWS
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Retrieved, Source

@@ -5,7 +5,7 @@ import numpy as np
 from palate.kernels.arrays import Rows, Spans
 from palate.kernels.compiling import kernel
 from palate.kernels.table import Table, look_up
-from palate.recommend.history import RECENT, BlendQuery
+from palate.recommend.blend_query import RECENT, BlendQuery
 from palate.recommend.profile import MAX_COUNT, Profiles
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved, Source
 from palate.recommend.retrieval.sorting import roughly_sorted

@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Flags, Float32s, Records, Rows, Spans
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import prefetch
-from palate.recommend.corpus import MAX_TERMS, Corpus, Postings
-from palate.recommend.history import BlendQuery, History
+from palate.recommend.blend_query import BlendQuery, History
+from palate.recommend.items.corpus import MAX_TERMS, Corpus, Postings
+from palate.recommend.items.vectors import Terms, Vectors, positions, prefetch_row
 from palate.recommend.retrieval.candidates import Retrieved, Source, depths
 from palate.recommend.retrieval.sorting import roughly_sorted
-from palate.recommend.vectors import Terms, Vectors, positions, prefetch_row
 
 LIMIT, TITLE_LIMIT, LIMIT_WITH_NO_TITLES = 24, 28, 36
 # The query vector adds up to this many recent items, and subtracts up to as many dislikes.

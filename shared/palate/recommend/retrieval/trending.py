@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Flags, Rows, Spans
 from palate.kernels.compiling import kernel
-from palate.recommend.history import BlendQuery
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import Retrieved, Source
 from palate.recommend.statistics.graph import NO_SLOT

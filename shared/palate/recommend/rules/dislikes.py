@@ -4,7 +4,7 @@ import numpy as np
 
 from palate.kernels.arrays import Float32s, Spans, indices
 from palate.kernels.compiling import kernel
-from palate.recommend.history import BlendQuery
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.rules.base import Scored
 
 # A cosine of 1 / DEMOTION with a fresh dislike takes the best candidate down to the average one.

@@ -7,19 +7,19 @@ import numpy as np
 
 from palate.kernels.arrays import Floats, Rows, indices
 from palate.kernels.compiling import kernel, kernel_helper
-from palate.recommend.history import BlendQuery
-from palate.recommend.met import RowsByList
-from palate.recommend.query import Query
-from palate.recommend.rules.base import EMPTY, Order, Scored
-from palate.recommend.statistics.graph import UNIT, weight_between
-from palate.recommend.statistics.items import Statistics
-from palate.recommend.vectors import (
+from palate.recommend.blend_query import BlendQuery
+from palate.recommend.items.vectors import (
     Vectors,
     add_to_index,
     clear_index,
     cosines_with_index,
     new_index,
 )
+from palate.recommend.lists.met import RowsByList
+from palate.recommend.query import Query
+from palate.recommend.rules.base import EMPTY, Order, Scored
+from palate.recommend.statistics.graph import UNIT, weight_between
+from palate.recommend.statistics.items import Statistics
 
 # Two items go together if the edge between them has this weight, and this cosine.
 MIN_WEIGHT, MIN_COSINE = 5 * UNIT, 0.03

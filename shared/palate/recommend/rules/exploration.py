@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.recommend.history import BlendQuery
+from palate.recommend.blend_query import BlendQuery
 from palate.recommend.rules.base import Order, Scored
 from palate.recommend.rules.diversity import defer_duplicates
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from palate.kernels.arrays import Float32s, Rows, Spans, indices
 from palate.kernels.compiling import kernel
-from palate.recommend.history import BlendQuery
-from palate.recommend.rotation import Ignored
+from palate.recommend.blend_query import BlendQuery
+from palate.recommend.lists.rotation import Ignored
 from palate.recommend.rules.base import Scored
 
 # By `max_impressions`, the logit has fallen by this much. With 5, each one takes 30% off the odds.

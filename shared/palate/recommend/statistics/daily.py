@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from palate.kernels.arrays import Floats, Records
 from palate.recommend.catalog import Catalog
+from palate.recommend.lists.spec import MAX_WINDOW_DAYS
 from palate.recommend.ranking import NO_ROW
-from palate.recommend.spec import MAX_WINDOW_DAYS
 from palate.recommend.statistics.lines import ANY_TYPE, UNIT, type_key
 
 DEFAULT_DAYS = 30  # with no window: this many of the latest days that have likes

@@ -9,8 +9,8 @@ from palate.kernels.arrays import Floats, Records
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.recommend.keys import key_of
 from palate.recommend.profile import LIKED, MAX_COUNT, NEUTRAL, Profiles
-from palate.recommend.profile_update import strength_of
-from palate.recommend.users import Like
+from palate.recommend.users.applying import Like
+from palate.recommend.users.profile_update import strength_of
 
 PRECEDING = 10
 # A like names no user. But a user's counts rise with each like, so limits on them bound what any

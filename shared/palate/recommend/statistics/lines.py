@@ -10,7 +10,7 @@ from palate.kernels.arrays import Records
 from palate.kernels.compiling import kernel
 from palate.recommend.keys import key_of
 from palate.recommend.profile import VISIT_GAP_SECONDS, Profiles
-from palate.recommend.users import Like
+from palate.recommend.users.applying import Like
 from palate.times import DAY_SECONDS
 
 ANY_TYPE = 0

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.recommend.catalog import Catalog
-from palate.recommend.impressions import Showing
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.statistics.graph import NO_SLOT
 from palate.recommend.statistics.items import ItemStatistics
+from palate.recommend.users.impressions import Showing
 
 MAX_ITEMS = 10_000  # those shown most lately
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from palate.kernels.arrays import Records
 from palate.kernels.compiling import kernel, kernel_helper
-from palate.recommend.profile_update import STRENGTH_PER_DOUBLING
 from palate.recommend.statistics.likes import BUCKETS
+from palate.recommend.users.profile_update import STRENGTH_PER_DOUBLING
 
 # The likes of a user who has met more items than this weigh ever less.
 FULL_WEIGHT_MET = 300

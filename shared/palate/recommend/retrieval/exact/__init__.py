@@ -4,6 +4,7 @@ import numpy as np
 
 from palate.kernels.arrays import Floats, Rows, Spans, indices, matrix_spans
 from palate.kernels.compiling import kernel
+from palate.recommend.items.vectors import Vectors, dot
 from palate.recommend.query import Query
 from palate.recommend.ranking import NO_ROW
 from palate.recommend.retrieval.candidates import NOTHING, Retrieved
@@ -16,7 +17,6 @@ from palate.recommend.retrieval.exact.profile_vectors import (
     scatter,
 )
 from palate.recommend.retrieval.exact.top import Top
-from palate.recommend.vectors import Vectors, dot
 
 
 class ExactSearch:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Flags, Floats, indices
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import aligned, convert, load, maximum, minimum, prefetch, store, zeros
+from palate.recommend.items.vectors import Terms, Vectors
 from palate.recommend.retrieval.exact.profile_vectors import LANES, ProfileVectors
-from palate.recommend.vectors import Terms, Vectors
 
 MAX_WEIGHT = 127
 MAX_BOUND = 255  # a bound is one byte, in units that each profile chooses

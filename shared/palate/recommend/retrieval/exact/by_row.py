@@ -5,13 +5,13 @@ import numpy as np
 from palate.kernels.arrays import Floats, indices
 from palate.kernels.compiling import kernel
 from palate.kernels.simd import aligned
-from palate.recommend.met import RowsByList
+from palate.recommend.items.vectors import Vectors, dot
+from palate.recommend.lists.met import RowsByList
 from palate.recommend.query import Query
 from palate.recommend.retrieval.exact.bounds import MARGIN, QuantisedProfiles, bound_rows, quantise
 from palate.recommend.retrieval.exact.profile_vectors import LANES, ProfileVectors, scatter
 from palate.recommend.retrieval.exact.top import Top, cosine_needed, insert
 from palate.recommend.retrieval.exact.tournament import Tree, build_tree, pop, tree_shape
-from palate.recommend.vectors import Vectors, dot
 
 
 class RowSearch:

@@ -5,11 +5,11 @@ import numpy as np
 from palate.kernels.arrays import Flags, Floats, Rows, indices
 from palate.kernels.compiling import kernel
 from palate.recommend.catalog import Catalog
-from palate.recommend.corpus import Postings
+from palate.recommend.items.corpus import Postings
+from palate.recommend.items.vectors import Vectors, dot
 from palate.recommend.query import Query
 from palate.recommend.retrieval.exact.profile_vectors import ProfileVectors, scatter
 from palate.recommend.retrieval.exact.top import Top, cosine_needed, insert
-from palate.recommend.vectors import Vectors, dot
 
 # The search by row spends as long on one word as this search does on this many postings.
 POSTINGS_PER_WORD = 1.5

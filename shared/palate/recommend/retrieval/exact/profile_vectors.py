@@ -6,9 +6,9 @@ import numpy as np
 
 from palate.kernels.arrays import Floats, Spans, indices
 from palate.kernels.compiling import kernel, kernel_helper
-from palate.recommend.met import MetItems
+from palate.recommend.items.vectors import Terms, Vectors, positions, term_count
+from palate.recommend.lists.met import MetItems
 from palate.recommend.ranking import BATCH_SIZE
-from palate.recommend.vectors import Terms, Vectors, positions, term_count
 
 LANES = BATCH_SIZE
 # Weights are 32-bit floats, so parts that cancel leave a rounding error of about this share.

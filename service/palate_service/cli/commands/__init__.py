@@ -1,0 +1,1 @@
+"""The commands, a file for each subject. What they share is in the folder above."""

@@ -1,0 +1,1 @@
+"""What each route of `routes.py` does, a file for each subject."""
