@@ -124,6 +124,13 @@ def test_a_long_history_does_not_crowd_out_a_cart_of_one_item():
     assert sum(item_id.startswith("tool") for item_id in found) == 9
 
 
+def test_an_explanation_shows_the_specs_boosts():
+    shop = Shop([Item("plain", text="cup"), Item("promoted", text="lamp", tags=["sale"])])
+    spec, blend = ListSpec(boosts=(Boost("'sale' in tags", 9),)), shop.recommenders["blend"].ranking
+    assert blend.explain(shop.profile("ann"), "promoted", NOW, spec)["boost"] > 0.5
+    assert "boost" not in blend.explain(shop.profile("ann"), "promoted", NOW)
+
+
 def test_a_list_of_repeats_gives_that_reason():
     places = gardener_and_tea_drinkers().list(
         "0", repeats="only", pinned_weights={"trend": 0.1, "proximity": 0.1, "content": 0.1}
