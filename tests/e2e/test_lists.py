@@ -158,6 +158,16 @@ def test_concurrent_requests_get_the_answers_that_they_would_alone(palate):
     assert len({str(each) for each in alone}) > 4
 
 
+def test_one_variants_refusal_is_not_given_to_the_other_variants_users(palate):
+    request, needy = palate.workers[0].request, {"share": 0.5, "where": "price < params.most"}
+    request("/v1/scenarios/split", {"variants": {"a": {"share": 0.5}, "b": needy}}, "PUT")
+    paths = [f"/v1/users/user{n}/recommendations?scenario=split" for n in range(30)]
+    alone = [request(path)[0] for path in paths]
+    with ThreadPoolExecutor(20) as pool:
+        assert [status for status, _ in pool.map(request, paths * 3)] == alone * 3
+    assert set(alone) == {200, 400}
+
+
 def test_an_event_can_wait_for_the_list_that_reflects_it(palate):
     request, met = palate.workers[0].request, set()
     for item in ITEMS[:3]:

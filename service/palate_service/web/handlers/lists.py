@@ -94,7 +94,8 @@ class SimilarItems(TitledList, kw_only=True):
 class _Wanted(Struct):
     user_id: str
     request: AnyList  # with no user of its own
-    stored: StoredScenario
+    scenario: Scenario
+    origin: ListOrigin  # with the user's variant
 
 
 async def user_list(
@@ -146,12 +147,13 @@ async def any_list(backend: Backend, request: AnyList) -> TitledList:
 async def _list_for(backend: Backend, user_id: str, request: AnyList) -> TitledList:
     stored = _scenario_of(backend, request)
     await _build_columns(backend, request, stored.scenario)  # first, or a whole batch would wait
-    return await backend.batched(_users_lists)(_Wanted(user_id, request, stored))
+    wanted = _Wanted(user_id, request, stored.scenario, stored.origin(user_id))
+    return await backend.batched(_users_lists)(wanted)
 
 
 async def _users_lists(backend: Backend, wanted: list[_Wanted]) -> list[TitledList | Exception]:
     """Users who ask for the same kind of list are ranked together, which is far cheaper."""
-    kinds = [msgspec.msgpack.encode((each.request, each.stored.revision)) for each in wanted]
+    kinds = [msgspec.msgpack.encode((each.request, each.origin)) for each in wanted]
     found: dict[tuple[bytes, str], TitledList | Exception] = {}
     alike: dict[bytes, tuple[_Wanted, dict[str, Profile]]] = {}
     users = await backend.users([each.user_id for each in wanted])
@@ -165,7 +167,7 @@ async def _users_lists(backend: Backend, wanted: list[_Wanted]) -> list[TitledLi
         if found:
             await asyncio.sleep(0)  # so that many unlike requests do not hold up the agents
         try:
-            lists = await _ranked(backend, first.request, first.stored, profiles)
+            lists = await _ranked(backend, first, profiles)
             found |= {(kind, user_id): listed for user_id, listed in lists.items()}
         except Exception as error:
             found |= {(kind, user_id): error for user_id in profiles}
@@ -173,15 +175,15 @@ async def _users_lists(backend: Backend, wanted: list[_Wanted]) -> list[TitledLi
 
 
 async def _ranked(
-    backend: Backend, request: AnyList, stored: StoredScenario, profiles: dict[str, Profile]
+    backend: Backend, kind: _Wanted, profiles: dict[str, Profile]
 ) -> dict[str, TitledList]:
-    recommender, found = await backend.recommender(), {}
-    for origin, user_ids in stored.by_origin(profiles).items():
-        spec = _spec(backend, request, stored.scenario, origin.variant)
-        lists = recommender.lists([profiles[user_id] for user_id in user_ids], spec, time.time())
-        for user_id, places in zip(user_ids, lists.items, strict=True):
-            found[user_id] = titled_list(recommender.catalog, user_id, places, origin)
-    return found
+    recommender = await backend.recommender()
+    spec = _spec(backend, kind.request, kind.scenario, kind.origin.variant)
+    lists = recommender.lists([*profiles.values()], spec, time.time())
+    return {
+        user_id: titled_list(recommender.catalog, user_id, places, kind.origin)
+        for user_id, places in zip(profiles, lists.items, strict=True)
+    }
 
 
 async def check_request(backend: Backend, request: AnyList) -> None:
