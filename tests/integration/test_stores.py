@@ -232,7 +232,7 @@ def test_a_snapshot_that_does_not_fit_leaves_nothing_behind(tmp_path, run):
         run(connection.close())
 
 
-def test_a_snapshot_is_replaced_whole_or_not_at_all(connection, run):
+def test_a_snapshot_is_replaced_whole_or_not_at_all(connection, run, urls):
     prefix = uuid.uuid4().hex
     snapshots = SnapshotStore(connection, prefix)
     old, new = (
@@ -246,6 +246,9 @@ def test_a_snapshot_is_replaced_whole_or_not_at_all(connection, run):
     with pytest.raises(TimeoutError):
         run(asyncio.wait_for(snapshots.replace(old.progress, new, pause_seconds=60), 0.2))
     assert run(snapshots.load()) == old
+    assert not any(
+        Redis.from_url(url).keys(f"{prefix}:{{blend}}:*") for url in urls
+    )  # no draft is left
     assert run(snapshots.replace(old.progress, new))
     assert not run(snapshots.replace(old.progress, old))  # another worker was quicker
     assert run(snapshots.load()) == new

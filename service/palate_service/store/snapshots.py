@@ -6,6 +6,7 @@ Redis and the worker for a fifth of a second.
 
 import asyncio
 import secrets
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ from palate_service.store.connection import RedisConnection
 from palate_service.store.leases import Lease
 
 PIECE_BYTES = 256 << 10
+UNLINK_SECONDS = 2  # a stopping worker waits no longer to drop its draft
 DRAFT_SECONDS = 600
 
 _REPLACE = """#!lua
@@ -71,8 +73,9 @@ class SnapshotStore:
         draft = f"{self._key}:{secrets.token_hex(6)}"
         try:
             return await self._replace(draft, old, new, pause_seconds)
-        except Outage:
-            await self._redis.run("UNLINK", draft)  # it may be what has filled Redis
+        except (Outage, asyncio.CancelledError):  # the draft may be what has filled Redis
+            with suppress(Outage, TimeoutError):
+                await asyncio.wait_for(self._redis.run("UNLINK", draft), UNLINK_SECONDS)
             raise
 
     async def _replace(
