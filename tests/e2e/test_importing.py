@@ -135,6 +135,13 @@ def test_a_log_is_not_counted_twice_under_other_flags(deployment):
     assert [imported(*timed, "--force"), imported(*timed, more=grown)] == [2000, 1]
 
 
+def test_a_small_log_that_has_grown_is_not_counted_twice_under_other_flags(deployment):
+    log = "user,item,type\n" + "".join(f"ann,{n},view\n" for n in range(10))
+    deployment.run("import", "events", "-", stdin=log)
+    command = "import", "events", "-", "--types", "view=purchase"
+    assert "count twice" in deployment.run(*command, stdin=log + "bob,1,view\n", check=False).stderr
+
+
 def test_a_log_that_gains_a_column_of_times_is_not_counted_twice(deployment):
     command = "import", "events", "-", "--type", "read"
     deployment.run(*command, stdin="user,item\nann,1\nann,2\n")

@@ -16,7 +16,7 @@ Progress = Callable[[float], None]
 SAMPLE_LINES = 1000
 MAX_LINE = 1 << 24
 CHUNK = 1 << 18
-_START_BYTES = 1 << 15
+_START_BYTES, _START_LINES = 1 << 15, 5  # what a log still begins with when it has grown
 
 
 class TextFile:
@@ -25,7 +25,8 @@ class TextFile:
     def __init__(self, raw: IO[bytes], options: ReadOptions, converted_from: str | None) -> None:
         self.converted_from, self.first_line = converted_from, options.skip_lines + 1
         encoding = "utf-8" if converted_from else encoding_of(start_of(raw), options)
-        self.start_digest = xxh3_128(raw.read(_START_BYTES)).hexdigest()
+        start = raw.read(_START_BYTES).splitlines()[:_START_LINES]
+        self.start_digest = xxh3_128(b"\n".join(start)).hexdigest()
         self.digest, self.size = _checked_digest(raw, encoding), raw.tell()
         self._text = TextIOWrapper(raw, encoding)
         self.head, size = [], 0
