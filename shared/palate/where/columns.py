@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
 from palate.kernels.arrays import (
     Flags,
@@ -41,7 +42,7 @@ class Dictionary:
         self.elements = Ragged(np.dtype(np.int32))
         self.elements.spans = spans_of([0])
         self._codes: dict[Hashable, int] = {None: 0}  # a list is here as a tuple
-        self._tests: dict[Hashable, Flags] = {}
+        self._tests: dict[bytes, Flags] = {}
 
     def __len__(self) -> int:
         return len(self._codes)
@@ -61,10 +62,11 @@ class Dictionary:
             wanted[[self._codes.get(value, 0) for value in values]] = True
             return _any_wanted((self.elements.spans[codes], self.elements.values), wanted)
 
-        return self.tested(frozenset(values), test)
+        return self.tested(("holding", values), test)
 
-    def tested(self, key: Hashable, test: Callable[[slice], Flags]) -> Flags:
-        """By code, a test's results. They are kept under `key`, so only new codes are tested."""
+    def tested(self, name: object, test: Callable[[slice], Flags]) -> Flags:
+        """By code, a test's results. They are kept under `name`, so only new codes are tested."""
+        key = xxh3_128_digest(repr(name).encode())  # a name may hold megabytes of a request
         results = self._tests.pop(key, np.zeros(0, np.bool_))
         if len(results) < len(self):
             results = np.append(results, test(slice(len(results), len(self))))

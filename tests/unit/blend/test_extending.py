@@ -14,11 +14,15 @@ from tests.unit.blend.world import NOW, Site, library, reads
 USERS = [f"user{number}" for number in range(40)]
 
 
-def ends_in_seven(query, candidates, values):
-    values[0] = [query.catalog.ids[row].endswith("7") for row in candidates.rows]
+def ends_in_seven(query, candidates):
+    return [query.catalog.ids[row].endswith("7") for row in candidates.rows]
 
 
-LUCK = FeatureGroup([Feature("ends_in_seven", "luck")], ends_in_seven)
+def luck(query, candidates, values):
+    values[0] = ends_in_seven(query, candidates)
+
+
+LUCK = FeatureGroup([Feature("ends_in_seven", "luck")], luck)
 
 
 def add_luck(monkeypatch):
@@ -87,7 +91,7 @@ def test_a_new_source_cannot_bring_back_a_met_or_filtered_item(monkeypatch):
 
 def test_new_rules_drop_boost_and_reorder(monkeypatch):
     def only_sevens(query, scored):
-        return np.where(ends_in_seven(query, scored.candidates)[0], scored.scores, -np.inf)
+        return np.where(ends_in_seven(query, scored.candidates), scored.scores, -np.inf)
 
     def swap_the_first_two(query, scored, order):
         return order[:, [1, 0, *range(2, order.shape[1])]]

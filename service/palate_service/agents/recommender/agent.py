@@ -84,13 +84,14 @@ class RecommenderAgent(PalateAgent):
             for number, position in batch.positions.items():
                 self._partitions[number].position = position
             decoded = await self._decode(batch)
-            users = await self._load(decoded)
+            wanted = self._wanted_users(decoded)
+            users = await self._load(wanted)
             likes, forwarded, outcomes = await self._update(batch.topic, decoded, users)
             # In this order, so that a merged user's later outcomes cannot overtake these.
             await self.publisher.publish(self.context.topics.outcomes, {0: outcomes})
             await self.context.log.append(self.publisher, forwarded, batch.topic.id)
             due = {
-                n: {u: user for u, user in users[n].users.items() if u in p.due_users}
+                n: {u: users[n].users[u] for u in wanted[n] if u in p.due_users}
                 for n in decoded
                 if (p := self._partitions[n]).is_healed
             }
@@ -134,14 +135,21 @@ class RecommenderAgent(PalateAgent):
         await self.dead_letters.send(refusals)
         return decoded
 
-    async def _load(self, decoded: dict[int, list[Decoded]]) -> dict[int, Users]:
+    def _wanted_users(self, decoded: dict[int, list[Decoded]]) -> dict[int, set[str]]:
+        """Those of the batch's events, and some whose lists are overdue."""
         wanted = {}
         for number, records in decoded.items():
             partition = self._partitions[number]
             user_ids = {event.user_id for _, record in records for event in record.events}
             if partition.is_healed:
                 user_ids.update(islice(partition.due_users, MAX_OVERDUE_USERS // len(decoded)))
-            unsaved = self._unsaved.user_ids(number)
+            wanted[number] = user_ids
+        return wanted
+
+    async def _load(self, by_partition: dict[int, set[str]]) -> dict[int, Users]:
+        wanted = {}
+        for number, user_ids in by_partition.items():
+            partition, unsaved = self._partitions[number], self._unsaved.user_ids(number)
             wanted[number] = partition.stored_checkpoint, [u for u in user_ids if u not in unsaved]
         loaded = await self.context.profiles.load(wanted) if wanted else {}
         return {number: self._unsaved.joined(number, found) for number, found in loaded.items()}
