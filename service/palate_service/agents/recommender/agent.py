@@ -54,6 +54,7 @@ class RecommenderAgent(PalateAgent):
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.topics.recommender)
         self.generation = 0
+        self.live_event_at = 0.0
         self._partitions: dict[int, Partition] = {}
         self._busy = asyncio.Lock()
         self.lists = ListMaker(context)
@@ -223,6 +224,7 @@ class RecommenderAgent(PalateAgent):
         for raw, record in records:
             if record.oldest > 0 and raw.offset >= partition.checkpoint.heal_until:
                 metrics.latency.observe(max(0, now - record.oldest / 1000))
+                self.live_event_at = now
 
     def _report_healing(self) -> None:
         if all(p.checkpoint.offset >= p.checkpoint.heal_until for p in self._partitions.values()):

@@ -28,7 +28,8 @@ from palate_service.stream.reader import read_topic
 CHECK_SECONDS = 0.25
 USERS_PER_SECOND = 50_000
 PAGE = 500
-LISTS_AT_ONCE = 128
+# A page's lists are refreshed at once, or only this many if a live event has come lately.
+LISTS_BESIDE_EVENTS, LATELY_SECONDS = 64, 1.0
 REST_PER_SWEEP = 4  # so that edits and embargoes take a fifth of the time at most
 NEVER = -1
 
@@ -46,6 +47,7 @@ class Owned(NamedTuple):
 class Owner(Protocol):
     generation: int
     lists: ListMaker
+    live_event_at: float
 
     async def owned(self) -> Owned | None: ...
 
@@ -189,9 +191,12 @@ class Sweeper:
             WeighedEvent(Action.REPUBLISH, user_id, scenarios=tuple(names))
             for user_id, names in refreshes.items()
         ]
-        step = max(1, LISTS_AT_ONCE // max(map(len, refreshes.values()), default=1))
-        for start in range(0, len(events), step):
-            some, started = events[start : start + step], time.monotonic()
+        lists_per_user = max(map(len, refreshes.values()), default=1)
+        while events:
+            started = time.monotonic()
+            is_busy = time.time() - self._owner.live_event_at < LATELY_SECONDS
+            step = max(1, (LISTS_BESIDE_EVENTS if is_busy else PAGE) // lists_per_user)
+            some, events = events[:step], events[step:]
             published = owned.partitions[number].expect_lists(event.user_id for event in some)
             await self._context.log.append(self._publisher, some)
             while not published.is_set():
