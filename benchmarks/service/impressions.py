@@ -7,7 +7,7 @@ from benchmarks import workload
 from benchmarks.service.rig import Servers
 from benchmarks.service.throughput import drain
 from benchmarks.tables import print_head, print_row
-from palate.recommend.lists.scenarios import ListOrigin
+from palate.recommend.lists.list_ids import ListOrigin
 from palate.recommend.users.impressions import MAX_SHOWN
 from palate.records import Event
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from benchmarks import workload
 from benchmarks.service.rig import Rig, Servers
 from benchmarks.service.throughput import WARM_EVENTS, drain, sms_labels, with_history
-from palate.recommend.lists.scenarios import ListOrigin
+from palate.recommend.lists.list_ids import ListOrigin
 from palate.records import Event, InputRecord, Item, Message
 from palate_service.client.inputs import keyed
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from palate.recommend.lists.scenarios import parse_list_id
+from palate.recommend.lists.list_ids import parse_list_id
 from tests.harness.deployment import Deployment, eventually
 from tests.harness.samples import BOOKS
 from tests.harness.verdict import redis_client

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from palate.recommend.lists.scenarios import ListOrigin
+from palate.recommend.lists.list_ids import ListOrigin
 from palate.records import Item
 from palate_service.demo.readers import Readers
 from tests.faults import faults

@@ -169,19 +169,19 @@ def test_a_full_server_refuses_a_save_whole(store, run, urls):
 
 
 def test_a_partition_answers_no_reads_until_it_is_healed(store, run):
-    with pytest.raises(Outage, match="catching up"):
-        run(store.user("ann", 1))
+    (answer,) = run(store.users(["ann"], 1))
+    assert isinstance(answer, Outage)
+    assert "catching up" in str(answer)
     run(store.save({0: change(b"", checkpoint(4, heal_until=5), {"ann": ANN})}))
-    with pytest.raises(Outage, match="catching up"):
-        run(store.user("ann", 1))
+    assert isinstance(run(store.users(["ann"], 1))[0], Outage)
     run(store.save({0: change(checkpoint(4, heal_until=5), checkpoint(5, heal_until=5), {})}))
-    assert run(store.user("ann", 1)) == ANN
+    assert run(store.users(["ann"], 1)) == [ANN]
 
 
 def test_a_newer_format_is_refused(store, run):
     run(store.save({0: change(b"", b'{"format": %d, "offset": []}' % (FORMAT + 1), {})}))
     with pytest.raises(UserError, match="Upgrade Palate"):
-        run(store.user("ann", 1))
+        run(store.users(["ann"], 1))
 
 
 def test_workers_are_listed_until_they_deregister(connection, run):

@@ -147,15 +147,8 @@ class ProfileStore:
             if not was_saved:
                 raise Conflict(partition)
 
-    async def user(self, user_id: str, partitions: int) -> User | None:
-        """One user, for any worker to read."""
-        (found,) = await self.users([user_id], partitions)
-        if isinstance(found, Outage):
-            raise found
-        return found
-
     async def users(self, user_ids: list[str], partitions: int) -> list[User | Outage | None]:
-        """In one round trip. A user whose partition is healing has that error in their place."""
+        """For any worker to read. A user whose partition is healing has that error instead."""
         by_partition: dict[int, list[str]] = defaultdict(list)
         for user_id in user_ids:
             by_partition[partition_of(user_id.encode(), partitions)].append(user_id)

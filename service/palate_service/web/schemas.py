@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from palate.recommend.lists.scenarios import DEFAULT_SCENARIO, ScenarioName
+from palate.recommend.lists.list_ids import ScenarioName
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
 from palate.records import DEFAULT_MODEL, Fields, Format, Id, ModelName, Record
 
 # A request runs on the loop that also makes every list, so its work is bounded.

@@ -66,9 +66,12 @@ class Profile(Struct, frozen=True, array_like=True, gc=False):
     def met(self) -> NDArray[np.void]:
         return np.frombuffer(self.packed, MET)
 
+    def type_bit(self, name: str) -> int:
+        """The bit that an entry's `types` has for this event type, or 0 if the user had none."""
+        return _bit(self.types.index(name)) if name in self.types else 0
+
     def type_bits(self, types: Collection[str]) -> int:
-        """The bits that an entry's `types` has for these event types."""
-        return sum({_bit(at) for at, name in enumerate(self.types) if name in types})
+        return sum(set(map(self.type_bit, types)))
 
     def updated(
         self, key: int, alpha: float, beta: float, liked: bool, max_met: int = MAX_MET_ITEMS

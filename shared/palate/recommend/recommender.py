@@ -34,8 +34,8 @@ from palate.recommend.users.impressions import with_impression
 from palate.records import Because, Filters, InvalidRecord, Item, Recommendation
 
 KEY_BYTES = 8
-# A batch costs as much as eight lists before it ranks any, and takes memory for each of its places.
-PLACES_PER_BATCH = 256 * FIRST_TIER
+# A batch costs as much as six lists before it ranks any. A larger one's features outgrow the cache.
+PLACES_PER_BATCH = 128 * FIRST_TIER
 
 
 class Lists(NamedTuple):

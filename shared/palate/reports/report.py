@@ -8,7 +8,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from palate.kernels.arrays import Floats
-from palate.recommend.lists.scenarios import ScenarioName, StoredScenario
+from palate.recommend.lists.list_ids import ScenarioName
+from palate.recommend.lists.scenarios import StoredScenario
 from palate.recommend.ranking import REASON_KINDS
 from palate.reports import totals
 from palate.reports.attribution import APART_ROWS, NO_LIST_ID, UNKNOWN_LIST_ID, Arm, RowKey

@@ -3,15 +3,14 @@ from collections import Counter
 import msgspec
 import pytest
 
+from palate.recommend.lists.list_ids import ListOrigin, parse_list_id
 from palate.recommend.lists.scenarios import (
     MAX_HISTORY,
     MAX_PUBLISHED,
-    ListOrigin,
     Scenario,
     Scenarios,
     StoredScenario,
     Variant,
-    parse_list_id,
     scenarios_from_toml,
 )
 from palate.recommend.lists.spec import ListRequest, Pin

@@ -9,7 +9,8 @@ import pytest
 
 from palate.inputs.decoding import Limits, RecordDecoder
 from palate.recommend.keys import key_of
-from palate.recommend.lists.scenarios import ListOrigin, Scenario, StoredScenario, Variant
+from palate.recommend.lists.list_ids import ListOrigin
+from palate.recommend.lists.scenarios import Scenario, StoredScenario, Variant
 from palate.recommend.users import impressions
 from palate.recommend.users.applying import Users
 from palate.recommend.users.betas import Betas

@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Iterator, Mapping
 import msgspec
 import numpy as np
 
-from palate.recommend.lists.scenarios import DEFAULT_SCENARIO, ListOrigin
+from palate.recommend.lists.list_ids import ListOrigin
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
 from palate.recommend.lists.spec import ListSpec
 from palate.recommend.users.user import Listed, User
 from palate.records import Filters, Recommendations

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from palate.recommend.lists.scenarios import DEFAULT_SCENARIO, parse_list_id
+from palate.recommend.lists.list_ids import parse_list_id
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO
 from palate.recommend.users.betas import FORGET
 from palate.recommend.users.user import User
 from palate.records import Event, Filters, InvalidRecord, Recommendations

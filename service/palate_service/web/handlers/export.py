@@ -161,7 +161,7 @@ async def _lists(context: Context, user_id: str, partition: int) -> dict[str, An
 
 
 def _met_items(catalog: Catalog, profile: Profile) -> list[ExportedItem]:
-    bits = {name: profile.type_bits([name]) for name in profile.types}
+    bits = {name: profile.type_bit(name) for name in profile.types}
     entries = profile.met[["weight", "opinion", "time", "types", "visits"]].tolist()
     return [
         ExportedItem(

@@ -10,13 +10,8 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, force_setattr, replace
 
 from palate.recommend.catalog import Catalog
-from palate.recommend.lists.scenarios import (
-    DEFAULT_SCENARIO,
-    ListOrigin,
-    Scenario,
-    ScenarioName,
-    StoredScenario,
-)
+from palate.recommend.lists.list_ids import ListOrigin, ScenarioName
+from palate.recommend.lists.scenarios import DEFAULT_SCENARIO, Scenario, StoredScenario
 from palate.recommend.lists.spec import Ids, ListRequest, ListSpec, Offset, PlainKeys
 from palate.recommend.profile import Profile
 from palate.records import Because, Filters, Id, InvalidRecord, Recommendation, Record

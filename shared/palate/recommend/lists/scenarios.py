@@ -1,26 +1,25 @@
-"""Scenarios: named sets of list keys, their variants, and the ids of the lists that they make."""
+"""Scenarios: named sets of list keys, their variants and their revisions."""
 
 import math
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, Literal, NamedTuple, Protocol
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
-from xxhash import xxh3_64_intdigest, xxh32_hexdigest
+from xxhash import xxh3_64_intdigest
 
+from palate.recommend.lists.list_ids import ListOrigin, RevisionNumber, ScenarioName
 from palate.recommend.lists.spec import DEFAULT_K, ListKeys, ListSpec, Name, PlainKeys
 from palate.recommend.options import BlendOptions
-from palate.records import Because, Filters, InvalidRecord
+from palate.records import Filters, InvalidRecord
 
 DEFAULT_SCENARIO = "default"
-MAX_VARIANTS, MAX_HISTORY, MAX_REASONS = 10, 100, 100
+MAX_VARIANTS, MAX_HISTORY = 10, 100
 MAX_SCENARIOS, MAX_PUBLISHED, MAX_SCENARIO_BYTES = 1000, 20, 100_000
 SHARE_TOLERANCE = 0.015  # so that three shares of 0.33 will do
-
-ScenarioName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$(?!\n)")]
 
 
 class ScenarioKeys(ListKeys, frozen=True, kw_only=True):
@@ -104,52 +103,6 @@ class Scenario(ScenarioKeys, frozen=True, kw_only=True):
 def _given(keys: PlainKeys) -> dict[str, Any]:
     names = ListSpec.__struct_fields__
     return {name: v for name, v in asdict(keys).items() if v is not None and name in names}
-
-
-class Explained(Protocol):
-    @property
-    def because(self) -> Because | None: ...
-
-
-class ListOrigin(NamedTuple):
-    """What made a list. Its `list_id` says the same, so ids need no storage.
-
-    >>> ListOrigin("home", 7, "b", "cct").list_id
-    'home.7.b.cct.509b2741'
-    """
-
-    scenario: str
-    revision: int
-    variant: str | None
-    reasons: str = ""  # for each of the first places, the initial of its `because.kind`, or "-"
-
-    @property
-    def list_id(self) -> str:
-        return self._id_with(self.reasons)
-
-    def list_id_of(self, places: Sequence[Explained]) -> str:
-        initials = [p.because.kind[0] if p.because else "-" for p in places[:MAX_REASONS]]
-        return self._id_with("".join(initials))
-
-    def _id_with(self, reasons: str) -> str:
-        parts = f"{self.scenario}.{self.revision}.{self.variant or ''}.{reasons}"
-        return f"{parts}.{xxh32_hexdigest(parts.encode())}"
-
-
-def parse_list_id(list_id: str) -> ListOrigin | None:
-    """None unless it is well formed and its checksum is right."""
-    try:
-        scenario, revision, variant, reasons, _ = list_id.split(".")
-        parts = scenario, int(revision), variant or None, reasons
-        origin = ListOrigin(*msgspec.convert(parts, _OriginParts))
-    except (ValueError, msgspec.ValidationError):
-        return None
-    return origin if origin.list_id == list_id else None
-
-
-RevisionNumber = Annotated[int, Meta(ge=0, le=2**53)]
-_Reasons = Annotated[str, Meta(pattern=r"^[a-z-]*$(?!\n)", max_length=MAX_REASONS)]
-_OriginParts = tuple[ScenarioName, RevisionNumber, ScenarioName | None, _Reasons]
 
 
 class Revision(Struct, frozen=True):

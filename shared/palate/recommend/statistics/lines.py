@@ -30,7 +30,7 @@ def type_key(event_type: str | None) -> int:
 def lines_of(likes: Sequence[Like], max_met: int) -> Records:
     """A user who has met `max_met` items adds no lines, as their profile may have lost some."""
     numbers = [
-        (event.item_key, basket, type_key(event.type), time, profile.type_bits([event.type]))
+        (event.item_key, basket, type_key(event.type), time, profile.type_bit(event.type))
         for profile, event, time, basket in likes
     ]
     profiles = Profiles.of([like.profile for like in likes])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from palate.recommend.keys import key_of
-from palate.recommend.lists.scenarios import parse_list_id
+from palate.recommend.lists.list_ids import parse_list_id
 from palate.recommend.users.betas import FORGET, PURCHASE, READ_TYPES, REFRESH, Betas
 from palate.records import Event, Filters
 from palate.reports.attribution import UNKNOWN_LIST_ID, Arm, Attribution, Interaction, Kind

@@ -79,6 +79,6 @@ def _with_types_of(target: Profile, profile: Profile) -> NDArray[np.void]:
     for field in ("types", "visit_types"):
         met[field] = 0
         for name in profile.types:
-            has_it = profile.met[field] & profile.type_bits([name]) > 0
-            met[field][has_it] |= target.type_bits([name])
+            has_it = profile.met[field] & profile.type_bit(name) > 0
+            met[field][has_it] |= target.type_bit(name)
     return met

@@ -1,7 +1,5 @@
 """What is kept about each user."""
 
-from typing import NamedTuple
-
 from msgspec import Struct
 
 from palate.recommend.profile import Profile
@@ -11,7 +9,7 @@ from palate.records import Filters
 from palate.reports.attribution import Attribution
 
 
-class Listed(NamedTuple):
+class Listed(Struct, frozen=True, array_like=True, gc=False):
     """A published list, and what it was made from."""
 
     keys: bytes  # of its items
