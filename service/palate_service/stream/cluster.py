@@ -30,7 +30,6 @@ from palate_service.stream.connection import TIMEOUT_SECONDS, Connection
 from palate_service.stream.retrying_client import RetryingClient
 
 RETRY_SECONDS = 0.1
-RECENT_SECONDS = 1.0
 # What brokers answer while a leader or the controller is changing.
 _TRANSIENT = {
     KafkaError.LEADER_NOT_AVAILABLE,
@@ -130,10 +129,10 @@ class Cluster:
             )
         return Topic(name, f"{high % 2**64:016x}{low % 2**64:016x}", len(found.partitions))
 
-    async def recent_topic(self, name: str) -> Topic:
-        """As `topic`, but up to a second old, which spares a writer a round trip."""
+    async def recent_topic(self, name: str, seconds: float = 1.0) -> Topic:
+        """As `topic`, but up to this old, which spares a writer a round trip."""
         asked_at, topic = self._recent_topics.get(name, (-inf, None))
-        if topic is None or time.monotonic() - asked_at > RECENT_SECONDS:
+        if topic is None or time.monotonic() - asked_at > seconds:
             topic = await self.topic(name)
             self._recent_topics[name] = time.monotonic(), topic
         return topic

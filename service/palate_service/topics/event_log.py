@@ -18,6 +18,8 @@ MAX_EVENTS = 500
 ERASES = "forget"  # a header, so that the eraser need not decode every record
 FORGETS = (Action.FORGET, Action.FORGET_MERGED)
 FORWARDS_PER_RECORD = 1 << 24  # more than the events of one record can pass on
+# A record with an earlier log's id passes nothing on. This is less than re-creating a log takes.
+ID_CHECK_SECONDS = 0.05
 
 # By topic id and partition, the offset of the last event that was applied.
 HighWaterMarks = dict[str, dict[int, int]]
@@ -87,7 +89,7 @@ class EventLog:
             by_partition[partition_of(event.user_id.encode(), partitions)].append(event)
         if not by_partition:
             return
-        log_id = (await self._cluster.recent_topic(self.name)).id
+        log_id = (await self._cluster.recent_topic(self.name, ID_CHECK_SECONDS)).id
 
         def packed(events: list[WeighedEvent]) -> Iterator[Outgoing]:
             record = LogRecord(FORMAT, partitions, source_id, alpha, oldest, events, log_id)
