@@ -31,7 +31,7 @@ def _figures(rig: Rig, size: int) -> Figures:
     rig.send("events", sorted(islice(events, USERS * workload.HISTORY), key=lambda e: e.user_id))
     rig.deployment.settle(900)
     yield from _lists(meter, size)
-    yield from _items(rig, meter)
+    yield from _items(rig, meter, size)
     yield from _events(rig, meter, events)
     yield "Command: `recommend --where`", meter.command("recommend", "u1", "--where", "price < 9")
     yield "Command: `scenarios list`", meter.command("scenarios", "list")
@@ -55,10 +55,10 @@ def _lists(meter: WorkerMeter, size: int) -> Figures:
     yield f"HTTP: {SCENARIOS} scenarios in turn", meter.each(of_users(in_turn))
 
 
-def _items(rig: Rig, meter: WorkerMeter) -> Figures:
+def _items(rig: Rig, meter: WorkerMeter, size: int) -> Figures:
     yield "HTTP: the first search of titles", meter.once("/v1/items?q=no+such+title")
     yield "HTTP: a search of titles", meter.each((f"/v1/items?q=library+{n}x",) for n in count())
-    yield "HTTP: an item", meter.each((f"/v1/items/{97 * n}",) for n in count())
+    yield "HTTP: an item", meter.each((f"/v1/items/{97 * n % size}",) for n in count())
 
     def patch_and_list() -> None:
         for number in range(PATCHES):
