@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from palate.kernels.arrays import Float32s, Floats, Ragged, Rows, Spans, grown, joined
-from palate.recommend.items.vectors import Terms, Vectors, rescale
+from palate.kernels.arrays import Float32s, Floats, Ragged, Rows, Spans, grown
+from palate.kernels.compiling import kernel
+from palate.recommend.items.vectors import Terms, Vectors, positions, rescale
 from palate.recommend.items.vocabulary import Integers, Vocabulary
 from palate.recommend.options import ContentOptions
 from palate.text.terms import Tokeniser
@@ -29,17 +29,31 @@ class Postings(NamedTuple):
     rows: NDArray[np.uint32]
     counts: Float32s
 
-    @classmethod
-    def of(cls, vectors: Vectors, rows: Rows) -> Self:
-        """The index of these rows. Each term lists them in the order given."""
-        spans = vectors.spans[rows]
-        starts = np.append(0, np.diff(spans).cumsum())
-        terms = joined(spans, vectors.terms, int(starts[-1]))
-        shape = len(rows), len(vectors.idf)
-        by_term = csr_array((np.ones(len(terms), np.float32), terms, starts), shape).tocsc()
-        by_term.sum_duplicates()
-        listed = rows.astype(np.uint32)[by_term.indices]
-        return cls(by_term.indptr.astype(np.int64), listed, by_term.data.copy())
+
+@kernel
+def _postings(vectors: Vectors, rows: Rows) -> Postings:
+    """The index of these rows. Each term lists them in the order given.
+
+    It is a counting sort, since transposing with scipy takes several times the index's memory.
+    """
+    starts = np.zeros(len(vectors.idf) + 1, np.int64)
+    for row in rows:
+        previous = -1
+        for position in positions(vectors, row):
+            term = vectors.terms[position]
+            starts[term + 1] += term != previous
+            previous = term
+    starts = starts.cumsum()
+    postings = Postings(starts, np.empty(starts[-1], np.uint32), np.zeros(starts[-1], np.float32))
+    ends = starts.copy()
+    for row in rows:
+        previous = -1
+        for position in positions(vectors, row):
+            term = vectors.terms[position]
+            ends[term] += term != previous
+            postings.rows[ends[term] - 1], previous = row, term
+            postings.counts[ends[term] - 1] += 1
+    return postings
 
 
 @dataclass
@@ -59,7 +73,7 @@ class Fit:
         _rescale(self.vectors, self.truncated, np.arange(len(self.vectors.spans), dtype=np.int32))
         # Workers number their rows differently, but they agree on the order of the keys.
         self.rows = self.rows[self.keys.argsort()]
-        self.postings = Postings.of(self.vectors, self.rows)
+        self.postings = _postings(self.vectors, self.rows)
 
 
 def idf(options: ContentOptions, size: int, frequencies: Integers) -> Floats:
