@@ -1,5 +1,6 @@
 """NDCG of the lists that running workers publish, beside the evaluator's on the same targets."""
 
+import time
 from collections.abc import Sequence
 
 import msgspec
@@ -7,6 +8,7 @@ from confluent_kafka import Consumer
 
 from benchmarks import workload
 from benchmarks.service.rig import Rig, Servers
+from palate.recommend.evaluation import TARGETS
 from palate.recommend.evaluation.evaluate import evaluate
 from palate.recommend.evaluation.metrics import gains
 from palate.recommend.evaluation.targets import Targets, sample
@@ -15,6 +17,8 @@ from palate_service.settings.schema import Settings
 
 # Events sent at once, as if they had arrived within one turn of a busy worker.
 BURST = 200
+# Long enough for every worker to publish and learn the likes that it holds. It makes a run slow.
+PAUSE_SECONDS, TARGETS_WITH_PAUSES = 0.3, 500
 
 
 def read_log(name: str) -> tuple[list[Item], list[Event]]:
@@ -25,16 +29,19 @@ def read_log(name: str) -> tuple[list[Item], list[Event]]:
     )
 
 
-def of_evaluator(name: str) -> float:
+def of_evaluator(name: str, count: int = TARGETS) -> float:
     defaults = Settings()
-    report = evaluate(*read_log(name), defaults.betas, defaults.content, defaults.blend)
+    options = defaults.betas, defaults.content, defaults.blend
+    report = evaluate(*read_log(name), *options, targets=count)
     return report.rankings["blend"].ndcg.value
 
 
-def of_service(servers: Servers, name: str, workers: int) -> float:
+def of_service(
+    servers: Servers, name: str, workers: int, count: int = TARGETS, pause_seconds: float = 0
+) -> float:
     """Before each target, its user is sent a `refresh`, and the list that answers it is scored."""
     items, events = read_log(name)
-    targets = sample(Targets(items, events, Settings().betas).required())
+    targets = sample(Targets(items, events, Settings().betas).required(), count)
     with servers.rig() as rig:
         rig.send("items", items)
         for _ in range(workers):
@@ -45,6 +52,7 @@ def of_service(servers: Servers, name: str, workers: int) -> float:
             for start in range(sent, target.position, BURST):
                 _answers(rig, consumer, events[start : min(start + BURST, target.position)], start)
             sent = target.position
+            time.sleep(pause_seconds)
             [found] = _answers(rig, consumer, [Event(target.user_id, "refresh")], -number)
             lists.append([place.item_id for place in found.items])
         consumer.close()

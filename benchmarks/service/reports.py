@@ -84,6 +84,10 @@ def service_quality(servers: Servers) -> None:
         print_row(
             name, *(f"{quality.of_service(servers, name, n) / evaluated:.1%}" for n in (1, 2))
         )
+    count = quality.TARGETS_WITH_PAUSES
+    served = quality.of_service(servers, "deskdrop", 2, count, quality.PAUSE_SECONDS)
+    share = served / quality.of_evaluator("deskdrop", count)
+    print_row("deskdrop, with a pause before each target", "", f"{share:.1%}")
 
 
 def _lists_per_event(warm: Reading) -> str:
