@@ -43,7 +43,8 @@ def for_all(query: Query, scores: Floats) -> Retrieved:
 def _best(scores: Floats, eligible: Flags, keys: NDArray[np.int64], count: int) -> Rows:
     """Up to `count` eligible rows, in falling order of score and then rising order of key."""
     heap, least = [(-np.inf, 0, -1)] * max(1, count), (-np.inf, 0, -1)
-    for row in range(len(eligible)):
+    # Backwards, since later rows are usually newer, and rising scores would each enter the heap.
+    for row in range(len(eligible) - 1, -1, -1):
         if scores[row] >= least[0] and eligible[row] and (scores[row], ~keys[row], row) > least:
             heapreplace(heap, (scores[row], ~keys[row], row))
             least = heap[0]
