@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds, OptimizeResult, minimize
 from scipy.special import log_softmax
+from threadpoolctl import ThreadpoolController
 
 from palate.kernels.arrays import Floats
 
@@ -21,6 +22,8 @@ WEIGHT_PENALTIES, BIAS_PENALTY = 0.08 / DEFAULT_WEIGHTS**2, 2.0
 # would shrink every weight.
 LABEL_NOISE = 0.002
 MAX_STEPS, ITERATIONS_PER_STEP = 10, 10
+
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 class Fit(NamedTuple):
@@ -62,9 +65,7 @@ def fit_weights(
         gradient = np.append(inputs @ p.ravel(), p.sum(axis=0) - frequencies) + penalty_gradient
         return loss, gradient / scales
 
-    point = default
-    for _ in range(MAX_STEPS):
-        yield
+    def step(point: Floats) -> tuple[Floats, OptimizeResult]:
         # L-BFGS needs far fewer iterations if the loss curves about equally along every axis.
         p = np.exp(log_probabilities(point))
         of_weights = np.einsum("wi,wi,i->w", inputs, inputs, (p * importance[:, None]).ravel())
@@ -79,7 +80,13 @@ def fit_weights(
             bounds=Bounds(lowest * scales),
             options={"maxiter": ITERATIONS_PER_STEP, "gtol": 0.01},
         )
-        point = result.x / scales
+        return result.x / scales, result
+
+    point = default
+    for _ in range(MAX_STEPS):
+        yield
+        with _BLAS.limit(limits=1):  # more threads make these small products slower
+            point, result = step(point)
         if result.success:
             break
     return Fit(point[:weights], point[weights:], result.fun)

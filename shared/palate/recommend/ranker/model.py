@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from palate.kernels.arrays import Flags, Float32s
 from palate.recommend.features.base import Feature
@@ -36,6 +37,8 @@ AVERAGED_STEPS = 100
 MAX_SUMMARY_EXAMPLES = 256
 # A request may pin its own weights, so only this many networks are kept between steps.
 MAX_SCORERS = 64
+
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 class StoredRanker(Struct):
@@ -131,7 +134,9 @@ class Ranker:
                 buffer[at : at + end - start] = new[start:end]
             self._seen, start = self._seen + end - start, end
             if self._seen % NEWEST == 0:
-                self._step()
+                # The matrices are small, so more threads would only spin and slow other processes.
+                with _BLAS.limit(limits=1):
+                    self._step()
 
     def dump(self) -> StoredRanker:
         arrays = self._weights, self._outputs, self._squares, self._rates, self._output_squares
