@@ -12,6 +12,8 @@ from palate_service.stream.records import Incoming
 
 TOPIC_CHECK_SECONDS = 1.0
 TRICKLE_RECORDS = 100
+# Kafka answers as soon as it has a record, so a long wait only saves requests on a quiet topic.
+FETCH_WAIT_MS = 1500
 
 
 class Replica(ABC):
@@ -79,7 +81,8 @@ class Follower:
             self._topic = topic
             held = (await self._cluster.offset_ranges(topic))[0]
         self.position = min(max(self.position, held.earliest), held.end)
-        async with reading(self._cluster, topic.name, {0: self.position}) as reader:
+        start = {0: self.position}
+        async with reading(self._cluster, topic.name, start, fetch_wait_ms=FETCH_WAIT_MS) as reader:
             checked_at = time.monotonic()
             while self._topic == topic:
                 if not self.ready.is_set() and self.position >= held.end:

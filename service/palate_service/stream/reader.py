@@ -179,11 +179,15 @@ def _read_by_librdkafka(options: dict[str, Any], topic: str, starts: dict[int, i
 
 @asynccontextmanager
 async def reading(
-    cluster: Cluster, topic: str, starts: Mapping[int, int], fetch_bytes: int = 4 << 20
+    cluster: Cluster,
+    topic: str,
+    starts: Mapping[int, int],
+    fetch_bytes: int = 4 << 20,
+    fetch_wait_ms: int = WAIT_MS,
 ) -> AsyncIterator[Reader]:
     """Read outside any group, from these offsets, or from the earliest if they are gone."""
     consumer = await new_consumer(
-        cluster, fetch_max_wait_ms=WAIT_MS, max_partition_fetch_bytes=fetch_bytes
+        cluster, fetch_max_wait_ms=fetch_wait_ms, max_partition_fetch_bytes=fetch_bytes
     )
     try:
         consumer.assign([TopicPartition(topic, partition) for partition in starts])
