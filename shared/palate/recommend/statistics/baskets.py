@@ -13,6 +13,7 @@ from palate.recommend.catalog import Catalog
 from palate.recommend.statistics.lines import ANY_TYPE, LINE, UNIT, type_key
 
 KEPT_WHEN_FULL = 0.75
+ADDED_AT_ONCE = 50_000
 # One look-up reads an item's latest baskets, and the last lines of each.
 MAX_BASKETS, MAX_LINES = 1000, 500
 # A basket counts for less as it ages, down to MIN_WEIGHT.
@@ -41,11 +42,13 @@ class Baskets:
         return self._lines[: self._size]
 
     def replace(self, lines: Records) -> None:
-        self._lines, self._size = np.zeros(0, LINE), 0
+        self._lines, self._size = np.empty(len(lines), LINE), 0
         self._by_item = Chains(table.new_table(), np.zeros(0, np.int32))
         self._by_basket = Chains(table.new_table(), np.zeros(0, np.int32))
         self._distinct = 0, 0
-        self.add(lines)
+        # The tables make room as if every added line had a new key.
+        for start in range(0, len(lines), ADDED_AT_ONCE):
+            self.add(lines[start : start + ADDED_AT_ONCE])
 
     def add(self, lines: Records) -> None:
         start, end = self._size, self._size + len(lines)
@@ -75,12 +78,12 @@ def _with_room(chains: Chains, keys: int, lines: int) -> Chains:
 
 
 def _newest_by_type(lines: Records, count: int) -> Records:
-    """The `count` lines that the fewest of their own type have come after, in their order."""
-    later = np.zeros(len(lines), np.int64)
-    for kind in np.unique(lines["type"]):
-        (own,) = (lines["type"] == kind).nonzero()
+    """Up to `count` lines, in their order: each type's newest, with the same limit for all."""
+    types, later = lines["type"].copy(), np.zeros(len(lines), np.int32)
+    for kind in np.unique(types):
+        (own,) = (types == kind).nonzero()
         later[own] = np.arange(len(own))[::-1]
-    return lines[np.sort(np.argsort(later, kind="stable")[:count])]
+    return lines.compress(later < np.partition(later, count)[count])
 
 
 @kernel
