@@ -45,6 +45,7 @@ class BlendReplica(Replica):
         self._client, self._health, self._items = client, health, items
         self._store = SnapshotStore(client.redis, client.settings.prefix)
         self._wants_snapshot = True
+        self._buffer = bytearray()  # of the last snapshot that was saved
 
     async def start_over(self, topic: Topic) -> int:
         if self._wants_snapshot:
@@ -100,7 +101,11 @@ class BlendReplica(Replica):
             await until_first_ends(saving, _keep(self._store.saving))
 
     async def _save(self, stored: Progress | None, pause_seconds: float = 0) -> None:
-        await self._store.replace(stored, _snapshot(self.blend, self.progress), pause_seconds)
+        # Filling new memory would hold up live events. The buffer is taken, as saves can overlap.
+        buffer, self._buffer = self._buffer, bytearray()
+        snapshot = _snapshot(self.blend, self.progress, buffer)
+        await self._store.replace(stored, snapshot, pause_seconds)
+        self._buffer = buffer
 
     async def _knows_more(self, stored: Progress) -> bool:
         """Of two different blends the older wins, so that workers never take turns."""
@@ -182,12 +187,11 @@ async def _keep(lease: Lease) -> None:
         await asyncio.sleep(LEASE_SECONDS / 10)
 
 
-def _snapshot(blend: Blend, progress: Progress) -> Snapshot:
+def _snapshot(blend: Blend, progress: Progress, buffer: bytearray | None = None) -> Snapshot:
     sizes = {"likes": blend.likes_learned, "items": blend.items_learned}
     marks = dict(progress.high_water_marks)
-    return Snapshot(
-        replace(progress, high_water_marks=marks, saved_at=now_ms(), **sizes), blend.snapshot()
-    )
+    progress = replace(progress, high_water_marks=marks, saved_at=now_ms(), **sizes)
+    return Snapshot(progress, blend.snapshot(buffer))
 
 
 @contextmanager

@@ -49,7 +49,7 @@ class Progress(Struct, omit_defaults=True):
 
 class Snapshot(NamedTuple):
     progress: Progress
-    blend: bytes  # carries its own format version
+    blend: bytes | bytearray  # carries its own format version
 
 
 class SnapshotStore:
@@ -84,7 +84,7 @@ class SnapshotStore:
         starts = range(0, len(new.blend), PIECE_BYTES)
         await self._add(draft, msgspec.msgpack.encode(new.progress))
         for start in starts:
-            await self._add(draft, new.blend[start : start + PIECE_BYTES])
+            await self._add(draft, bytes(new.blend[start : start + PIECE_BYTES]))
             await asyncio.sleep(pause_seconds)
         expected = msgspec.msgpack.encode(old) if old else b""
         done = await self._redis.run(

@@ -126,13 +126,15 @@ class Blend:
         for some in examples:
             self._ranker.learn(some)
 
-    def snapshot(self) -> bytes:
-        """Everything learned, for `restore`."""
-        return formats.encode_snapshot(
-            self._statistics.dump(), self._ranker.dump(), self._counts.dump()
+    def snapshot(self, buffer: bytearray | None = None) -> bytearray:
+        """Everything learned, for `restore`. Overwriting an earlier one's `buffer` is quicker."""
+        buffer = bytearray() if buffer is None else buffer
+        formats.encode_snapshot(
+            self._statistics.dump(), self._ranker.dump(), self._counts.dump(), buffer
         )
+        return buffer
 
-    def restore(self, data: bytes) -> None:
+    def restore(self, data: bytes | bytearray) -> None:
         """Go back to a snapshot. ValueError, with nothing changed, if it cannot be read."""
         try:
             statistics, ranker, counts = formats.decode_snapshot(data)

@@ -77,7 +77,7 @@ def with_nan(data):
     nan = struct.pack("<e", float("nan"))
     if data == BATCH_1:
         return data[:-2] + nan
-    values = formats.decode_batch(data).examples.features
+    values = bytes(formats.decode_batch(data).examples.features)
     return data.replace(values, values[:-2] + nan)
 
 

@@ -102,6 +102,13 @@ def test_a_restored_blend_ranks_and_learns_as_if_it_never_stopped(author, max_it
     assert [restored.list(user) for user in USERS] == [steady.list(user) for user in USERS]
 
 
+def test_a_snapshots_buffer_can_be_used_again_without_changing_what_it_restored(author):
+    buffer, restored = author.blend.snapshot(), Site().blend
+    restored.restore(buffer)
+    assert Site().blend.snapshot(buffer) == Site().blend.snapshot()
+    assert restored.snapshot(buffer) == author.blend.snapshot()
+
+
 def test_full_statistics_forget_the_least_liked():
     site = Site(max_learned_items=100)
     for user in "abcde":

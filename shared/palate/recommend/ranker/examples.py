@@ -19,8 +19,8 @@ Float16s = NDArray[np.float16]
 
 class StoredExamples(Struct):
     names: list[str]
-    features: bytes
-    corrections: bytes
+    features: memoryview
+    corrections: memoryview
 
 
 class Examples(NamedTuple):
@@ -31,7 +31,8 @@ class Examples(NamedTuple):
     corrections: Float16s
 
     def dump(self, names: list[str]) -> StoredExamples:
-        return StoredExamples(names, *(part.astype("<f2").tobytes() for part in self))
+        parts = (np.ascontiguousarray(part, "<f2").ravel().view(np.uint8).data for part in self)
+        return StoredExamples(names, *parts)
 
     @classmethod
     def load(cls, stored: StoredExamples, names: Sequence[str]) -> Self:

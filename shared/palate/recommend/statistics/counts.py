@@ -15,7 +15,7 @@ LINES_PER_ITEM = 16
 
 class StoredCounts(Struct):
     daily: bytes = b""
-    baskets: bytes = b""
+    baskets: memoryview = memoryview(b"")
     trials: bytes = b""
 
 
@@ -30,7 +30,8 @@ class Counts:
         self.baskets.add(lines)
 
     def dump(self) -> StoredCounts:
-        return StoredCounts(self.daily.dump(), self.baskets.lines.tobytes(), self.trials.dump())
+        lines = self.baskets.lines.view(np.uint8).data
+        return StoredCounts(self.daily.dump(), lines, self.trials.dump())
 
     def load(self, stored: StoredCounts) -> None:
         self.daily.load(stored.daily)

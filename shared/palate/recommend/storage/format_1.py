@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from palate.kernels.arrays import Records
-from palate.recommend.ranker.examples import StoredExamples
+from palate.recommend.ranker.examples import Examples, StoredExamples
 from palate.recommend.ranker.model import StoredRanker
 from palate.recommend.statistics.factors import FACTORS, LATEST_LIKES
 from palate.recommend.statistics.items import ITEM, TOTALS, StoredStatistics
@@ -86,4 +86,4 @@ def read_snapshot(body: memoryview) -> tuple[StoredStatistics, StoredRanker]:
 
 
 def _examples(records: Records) -> StoredExamples:
-    return StoredExamples(NAMES, records["features"].tobytes(), records["corrections"].tobytes())
+    return Examples(records["features"], records["corrections"]).dump(NAMES)

@@ -27,6 +27,7 @@ VERSIONS = {"statistics": 1, "ranker": 1, "counts": 1}
 _BATCH_HEADER = struct.Struct("<I")  # format
 _SNAPSHOT_HEADER = struct.Struct("<8sQQ")  # magic, format, checksum of the rest
 _MAGIC = b"palate-b"
+_encoder = msgspec.msgpack.Encoder()
 
 NO_LINES = np.zeros(0, LINE)
 
@@ -47,9 +48,8 @@ _Parts = dict[str, tuple[int, Raw]]  # by name, a version and what it describes
 
 
 def encode_batch(batch: TrainingBatch) -> bytes:
-    return _BATCH_HEADER.pack(FORMAT) + _encode_parts(
-        batch.likes.tobytes(), batch.examples, (batch.lines.tobytes(), batch.shown)
-    )
+    parts = _versioned(batch.likes.tobytes(), batch.examples, (batch.lines.tobytes(), batch.shown))
+    return _BATCH_HEADER.pack(FORMAT) + _encoder.encode(parts)
 
 
 def decode_batch(data: bytes) -> TrainingBatch:
@@ -64,13 +64,15 @@ def decode_batch(data: bytes) -> TrainingBatch:
 
 
 def encode_snapshot(
-    statistics: StoredStatistics, ranker: StoredRanker, counts: StoredCounts
-) -> bytes:
-    body = _encode_parts(statistics, ranker, counts)
-    return _SNAPSHOT_HEADER.pack(_MAGIC, FORMAT, xxh3_64_intdigest(body)) + body
+    statistics: StoredStatistics, ranker: StoredRanker, counts: StoredCounts, into: bytearray
+) -> None:
+    """The parts are views of the blend's arrays, so this is the only copy that is made."""
+    _encoder.encode_into(_versioned(statistics, ranker, counts), into, _SNAPSHOT_HEADER.size)
+    checksum = xxh3_64_intdigest(memoryview(into)[_SNAPSHOT_HEADER.size :])
+    _SNAPSHOT_HEADER.pack_into(into, 0, _MAGIC, FORMAT, checksum)
 
 
-def decode_snapshot(data: bytes) -> tuple[StoredStatistics, StoredRanker, StoredCounts]:
+def decode_snapshot(data: bytes | bytearray) -> tuple[StoredStatistics, StoredRanker, StoredCounts]:
     """ValueError if it is damaged or too new."""
     if len(data) < _SNAPSHOT_HEADER.size or not data.startswith(_MAGIC):
         raise ValueError("this is not a snapshot of the blend")
@@ -93,9 +95,9 @@ def _check_version(what: str, version: int, latest: int) -> None:
         raise ValueError(f"{what} {version} and this Palate reads up to {latest}: upgrade it")
 
 
-def _encode_parts(*parts: object) -> bytes:
-    versioned = zip(VERSIONS.items(), parts, strict=True)
-    return msgspec.msgpack.encode({name: (version, part) for (name, version), part in versioned})
+def _versioned(*parts: object) -> dict[str, tuple[int, object]]:
+    pairs = zip(VERSIONS.items(), parts, strict=True)
+    return {name: (version, part) for (name, version), part in pairs}
 
 
 def _decode_parts(body: bytes | memoryview, kinds: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
