@@ -66,6 +66,7 @@ def _options(
 def main() -> None:
     # Palate's matrices are small, and spare threads would spin on a core that Kafka could use.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)  # Loading modules and reading rows leave no cycles to collect.
     atexit.register(gc.freeze)  # A last collection would take a quarter of a short command's time.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a character

@@ -1,6 +1,5 @@
 """`palate import`."""
 
-import gc
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -57,7 +56,6 @@ def import_file(
     from palate_service.cli.input_files import BadRows, opened
     from palate_service.importing.catalog import CatalogChanges
 
-    gc.set_threshold(100_000)  # Rows hold no cycles, so looking for them is time lost.
     if (sync or embed) and kind != "items":
         raise UserError("--sync and --embed are for items.")
     with opened(file, kind, flags.options(kind), adopt_workers_rules(context)) as source:
