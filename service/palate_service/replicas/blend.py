@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from palate.recommend.blend import Blend
 from palate_service.client import Client
 from palate_service.errors import Outage, UserError
 from palate_service.monitoring.health import Health
-from palate_service.process import until_first_ends
+from palate_service.process import in_background, until_first_ends
 from palate_service.replicas.catalog import CatalogReplica
 from palate_service.replicas.rebuilding import learn_from_log
 from palate_service.store.leases import Lease
@@ -50,8 +51,9 @@ class BlendReplica(Replica):
     async def start_over(self, topic: Topic) -> int:
         if self._wants_snapshot:
             snapshot = await self._resumable_snapshot(topic)
-            with _readable():
-                self.blend.restore(snapshot.blend)
+            async with self.follower.lock:
+                with _readable():
+                    self.blend.restore(snapshot.blend)
             self.progress, self._wants_snapshot = snapshot.progress, False
         else:  # what was learned outlives the topic, but may now differ from the other workers'
             self.progress = replace(self.progress, topic_id=topic.id, offset=0, started_at=now_ms())
@@ -101,9 +103,10 @@ class BlendReplica(Replica):
             await until_first_ends(saving, _keep(self._store.saving))
 
     async def _save(self, stored: Progress | None, pause_seconds: float = 0) -> None:
-        # Filling new memory would hold up live events. The buffer is taken, as saves can overlap.
-        buffer, self._buffer = self._buffer, bytearray()
-        snapshot = _snapshot(self.blend, self.progress, buffer)
+        """The thread and the reused buffer keep a large copy from holding up live events."""
+        buffer, self._buffer = self._buffer, bytearray()  # taken, as two saves can overlap
+        async with self.follower.lock:
+            snapshot = await in_background(partial(_snapshot, self.blend, self.progress, buffer))
         await self._store.replace(stored, snapshot, pause_seconds)
         self._buffer = buffer
 

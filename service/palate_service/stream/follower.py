@@ -46,6 +46,8 @@ class Follower:
         self._linger_seconds = linger_seconds
         self.position = 0
         self.ready = asyncio.Event()
+        self.lock = asyncio.Lock()
+        """No record is applied while this is held."""
         self._cluster, self._health, self.name, self._replica = cluster, health, topic, replica
         self._topic: Topic | None = None
 
@@ -91,7 +93,8 @@ class Follower:
                         return
                     self.ready.set()
                 if records := (await reader.read()).get(0, []):
-                    self._replica.apply(records)
+                    async with self.lock:
+                        self._replica.apply(records)
                 self.position = reader.positions[0]
                 is_trickle = self.ready.is_set() and 0 < len(records) < TRICKLE_RECORDS
                 await asyncio.sleep(self._linger_seconds * is_trickle)  # a backlog too must yield
