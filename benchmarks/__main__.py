@@ -13,6 +13,7 @@ from benchmarks.service.importing import importing
 from benchmarks.service.impressions import impressions
 from benchmarks.service.rebuilding import rebuilding
 from benchmarks.service.refreshing import refreshing
+from benchmarks.service.release import release
 from benchmarks.service.rig import servers
 from benchmarks.service.serving import serving
 from benchmarks.service.sharing import sharing
@@ -40,7 +41,7 @@ SIZED = {"serving": serving, "sharing": sharing, "refreshing": refreshing, "rebu
 
 
 def main() -> None:
-    every = [*ON_SERVERS, *SIZED, *IN_THE_LIBRARY]
+    every = ["release", *ON_SERVERS, *SIZED, *IN_THE_LIBRARY]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(every))
     names = {
@@ -53,7 +54,9 @@ def main() -> None:
         parser.error(f"a size is a whole number, and only these take one: {', '.join(SIZED)}")
     for name, size in names.items():
         print(f"\n## {name}\n", flush=True)
-        if name in IN_THE_LIBRARY:
+        if name == "release":
+            release()
+        elif name in IN_THE_LIBRARY:
             subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
         else:
             with servers() as running:
