@@ -14,6 +14,7 @@ Spans = NDArray[np.int64]  # (owners, 2): where each owner's values start and en
 Flags = NDArray[np.bool_]
 Float32s = NDArray[np.float32]
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 Records = NDArray[np.void]
 RaggedKeys = tuple[Spans, NDArray[np.int64]]  # any number of keys for each row
 

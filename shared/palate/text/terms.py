@@ -4,16 +4,14 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from palate.kernels.arrays import Integers
 from palate.kernels.compiling import kernel
 from palate.kernels.table import new_table, put_all
 from palate.text.hashing import extend_hash, hash_of
 from palate.text.languages import ENGLISH, flags_by_word, without_stop_words
 from palate.text.normalising import lower_cased
 from palate.text.tokens import DIGIT, LETTER, UNSPACED, Splitter, Tokenised, Tokens, category_of
-
-Integers = NDArray[np.int64]
 
 _SPLITTER = Splitter(lambda character: LETTER if character == "_" else category_of(character))
 

@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Floats
+from palate.kernels.arrays import Floats, Integers
 from palate.kernels.compiling import kernel
-
-Integers = NDArray[np.int64]
 
 MAX_TOP_LABELS = 10
 NEUTRAL_MARGIN = 2.0  # the margin that compression leaves as it is

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from palate.classify.calibration.confidence import Curve, Integers, likeliest
-from palate.kernels.arrays import Floats
+from palate.classify.calibration.confidence import Curve, likeliest
+from palate.kernels.arrays import Floats, Integers
 
 MISTAKES = 0.03  # the share of a rare label's messages that may be surely given a common one
 TIMES_RARER = 2

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from palate.kernels.arrays import Floats
 from palate.recommend.evaluation.targets import Target
 
 RESAMPLES = 200
@@ -14,7 +14,6 @@ Z_95 = 1.96
 # With fewer users than this, resampling them says too little, so targets are resampled instead.
 MIN_USERS = 10
 
-Floats = NDArray[np.float64]
 Lists = list[list[str]]  # of item ids
 
 

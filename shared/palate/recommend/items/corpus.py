@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Float32s, Floats, Ragged, Rows, Spans, grown
+from palate.kernels.arrays import Float32s, Floats, Integers, Ragged, Rows, Spans, grown
 from palate.kernels.compiling import kernel
 from palate.recommend.items.vectors import Terms, Vectors, positions, rescale
-from palate.recommend.items.vocabulary import Integers, Vocabulary
+from palate.recommend.items.vocabulary import Vocabulary
 from palate.recommend.options import ContentOptions
 from palate.text.terms import Tokeniser
 
@@ -120,7 +120,7 @@ class Corpus:
 
     @property
     def words(self) -> Vectors:
-        """`truncated`, with no weight on numbers: sharing one is no reason to give to a user."""
+        """`truncated`, with no weight on numbers, since a shared number is a poor explanation."""
         if self._words is None:
             self._words = self.truncated._replace(idf=self._idf * self.vocabulary.has_letter)
         return self._words

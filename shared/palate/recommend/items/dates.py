@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.arrays import Floats, Rows
+from palate.times import DAY_SECONDS
 
-NEW_SECONDS = 2 * 86_400
+NEW_SECONDS = 2 * DAY_SECONDS
 # A result is reused for times this much earlier, as callers' clocks are seldom quite in order.
 SLACK_SECONDS = 3_600
 # The first import is taken to go on for this long after three quarters of the catalog have arrived.

@@ -3,12 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.arrays import Flags, Ragged, Rows, allocate, grown
+from palate.kernels.arrays import Flags, Integers, Ragged, Rows, allocate, grown
 from palate.kernels.compiling import kernel
 from palate.kernels.table import Table, look_up_all, new_table, put_all, remove_all, with_room
 from palate.text.terms import FoundTerms
-
-Integers = NDArray[np.int64]
 
 
 class Vocabulary:

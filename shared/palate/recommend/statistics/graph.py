@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from palate.kernels.arrays import Records
 from palate.kernels.compiling import kernel, kernel_helper
 from palate.kernels.simd import LINE_BYTES, prefetch
+from palate.times import DAY_SECONDS
 
 EDGES = 128
 # The weight of an edge between consecutive items. At distance d it is this over d.
@@ -13,7 +14,7 @@ UNIT = 32
 # An item's edges are halved at this total, so that old habits fade and a weight fits in 16 bits.
 MAX_DEGREE = 64_000
 # They are also halved once in this long, as a slow site would never reach that total.
-FADE_SECONDS = 3 * 365 * 86_400
+FADE_SECONDS = 3 * 365 * DAY_SECONDS
 # Slot 0 stands for every item without statistics. An item's edges end at the first that names it.
 NO_SLOT = 0
 
