@@ -157,9 +157,8 @@ def _report(answers: list[Answer]) -> Report:
 def _calibration(answers: list[Answer]) -> list[CalibrationBin]:
     bins: list[list[Answer]] = [[] for _ in range(CALIBRATION_BINS)]
     for answer in answers:
-        bins[min(int(answer.tag.confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)].append(
-            answer
-        )
+        index = min(int(answer.tag.confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)
+        bins[index].append(answer)
     return [
         CalibrationBin(*_measure(members), index / CALIBRATION_BINS, (index + 1) / CALIBRATION_BINS)
         for index, members in enumerate(bins)

@@ -31,9 +31,10 @@ class ModelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     base: Annotated[
         ModelName | None, Meta(description="A model whose examples this one learns too")
     ] = None
-    multi_label: Annotated[bool, Meta(description="Whether a message may have several labels")] = (
-        False
-    )
+    multi_label: Annotated[
+        bool,
+        Meta(description="Whether a message may have several labels"),
+    ] = False
     max_age_days: Annotated[
         Annotated[float, Meta(gt=0, le=36_500)] | None,
         Meta(description="Older labels stop counting"),

@@ -146,9 +146,8 @@ class Tagger:
         Give a new Tagger the settings and the time, and then each key's last record only.
         Replaying superseded records too would exhaust its reserve in the same way.
         """
-        return self._lacks_labels or any(
-            model.examples.needs_reload for model in self._models.values()
-        )
+        models = self._models.values()
+        return self._lacks_labels or any(model.examples.needs_reload for model in models)
 
     @property
     def trained(self) -> bool:

@@ -117,9 +117,8 @@ class ModelHistory:
 
     def _restack(self, entry: Entry, stack: Stack, change: int) -> None:
         self._in_order = None
-        _count(
-            self.sources, Source(entry.user_id is not None, entry.import_id, entry.labels), change
-        )
+        source = Source(entry.user_id is not None, entry.import_id, entry.labels)
+        _count(self.sources, source, change)
         self._count_outcome(self.stacks.pop(entry.message_id, ()), -1)
         if stack:
             self.stacks[entry.message_id] = stack

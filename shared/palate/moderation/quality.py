@@ -158,9 +158,8 @@ def _interval(hits: _Total, hits_from: _Tags, misses: _Total, misses_from: _Tags
     total = hits.value + misses.value
     is_known = total > 0 and hits_from.is_covered and misses_from.is_covered
     low, high = _lowest(hits, misses, misses_from), 1 - _lowest(misses, hits, hits_from)
-    return Interval(
-        round(hits.value / total, 4) if is_known else None, round(low, 4), round(high, 4)
-    )
+    estimate = round(hits.value / total, 4) if is_known else None
+    return Interval(estimate, round(low, 4), round(high, 4))
 
 
 def _lowest(part: _Total, rest: _Total, rest_from: _Tags) -> float:

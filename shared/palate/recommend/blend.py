@@ -50,7 +50,7 @@ from palate.recommend.users.impressions import NO_ROTATION, Showing
 from palate.records import Filters, Item
 
 DROPPED = -1e9  # stands for -inf, so that a rule that drops an item takes its whole explanation
-# One ranker serves every kind of list, so it learns from those that can hold the most.
+# One ranker serves every kind of list, so it trains on the least restricted kind.
 TRAINING = ListSpec(repeats="allow", max_impressions=NO_ROTATION)
 # A published list is made just after an event, and may not be shown until the next visit. So this
 # share of the examples is also taken as if the user had not been away.
@@ -129,9 +129,8 @@ class Blend:
     def snapshot(self, buffer: bytearray | None = None) -> bytearray:
         """Everything learned, for `restore`. Overwriting an earlier one's `buffer` is quicker."""
         buffer = bytearray() if buffer is None else buffer
-        formats.encode_snapshot(
-            self._statistics.dump(), self._ranker.dump(), self._counts.dump(), buffer
-        )
+        parts = self._statistics.dump(), self._ranker.dump(), self._counts.dump()
+        formats.encode_snapshot(*parts, buffer)
         return buffer
 
     def restore(self, data: bytes | bytearray) -> None:
@@ -201,9 +200,8 @@ class Blend:
 
     def _pipeline(self, spec: ListSpec) -> Pipeline[BlendQuery]:
         """The stages of a personal list. The spec's pinned weights replace the setting's."""
-        pinned = (
-            self._options.pinned_weights if spec.pinned_weights is None else spec.pinned_weights
-        )
+        default = self._options.pinned_weights
+        pinned = default if spec.pinned_weights is None else spec.pinned_weights
         scorer = self._ranker.scorer(pinned)
         return Pipeline(
             sources=[s for s in self._sources if pinned.get(s.signal or "", 1) > 0],
@@ -242,7 +240,7 @@ class Blend:
         scores = score(self._ranker.learned, values)
         scores[_first_liked_later(query, candidates)] = UNLIKELY
         for like, (start, end) in zip(likes, candidates.spans.tolist(), strict=True):
-            if len(together := baskets.get(_basket(like), ())) > 1:  # those were wanted too
+            if len(together := baskets.get(_basket(like), ())) > 1:  # those are not negatives
                 scores[start:end][np.isin(candidate_keys[start:end], together)] = UNLIKELY
         lists = lists[liked]
         fractions = np.array([_random(keys[list_], self.likes_learned) for list_ in lists])

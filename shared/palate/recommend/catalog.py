@@ -188,10 +188,8 @@ class Catalog:
     @property
     def unfitted_share(self) -> float:
         """The share of items whose content changed since the last fit. At 0 the IDF is current."""
-        changed = max(
-            len(self.corpus.unfitted), len(self.titles.unfitted), self.embeddings.unfitted
-        )
-        return min(1.0, changed / max(1, len(self)))
+        changed = len(self.corpus.unfitted), len(self.titles.unfitted), self.embeddings.unfitted
+        return min(1.0, max(changed) / max(1, len(self)))
 
     def begin_refit(self) -> Refit:
         """Start to refit the IDF. `run` the result in any thread, then `finish_refit` it."""
@@ -236,9 +234,8 @@ class Catalog:
             kept.by_row[: scope.size] = scope.test(condition)
         elif changes:
             rows = self.changed_since(kept.revision)
-            kept.by_row[rows] = dataclasses.replace(scope, size=len(rows), rows=rows).test(
-                condition
-            )
+            changed_scope = dataclasses.replace(scope, size=len(rows), rows=rows)
+            kept.by_row[rows] = changed_scope.test(condition)
         kept.revision = self.revision
         return kept.by_row[: scope.size]
 

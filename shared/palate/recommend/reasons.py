@@ -38,9 +38,8 @@ def explain_by_content(query: Query, scored: Scored, order: Order) -> Ranked:
 def explain_as(kind: int, query: Query, scored: Scored, order: Order) -> Ranked:
     """For a source that has one reason for everything."""
     lengths, rows, scores = _listed(scored.candidates.rows, scored.scores, order)
-    return Ranked(
-        lengths, rows, scores, np.full(rows.shape, kind, "i1"), np.full_like(rows, NO_ROW)
-    )
+    kinds, causes = np.full(rows.shape, kind, np.int8), np.full_like(rows, NO_ROW)
+    return Ranked(lengths, rows, scores, kinds, causes)
 
 
 def explain_by_baskets(query: BlendQuery, scored: Scored, order: Order) -> Ranked:

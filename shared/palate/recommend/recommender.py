@@ -34,7 +34,7 @@ from palate.recommend.users.impressions import with_impression
 from palate.records import Because, Filters, InvalidRecord, Item, Recommendation
 
 KEY_BYTES = 8
-# A batch costs as much as six lists before it ranks any. A larger one's features outgrow the cache.
+# A batch has a fixed cost of about six lists. Past this size, its features outgrow the CPU's cache.
 PLACES_PER_BATCH = 128 * FIRST_TIER
 
 
@@ -51,11 +51,9 @@ class Recommender:
     def __init__(self, catalog: Catalog, ranking: Ranking, betas: Betas | None = None) -> None:
         """`betas` says how a context's items are added to a profile."""
         self.catalog, self.ranking, self._betas = catalog, ranking, betas or Betas()
-        self._content, self._similar, self._latest = (
-            ContentRanking(catalog),
-            SimilarRanking(),
-            _Latest(),
-        )
+        self._content = ContentRanking(catalog)
+        self._similar = SimilarRanking()
+        self._latest = _Latest()
 
     def check_names(self, keys: ListKeys) -> None:
         """`InvalidRecord` for an attribute or event type that is unknown, and probably misspelt."""
@@ -191,9 +189,8 @@ class Recommender:
         # A visitor's list under `content` is exactly the formula's.
         if spec.source not in ("popular", "new") and not (is_history and is_content):
             # In the blend, a long history would crowd out even a single item.
-            has_history = (
-                spec.is_personal and not (is_history or is_content) and query.users[0].packed
-            )
+            blends_history = spec.is_personal and not (is_history or is_content)
+            has_history = blends_history and query.users[0].packed
             query = with_context_lists(ranking, query, self._betas, fewest=1 if has_history else 2)
         # These rankings score every item, so their order is the same for any k without tiers.
         has_exact_scores = is_content or not (spec.is_personal or ranking is self._similar)
@@ -233,9 +230,8 @@ class Recommender:
         rows = ranked.rows[listed]
         scores = ranked.scores[listed].astype(np.float64).round(6).tolist()
         kinds: list[Any] = [REASON_KINDS[kind] for kind in ranked.because_kinds[listed].tolist()]
-        causes = [
-            None if row == NO_ROW else ids[row] for row in ranked.because_rows[listed].tolist()
-        ]
+        cause_rows = ranked.because_rows[listed].tolist()
+        causes = [None if row == NO_ROW else ids[row] for row in cause_rows]
         item_ids = [ids[row] for row in rows.tolist()]
         items = list(map(Recommendation, item_ids, scores, map(Because, kinds, causes)))
         for at in np.flatnonzero(ranked.because_kinds[listed] == NO_REASON).tolist():

@@ -47,11 +47,10 @@ def _depth(query: Query) -> int:
 
 def _nearest(query: Query) -> Retrieved:
     embeddings = query.catalog.embeddings
+    means, excluded_counts = embeddings.means(query.met), query.excluded_counts.tolist()
     found = [
         embeddings.nearest(mean, query.allowed, _depth(query) + excluded)
-        for mean, excluded in zip(
-            embeddings.means(query.met), query.excluded_counts.tolist(), strict=True
-        )
+        for mean, excluded in zip(means, excluded_counts, strict=True)
     ]
     return Retrieved(spans_of([*map(len, found)]), np.concatenate(found), _depth(query))
 
@@ -68,7 +67,7 @@ def _similarity(query: Query, candidates: Candidates, values: Float32s) -> None:
 
 
 def _explain(query: Query, scored: Scored, order: Order) -> Ranked:
-    """An item that shares no word with the context is put down to its nearest embedding."""
+    """An item that shares no word with the context is explained by its nearest embedding."""
     ranked, embeddings = explain_by_content(query, scored, order), query.catalog.embeddings
     for list_, (start, end) in enumerate(query.met.spans.tolist()):
         rows, causes = ranked.rows[list_], ranked.because_rows[list_]

@@ -90,11 +90,8 @@ def judge(shares: Mapping[str, float], totals: Mapping[str, ArmTotals], metric: 
         summary = f"No winner yet: each variant needs at least {MIN_USERS} users."
     else:
         comparison = _comparison(lifts[leader][runner_up], metric, runner_up)
-        summary = (
-            f"{leader} wins: it {comparison}."
-            if winner
-            else f"No winner yet: {leader} {comparison}."
-        )
+        opening = f"{leader} wins: it" if winner else f"No winner yet: {leader}"
+        summary = f"{opening} {comparison}."
     return Verdict(metric, control, winner, mismatch, summary, results)
 
 

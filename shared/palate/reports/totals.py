@@ -69,9 +69,8 @@ class ArmTotals(Struct, array_like=True):
         self.users += outcome.earned_before is None
         if outcome.kind is not Kind.IMPRESSION:
             gains = outcome.kind is Kind.CLICK, outcome.kind is Kind.PURCHASE, outcome.revenue
-            for at, (before, gain) in enumerate(
-                zip(outcome.earned_before or (0, 0, 0), gains, strict=True)
-            ):
+            earned = outcome.earned_before or (0, 0, 0)
+            for at, (before, gain) in enumerate(zip(earned, gains, strict=True)):
                 self.sums[at] += gain
                 self.squares[at] += gain * (2 * before + gain)
 

@@ -215,15 +215,14 @@ def _decoded_body(headers: Message, body: str) -> str:
 
 def _decoded_header(value: str) -> str:
     with suppress(HeaderParseError, ValueError):
-        value = "".join(
-            piece
-            if isinstance(piece, str)
-            else _text(piece, charset)
-            if charset
-            else piece.decode("raw-unicode-escape", "replace")
-            for piece, charset in decode_header(value)
-        )
+        value = "".join(_decoded_piece(piece, charset) for piece, charset in decode_header(value))
     return _SURROGATE.sub("", value).strip()
+
+
+def _decoded_piece(piece: str | bytes, charset: str | None) -> str:
+    if isinstance(piece, str):
+        return piece
+    return _text(piece, charset) if charset else piece.decode("raw-unicode-escape", "replace")
 
 
 def _address(value: str) -> str:

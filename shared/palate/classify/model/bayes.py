@@ -78,9 +78,8 @@ class Bayes:
         # Calibration has seen almost no wholly unknown text, so move it halfway to uniform.
         if len(unknown := (~scores.recognised).nonzero()[0]):
             probabilities[unknown] = ((probabilities[unknown] + 1 / len(self.labels)) / 2).round(6)
-        may_be_sure = scores.recognised & ~looks_padded(
-            terms.bounds, scores, top_labels, self._sizes
-        )
+        is_padded = looks_padded(terms.bounds, scores, top_labels, self._sizes)
+        may_be_sure = scores.recognised & ~is_padded
         phrases = evidence(terms, scores, top_labels)
         return Predictions(top_labels, probabilities, may_be_sure, phrases)
 
@@ -136,7 +135,7 @@ class Bayes:
         that each had of being chosen. A rare label's examples have a higher chance."""
         lengths: defaultdict[str, dict[int, int]] = defaultdict(dict)
         for digest, (names, document, copies) in self._examples.items():
-            if copies < self._label_sizes[names[0]]:  # a label's only example is never got right
+            if copies < self._label_sizes[names[0]]:  # a label's only example cannot be predicted
                 lengths[names[0]][digest] = len(document) + 1
         most = min(SAMPLE_EXAMPLES, SAMPLE_EXAMPLES_TIMES_LABELS // len(self.labels))
         loads = np.array([[len(x), sum(x.values())] for x in lengths.values()]).reshape(-1, 2)

@@ -109,9 +109,8 @@ def multi_label_tags(
         best = scores[labels[0]]
         label, confidence = (labels[0], best) if count else (None, round(1 - best, 6))
         sure, evidence = bool(is_sure[row]), phrases[row] if count else []
-        yield Tag(
-            message_id, model, label, confidence, sure, scores, evidence, None, labels[:count]
-        )
+        given_labels = labels[:count]
+        yield Tag(message_id, model, label, confidence, sure, scores, evidence, None, given_labels)
 
 
 def _against_zero(log_odds: Floats) -> Floats:

@@ -73,11 +73,10 @@ class Favourites:
         own[item_id] = count, last
 
     def best(self, user_id: str, k: int, listable: Flags, half_life: int) -> list[str]:
-        """The lines of one order tie, and go by their trend at this half-life."""
+        """Ties, such as the items of one order, are broken by their trend at this half-life."""
         own = self._counts[user_id]
         keys = keys_of(list(own))
-        ranked = zip(
-            own.values(), self._popularity.trend(keys.tolist(), half_life), own, strict=True
-        )
+        trends = self._popularity.trend(keys.tolist(), half_life)
+        ranked = zip(own.values(), trends, own, strict=True)
         is_listable = np.append(listable, False)[self._catalog.rows_of(keys)]
         return [item_id for *_, item_id in nlargest(k, compress(ranked, is_listable))]

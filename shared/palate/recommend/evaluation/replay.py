@@ -93,9 +93,8 @@ class Replay:
         spec, profile = self._spec(user_id, scenario, 1), self.profiles.get(user_id, Profile())
         allowed = select(self.catalog, spec, self.now, is_history=False).allowed
         query = Query(self.catalog, [profile], 1, allowed, self.now, spec)
-        listable = (
-            only(allowed, query.repeatable.rows) if spec.repeats == "only" else allowed.copy()
-        )
+        only_repeats = spec.repeats == "only"
+        listable = only(allowed, query.repeatable.rows) if only_repeats else allowed.copy()
         listable[query.excluded.rows] = False
         return listable
 
@@ -140,9 +139,8 @@ class Replay:
 
 def _share_basket(like: Like, step: Step) -> bool:
     """A basket's events reach a worker together, so none is learned before another."""
-    return like.event.user_id == step.event.user_id and 0 != basket_of(like.event) == basket_of(
-        step.weighed
-    )
+    is_same_user = like.event.user_id == step.event.user_id
+    return is_same_user and 0 != basket_of(like.event) == basket_of(step.weighed)
 
 
 def _due(item: Item) -> tuple[float, int]:

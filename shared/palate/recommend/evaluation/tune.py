@@ -84,9 +84,8 @@ def tune(
         return _lists(state, events[: scored[-1].position + 1], tried, scored, keys, length, report)
 
     weighings = list(_alternatives(betas, events[: validation[-1].position]))
-    totals = [
-        metrics.gains(validation, lists, length).sum() for lists in run(0, weighings, validation)
-    ]
+    by_weighing = run(0, weighings, validation)
+    totals = [metrics.gains(validation, lists, length).sum() for lists in by_weighing]
     best = weighings[np.argmax(totals)]
     (before,) = run(1, [betas], tests)
     (after,) = run(2, [best], tests)

@@ -72,9 +72,8 @@ def _fill(
         for position in indices(linked.spans, list_):
             for at in indices(spans, list_):
                 if rows[at] == linked.rows[position]:
-                    link[at] = strongest[at] = (
-                        COSINE_SCALE * LINK_COSINE * linked.closeness[position]
-                    )
+                    closeness = linked.closeness[position]
+                    link[at] = strongest[at] = COSINE_SCALE * LINK_COSINE * closeness
                     nearest[at] = linked.origins[position]
 
         for ago in range(recent.lengths[list_]):

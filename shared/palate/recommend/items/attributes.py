@@ -91,9 +91,8 @@ class Attributes:
             # A type with one key has the decoder skip the others, which is five times as fast.
             kind = TypedDict("kind", {name: Any}, total=False)  # type: ignore[misc]
             found = map(msgspec.msgpack.Decoder(kind).decode, self._packed[rows.start : rows.stop])
-            column.put(
-                np.arange(rows.start, rows.stop, dtype=np.int32), [own.get(name) for own in found]
-            )
+            values = [own.get(name) for own in found]
+            column.put(np.arange(rows.start, rows.stop, dtype=np.int32), values)
         return not self._unread[name]
 
     def _drop(self, name: str) -> None:

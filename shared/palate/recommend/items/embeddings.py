@@ -78,10 +78,8 @@ class Embeddings:
         old_sizes = np.diff(self._vectors.spans[rows])[:, 0].tolist()
         if not (any(given) or any(old_sizes)):
             return
-        changed = {}
-        for row, vector, old_size in zip(
-            rows.tolist(), _all_quantised(given), old_sizes, strict=True
-        ):
+        changed, quantised = {}, _all_quantised(given)
+        for row, vector, old_size in zip(rows.tolist(), quantised, old_sizes, strict=True):
             if old_size != len(vector) or (old_size and (vector != self._vectors[row]).any()):
                 changed[row] = vector
                 self._sizes[old_size] -= 1

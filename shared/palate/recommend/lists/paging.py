@@ -59,9 +59,8 @@ def _extended(ranked: Ranked, lists: NDArray[np.intp], tier: Ranked, k: int) -> 
             whole[at, start:end] = part[own, : end - start]
         last, first = ranked.scores[at, start - 1], tier.scores[own, 0]
         if first > last:  # the blend's scores are shares of one tier's candidates
-            ranked.scores[at, start:end] = np.minimum(
-                last, ranked.scores[at, start:end] * last / first
-            )
+            rescaled = ranked.scores[at, start:end] * last / first
+            ranked.scores[at, start:end] = np.minimum(last, rescaled)
     return ranked
 
 

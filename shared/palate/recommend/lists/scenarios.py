@@ -29,9 +29,10 @@ class ScenarioKeys(ListKeys, frozen=True, kw_only=True):
         Annotated[tuple[Name, ...], Meta(max_length=100)] | None,
         Meta(description="Item fields and attributes to put in each place"),
     ] = None
-    ranking: Annotated[Literal["blend", "content"] | None, Meta(description="As the setting")] = (
-        None
-    )
+    ranking: Annotated[
+        Literal["blend", "content"] | None,
+        Meta(description="As the setting"),
+    ] = None
     pinned_weights: Annotated[
         dict[str, Annotated[float, Meta(ge=-100, le=100)]] | None,
         Meta(description="As the setting"),

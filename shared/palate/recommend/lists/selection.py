@@ -28,9 +28,8 @@ def select(catalog: Catalog, spec: ListSpec, now: float, is_history: bool) -> Se
     if spec.where or spec.scenario_where or spec.boosts:
         last = known_rows(catalog, spec.item_ids[-1:]) if spec.item_ids else NO_ROWS
         item = catalog.attributes.of_row(last[0]) if len(last) else {}
-        scope = Scope(
-            len(allowed), catalog.attributes.column, spec.params or {}, item, spec.max_work
-        )
+        params = spec.params or {}
+        scope = Scope(len(allowed), catalog.attributes.column, params, item, spec.max_work)
         if spec.scenario_where:
             allowed = allowed & catalog.matching(parse(spec.scenario_where), scope)
         if spec.where:
@@ -71,10 +70,9 @@ def _pins(catalog: Catalog, spec: ListSpec, allowed: Flags) -> list[tuple[int, i
     by_position = sorted(spec.pins or (), key=lambda pin: pin.position)
     rows = catalog.rows_of(keys_of(pin.item_id for pin in by_position)).tolist()
     pins: dict[object, tuple[int, int]] = {}
+    one_per_group = spec.candidates is None
     for pin, row in zip(by_position, rows, strict=True):
         if row != NO_ROW and allowed[row]:
-            group = (
-                catalog.attributes.of_row(row).get(GROUP_ID) if spec.candidates is None else None
-            )
+            group = catalog.attributes.of_row(row).get(GROUP_ID) if one_per_group else None
             pins.setdefault(group or row, (pin.position, row))
     return list(pins.values())

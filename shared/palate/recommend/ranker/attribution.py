@@ -18,10 +18,8 @@ def contributions(network: Network, signals: NDArray[np.int64], features: Float3
     (weights, outputs), used, count = network, nonzero_rows(features), features.shape[1]
     size = 1 + signals.max()
     found = np.empty((size - 1, count + BLOCK), np.float32)
-    block, inputs = (
-        np.zeros((len(features), BLOCK), "f4"),
-        np.empty((size, 1 + HIDDEN, BLOCK), "f4"),
-    )
+    block = np.zeros((len(features), BLOCK), np.float32)
+    inputs = np.empty((size, 1 + HIDDEN, BLOCK), np.float32)
     totals = np.empty((1 + HIDDEN, BLOCK), np.float32)
     for first in range(0, count, BLOCK):
         for feature in used:
@@ -34,9 +32,8 @@ def contributions(network: Network, signals: NDArray[np.int64], features: Float3
             values, signal = load(block, (feature, 0), BLOCK), signals[feature]
             for unit in range(1 + HIDDEN):
                 before = load(inputs, (signal, unit, 0), BLOCK)
-                store(
-                    inputs, (signal, unit, 0), add_product(before, values, weights[unit, feature])
-                )
+                after = add_product(before, values, weights[unit, feature])
+                store(inputs, (signal, unit, 0), after)
         for unit in range(1 + HIDDEN):
             total = zeros(BLOCK)
             for signal in range(size):

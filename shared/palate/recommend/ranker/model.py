@@ -31,7 +31,7 @@ MIN_FULL_WEIGHT_PROBABILITY = 0.001
 DECAY = 0.9995
 # Hidden units shrink by this share at each step, or they would fit noise.
 WEIGHT_DECAY = 0.001
-# What serves is a moving average of the weights, over about this many steps.
+# Lists are scored by a moving average of the weights, over about this many steps.
 AVERAGED_STEPS = 100
 # The weights that are shown are worked out from at most this many examples.
 MAX_SUMMARY_EXAMPLES = 256
@@ -56,7 +56,7 @@ class StoredRanker(Struct):
 
 
 class Scorer(NamedTuple):
-    """What serves: the learned weights, with the fixed and pinned ones."""
+    """The network that scores lists: the learned weights, with the fixed and pinned ones."""
 
     network: Network
     signals: list[str]
@@ -154,9 +154,8 @@ class Ranker:
 
         def network(weight_bytes: bytes, output_bytes: bytes) -> Network:
             """Hidden units that were not stored start as they would in a new ranker."""
-            own = self._redistributed(
-                np.frombuffer(weight_bytes, "<f4").reshape(-1, len(old)), examples, old
-            )
+            as_stored = np.frombuffer(weight_bytes, "<f4").reshape(-1, len(old))
+            own = self._redistributed(as_stored, examples, old)
             weights, outputs = (array.copy() for array in self._initial)
             weights[: len(own)] = by_name(own, old, names, axis=1)
             weights[0] += self._prior * np.isin(names, old, invert=True)
@@ -220,12 +219,8 @@ class Ranker:
         self._output_squares = DECAY * self._output_squares + output_gradient**2
         if seen <= WARM_UP or seen // NEWEST % INVERT_EVERY == 0:
             eigenvalues, eigenvectors = np.linalg.eigh(self._squares)
-            self._rates[:] = (
-                LEARNING_RATE
-                * eigenvectors
-                / np.sqrt(ADAGRAD_EPSILON + abs(eigenvalues))
-                @ eigenvectors.T
-            )
+            roots = np.sqrt(ADAGRAD_EPSILON + abs(eigenvalues))
+            self._rates[:] = LEARNING_RATE * eigenvectors / roots @ eigenvectors.T
 
         size = min(1, seen / WARM_UP)
         output_change = OUTPUT_LEARNING_RATE * output_gradient / np.sqrt(1 + self._output_squares)

@@ -12,9 +12,8 @@ MIN_CANDIDATES = 64
 
 def retrieve(query: BlendQuery) -> Retrieved:
     corpus, limit = query.catalog.corpus, query.scaled(MIN_CANDIDATES)
-    rows = first_allowed(
-        (corpus.indexed, corpus.unfitted), query.allowed, limit + query.most_excluded
-    )
+    parts = corpus.indexed, corpus.unfitted
+    rows = first_allowed(parts, query.allowed, limit + query.most_excluded)
     return Retrieved.for_all(rows, limit, tops_up=True)
 
 

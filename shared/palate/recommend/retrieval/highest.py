@@ -34,9 +34,8 @@ def highest(query: Query, scores: Floats, among: Rows | None = None) -> tuple[Ro
 def for_all(query: Query, scores: Floats) -> Retrieved:
     """For scores that are the same for every list."""
     rows, own = highest(query, scores)
-    return Retrieved(
-        spans_of([len(rows)]), rows, query.depth + len(query.requested), own.astype(np.float32)
-    )
+    limit = query.depth + len(query.requested)
+    return Retrieved(spans_of([len(rows)]), rows, limit, own.astype(np.float32))
 
 
 @kernel

@@ -17,9 +17,8 @@ def retrieve(query: Query) -> Retrieved:
     published, arrived = catalog.published_at[:size], catalog.arrived_at[:size]
     is_undated = np.isnan(published)
     days = (query.now - np.where(is_undated, arrived, published)).clip(0) / DAY_SECONDS
-    days += UNKNOWN_AGE_DAYS * (
-        is_undated & (arrived <= catalog.new_items(query.now).import_ended_at)
-    )
+    was_imported = arrived <= catalog.new_items(query.now).import_ended_at
+    days += UNKNOWN_AGE_DAYS * (is_undated & was_imported)
     return highest.for_all(query, 1 / (1 + days))
 
 

@@ -28,9 +28,8 @@ class Linked(NamedTuple):
 
 def linked_items(query: BlendQuery) -> Linked:
     if not query.catalog.links.used:
-        return Linked(
-            np.zeros((len(query), 2), np.int64), NOTHING.rows, NOTHING.scores, NOTHING.rows
-        )
+        empty_spans = np.zeros((len(query), 2), np.int64)
+        return Linked(empty_spans, NOTHING.rows, NOTHING.scores, NOTHING.rows)
     return _follow_all(query.catalog.table, query.catalog.links.arrays, query.recent)
 
 

@@ -12,7 +12,7 @@ from palate.recommend.statistics.graph import NO_SLOT
 
 # An item that this many users were shown and none read has failed: its click rate is below 1.5%.
 MAX_UNREAD_USERS = 200
-# Of the LATEST unread items, the half that were shown least are in play. A list gets FEW
+# Of the LATEST unread items, the half that were shown least are eligible. A list gets FEW
 # of those from an offset that its seed picks, and then the FEW newest.
 LATEST, FEW = 256, 4
 
@@ -22,9 +22,8 @@ def retrieve(query: BlendQuery) -> Retrieved:
     if not len(new.rows):
         return NOTHING
     since, slots = query.now - NEW_SECONDS, query.statistics.slots
-    latest = _least_known(
-        new.rows, new.times, since, query.allowed, slots, query.counts.trials.by_row()
-    )
+    shown = query.counts.trials.by_row()
+    latest = _least_known(new.rows, new.times, since, query.allowed, slots, shown)
     if not len(latest):
         return NOTHING
     starts = np.outer(query.seeds // EXPLORE_EVERY, [1, 0]).repeat(FEW, axis=1)

@@ -22,9 +22,8 @@ def drop_over_cap(query: Query, scored: Scored, order: Order) -> Order:
     first_position = first_code = 0
     for name, most in caps.items():
         column = query.catalog.attributes.column(name)
-        own_spans, own_codes, distinct = _renumbered(
-            column.elements.arrays, len(column.dictionary), both
-        )
+        elements = column.elements.arrays
+        own_spans, own_codes, distinct = _renumbered(elements, len(column.dictionary), both)
         spans.append(own_spans + first_position)
         codes.append(own_codes + first_code)
         limits += [most] * distinct

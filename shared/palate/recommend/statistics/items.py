@@ -38,10 +38,10 @@ DEMAND_HALF_LIVES = np.array([6_000.0, 36_000.0])
 TOP = 512  # how many of the most liked items are ranked, at each half-life
 NEVER_LIKED = -1e9
 KEPT_WHEN_FULL = 0.75
-# An item trends from more likes than this: one user's, and more than some new ids add.
+# An item trends once it has more likes than this: one user's, plus what a few new ids could add.
 TREND_LIKES = 1.25
 # One user gives an item about 6 units of edges. More comes only from a user who keeps going back
-# to it, and would tie it to everything that they read.
+# to it, and would join it to everything that they read.
 DEGREE_PER_USER = 8 * UNIT
 
 ITEM = np.dtype(
@@ -151,9 +151,8 @@ class ItemStatistics:
     def dump(self) -> StoredStatistics:
         end = 1 + len(self)
         items, edges = self.items[:end].view(np.uint8), pack(self.edges[:end]).view(np.uint8)
-        totals, norms, latest = (
-            part.tobytes() for part in (self._totals, self._norms, self._latest)
-        )
+        totals, norms = self._totals.tobytes(), self._norms.tobytes()
+        latest = self._latest.tobytes()
         factors = self.factors[:end].ravel().view(np.uint8)
         return StoredStatistics(totals, items.data, edges.data, norms, factors.data, latest)
 

@@ -24,7 +24,7 @@ LIKES_IGNORED_AFTER_FORGET_MS = 3_600_000
 RUN_LIKES = 50
 
 AWAIT_MS = DAY_MS  # a history that has not come by then was lost with a part of the log
-# These are no events of the user's own, so they have no id and no marker erases them.
+# These are Palate's own events and not the user's, so they have no id and no marker erases them.
 _ABOUT_THE_USER = frozenset(
     {Action.REPUBLISH, Action.EXPIRE, Action.MOVE_OUT, Action.FORGET_MERGED}
 )
@@ -113,7 +113,7 @@ class Users:
         return forwarded
 
     def take_feedback(self) -> Feedback:
-        """Of the events since the last call."""
+        """The feedback from the events since the last call."""
         feedback, self._feedback = self._feedback, Feedback([], [])
         return feedback
 
@@ -125,9 +125,8 @@ class Users:
         if not (user and user.listed):
             return True
         listed = b"".join([listed.keys for listed in user.listed.values()])
-        return not set(memoryview(listed).cast("q")).isdisjoint(
-            memoryview(event.item_keys).cast("q")
-        )
+        shown = memoryview(event.item_keys).cast("q")
+        return not set(memoryview(listed).cast("q")).isdisjoint(shown)
 
     def is_repeat(self, event: WeighedEvent) -> bool:
         """Each user has their own ids, so only the first user that an event reaches checks it."""
@@ -171,7 +170,7 @@ class Users:
             return None
         if event.action is Action.IMPRESSION:
             if self.needs_lists(event):
-                # The filters stay, since showing a list is no request for another kind.
+                # The filters stay, since an impression does not ask for a different list.
                 user.event_id, user.filters = event.event_id, event.filters or user.filters
                 user.listed = None
             self._feedback.show(user, event, now)

@@ -162,10 +162,10 @@ def _closes_cycle(merge: Position, via: tuple[Position, ...]) -> bool:
 
     Merges that are under way together can form a cycle, which undoing that one breaks.
     """
+    if merge not in via:
+        return False
     latest_first = via[::-1]
-    return merge in via and all(
-        other < merge for other in latest_first[: latest_first.index(merge)]
-    )
+    return all(other < merge for other in latest_first[: latest_first.index(merge)])
 
 
 def _for_other_user(event: WeighedEvent, action: Action) -> WeighedEvent:
