@@ -10,7 +10,7 @@ from msgspec import Struct
 from palate.moderation.strata import SURE, Stratum, band_of, is_sampled, stratum_of
 from palate.records import Message, Review, Tag
 
-SAMPLE_EVERY = 5  # one place in so many goes to the random sample
+SAMPLE_EVERY = 5  # one place in this many goes to the random sample
 _SAMPLE = -1  # the sample's list, among those of the bands
 
 

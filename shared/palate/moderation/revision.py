@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterator
 
 from palate.moderation.history import Entry, History, Stack, in_force
 
-# Of one message's labels, the newest are kept: so many of each user and of those with no user,
+# Of one message's labels, the newest are kept: this many of each user and of those with no user,
 MAX_OF_ONE = 10
-# and so many of all users together.
+# and this many of all users together.
 MAX_OF_USERS = 100
 
 

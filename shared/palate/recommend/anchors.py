@@ -1,4 +1,4 @@
-"""Anchors: the weighted items whose neighbours in the co-visitation graph are worth a look."""
+"""Anchors: the weighted items whose neighbours in the co-visitation graph are retrieved."""
 
 from typing import NamedTuple
 

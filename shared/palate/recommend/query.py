@@ -43,7 +43,7 @@ class Query:
     contexts       profiles to rank by instead of the users' own, such as a cart's
     tier_size      how many places this tier has, of which `k` are wanted
     pinned         rows that every list holds, apart from these `k`
-    earlier        what each list holds so far, those too, if this is not its first tier
+    earlier        what each list holds so far, with the pinned rows, after its first tier
     requested      rows that must be candidates, if they can be listed at all
     context_lists  the best rows for each item of the context, if it were alone
     """

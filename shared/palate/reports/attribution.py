@@ -55,7 +55,7 @@ class Arm(NamedTuple):
         return self.revision > stored.revision
 
 
-# These are counted apart. No scenario has an empty name.
+# These are reported separately. No scenario has an empty name.
 NO_LIST_ID, UNKNOWN_LIST_ID = Arm("", 0, "none"), Arm("", 0, "unknown")
 APART_ROWS = NO_LIST_ID.row, UNKNOWN_LIST_ID.row
 
@@ -130,7 +130,7 @@ class Attribution(Struct, array_like=True, gc=False):
         return outcome
 
     def absorb(self, other: "Attribution") -> None:
-        """Where both ids were already counted, they stay two users, and this one goes on."""
+        """Add a merged id's exposures. Where both ids were counted, this one's is kept."""
         for number, theirs in other.exposures.items():
             if number not in self.exposures:
                 days = self._days_in(theirs.arm.row) or theirs.days

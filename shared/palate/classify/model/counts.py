@@ -72,7 +72,7 @@ class Counts:
         return ids
 
     def _compact_features(self, room: int) -> None:
-        """Drop the features that have no counts, and make room for at least so many more."""
+        """Drop the features that have no counts, and make room for at least `room` more."""
         kept = self.features.take(self.features["size"].nonzero()[0])
         capacity = 2 ** ((len(kept) + room + 1) * 5 // 4).bit_length() - 1  # fills a table
         self.features, self._ids = np.zeros(capacity, FEATURE), new_table(capacity)

@@ -231,7 +231,7 @@ class ExampleStore:
             examples, earlier = self._by_user.pop(user, (0, 0))
             if examples + sign:
                 self._by_user[user] = examples + sign, earlier + size
-            # What makes a user heavy waits for their vetting.
+            # A heavy user's new example is not counted until they pass vetting.
             is_counted = is_counted and self.verdicts.get(user, not self._is_heavy(user))
         self._count(group, example, is_counted)
 

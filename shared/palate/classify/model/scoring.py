@@ -57,7 +57,7 @@ class ScoreCache:
         self._row_of_id = np.zeros(len(self.likelihood.counts.features), np.uint32)
 
     def reserve(self, rows: int) -> None:
-        """Make room for so many new rows. Rows that were looked up before may be gone."""
+        """Make room for this many new rows. Rows that were looked up before may be gone."""
         if self._permanent + rows > len(self.sums.known):
             self._allocate(self._permanent + 2 * rows)
         elif self._used + rows > len(self.sums.known):
@@ -134,7 +134,7 @@ def _add_rows(source: Sums, source_rows: Indices, target: Sums, target_rows: Ind
 def _logits(
     cached: Sums, rows: Indices, bounds: Indices, intercepts: NDArray[np.float64], power: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The `logits` and `damping` of `DocumentScores`. Each section's sum is damped apart."""
+    """The `logits` and `damping` of `DocumentScores`. Each section is damped separately."""
     documents, sections, labels = len(bounds), bounds.shape[1] - 1, len(intercepts)
     logits, damping = np.empty((documents, labels)), np.ones((documents, sections))
     sums = np.empty(labels, np.float32)

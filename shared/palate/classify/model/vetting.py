@@ -21,7 +21,8 @@ Examples = list[StoredExample]
 # Rises in the others' mean error that fail a user: one who contradicts them, and any other.
 CONTRADICTING_TOLERANCE, TOLERANCE = 0.002, 0.015
 STANDARD_ERRORS = 2  # a smaller rise may be chance
-# A user contradicts the others if their model is this wrong about this share more of the labels.
+# A user contradicts the others if the others' model has an error above CONFIDENT_ERROR on a share
+# of the user's examples that is CONTRADICTED_SHARE higher than on their own.
 CONFIDENT_ERROR, CONTRADICTED_SHARE = 0.64, 0.05
 # Limits on the sample of all teachers, and on that of the user who is vetted.
 SAMPLE_EXAMPLES, SAMPLE_CHARACTERS = 3000, 600_000
@@ -74,7 +75,7 @@ def _passes(
     """Vet one user's examples, with an estimator that has learned `known`. It is left as it was."""
     sample, labels = _within_limits(own), set(estimator.labels)
     copies = round(len(own) / len(sample))
-    # Repeating the tests would make up for any harm.
+    # Leave out copies of the test examples, whose gain would hide any harm.
     answers = {(example.names, example.document) for example in tests}
     sample = [example for example in sample if (example.names, example.document) not in answers]
     before = _errors(estimator, tests)
@@ -98,7 +99,7 @@ def _passes(
         _learn(calibrated, examples, times)
         yield from calibrated.calibrate(sizes)
         errors.append(_errors(calibrated, tests))
-    if is_most:  # of the model, and then doing no harm is not enough
+    if is_most:  # a user who gave most of the examples must improve the model
         return _significant_rise(errors[0] - errors[1], tests) > 0
     return _significant_rise(errors[1] - errors[0], tests) <= TOLERANCE
 

@@ -30,7 +30,7 @@ VALIDATION_TARGETS = 1_000
 
 
 class Scores(Struct, frozen=True):
-    """How well each ranking foresaw one kind of target."""
+    """How well each ranking predicted one kind of target."""
 
     targets: int
     cold_targets: int

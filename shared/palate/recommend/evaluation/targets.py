@@ -40,7 +40,7 @@ class _Like(NamedTuple):
     item_id: str
     cold: bool
     position: int
-    basket_start: int  # the first event of its basket or of its time, which it may not follow from
+    basket_start: int  # the first event with its basket or time: it is predicted from before that
     visit_start: int
     history_start: int
     first_met: int

@@ -1,1 +1,1 @@
-"""Around the pipeline: what a list is asked to be, what it may hold, and its pages."""
+"""Around the pipeline: requests and scenarios, the items that a list may hold, and paging."""

@@ -1,4 +1,4 @@
-"""The items that each user was shown and has ignored. They fade, rest, and then come back."""
+"""The items that each user was shown and has ignored. Each is demoted, then rests, then returns."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from palate.recommend.users.impressions import ATTENTION, SHOWN, entries
 from palate.times import DAY_SECONDS
 
 DEFAULT_MAX_IMPRESSIONS = 5
-REST_SECONDS = 7 * DAY_SECONDS  # from the last impression
+REST_SECONDS = 7 * DAY_SECONDS  # a resting item is left out until this long after it was shown
 # An impression counts towards a rest for this long, and its part in fading shrinks to 0 by then.
 MEMORY_SECONDS = 30 * DAY_SECONDS
 

@@ -1,4 +1,4 @@
-"""What a list can be asked to be, and the scenarios that store such choices."""
+"""The keys of a list request, and the `ListSpec` that a request and its scenario make."""
 
 from collections.abc import Container
 from math import inf

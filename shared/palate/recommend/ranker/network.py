@@ -1,4 +1,4 @@
-"""The ranker's arithmetic when it serves: a weighted sum, plus one hidden layer of ReLU units."""
+"""The ranker's forward pass: a weighted sum, plus one hidden layer of ReLU units."""
 
 from typing import Any, NamedTuple
 

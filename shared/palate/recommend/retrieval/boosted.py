@@ -1,4 +1,4 @@
-"""Items that a boost favours, which it could not lift if they were no candidates."""
+"""Items that a boost favours. A boost can lift only those that are candidates."""
 
 import numpy as np
 

@@ -19,7 +19,7 @@ SEARCHED_ITEMS = 8
 POSTINGS, SMALL_CATALOG = 750, 10_000
 # No term may take more than this share of them.
 MAX_TERM_SHARE = 1 / 8
-# Rows that changed since the last fit are scored directly, one for each so many postings.
+# Rows that changed since the last fit are scored directly: one per this many postings.
 POSTINGS_PER_ROW = 16
 PREFETCHED_TERMS = 48
 

@@ -19,7 +19,7 @@ LIMIT = 24
 DEPTH = 4
 # An item with one like is tried only if it is this high at some half-life.
 TRIAL_RANKS = 12
-# And only if that like counts for more than this, as a new id's does not among regulars.
+# And only if that like counts for more than this, which a new id's does not on an established site.
 TRIAL_LIKES = 0.25
 
 

@@ -1,6 +1,6 @@
 """A near-duplicate of a listed item is listed only if no other candidate is left.
 
-Items that the same people take together, such as the colours of a set, are no duplicates.
+Items that the same people take together, such as the colours of a set, are not duplicates.
 """
 
 import numpy as np

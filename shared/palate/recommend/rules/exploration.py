@@ -7,7 +7,7 @@ from palate.recommend.rules.base import Order, Scored
 from palate.recommend.rules.diversity import defer_duplicates
 
 MIN_PLACE = 3
-# An item that is this close to one of the user's dislikes gets no free place.
+# An item that is this close to one of the user's dislikes gets no exploration slot.
 MAX_DISLIKE_COSINE = 0.1
 
 

@@ -1,1 +1,1 @@
-"""What likes have taught about items: their popularity, and the co-visitation graph."""
+"""What likes have taught about items: popularity, co-visitation, latent factors and baskets."""

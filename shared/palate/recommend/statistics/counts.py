@@ -1,4 +1,4 @@
-"""What the `popular` and `related` sources count: likes by type, day and basket."""
+"""Likes by type, day and basket for `popular` and `related`, and new items' impressions."""
 
 import numpy as np
 from msgspec import Struct

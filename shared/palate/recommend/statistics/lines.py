@@ -1,4 +1,4 @@
-"""A like as a line of a basket. It names no user."""
+"""A like as a line item of a basket, as in an order. It names no user."""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -14,7 +14,7 @@ from palate.recommend.users.profile_update import STRENGTH_PER_DOUBLING
 
 # The likes of a user who has met more items than this weigh ever less.
 FULL_WEIGHT_MET = 300
-# Past this many in a row, one user's likes barely trend.
+# Past this many in a row, one user's likes add little to trends.
 FULL_WEIGHT_STREAK = 8
 # An id is trusted in full from half the usual history, and always from this many items.
 TRUSTED_HISTORY = 10
@@ -22,7 +22,7 @@ TRUSTED_HISTORY = 10
 BARELY_KNOWN = 1 / 3
 # What is usual is a mean over about this many likes.
 USUAL_LIKES = 1_000
-# Past this many met items, a user's likes have ever less say in that.
+# Past this many met items, a user's likes have ever less weight in that mean.
 FULL_SAY_MET = 100
 # The strongest like counts as this many usual ones.
 MAX_STRENGTH = 8.0
@@ -106,7 +106,7 @@ def _streak_weight(usual: np.void, like: np.void) -> float:
 
 @kernel
 def _follow_present(norms: Records, like: np.void) -> None:
-    """Each id has a say in only one bucket, and the latest bucket alone never decides."""
+    """Estimate the present time. An id moves only one bucket, and no one bucket decides."""
     usual, bucket = norms[0], like["bucket"]
     times, delays, older_likes = usual["times"], usual["delays"], usual["older_likes"]
     step = np.int64(like["time"]) - np.int64(times[bucket])

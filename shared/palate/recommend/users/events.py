@@ -69,7 +69,7 @@ class Forwarding(Struct, array_like=True, gc=False):
     source: int  # these two are as they were for the first user
     alpha: float
     via: tuple[Position, ...]  # the merges that it has followed
-    # The log partition that passed it on, and a number that rises there. They show a repeat.
+    # The log partition that passed it on, and a number that rises there, to detect duplicates.
     partition: int = 0
     number: int = 0
 

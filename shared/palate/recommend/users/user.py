@@ -40,6 +40,6 @@ class User(Struct, array_like=True, omit_defaults=True, gc=False):
         return hashed(event_id) in self.recent_ids
 
     def counted(self) -> Attribution:
-        """Their `attribution`, which is begun if they have none."""
+        """Their `attribution`, which is created if they have none."""
         self.attribution = self.attribution or Attribution()
         return self.attribution

@@ -17,7 +17,7 @@ from palate.recommend.retrieval.exact.profile_vectors import LANES, ProfileVecto
 
 MAX_WEIGHT = 127
 MAX_BOUND = 255  # a bound is one byte, in units that each profile chooses
-SUMMED_AT_ONCE = 256  # so many bytes cannot overflow 16 bits
+SUMMED_AT_ONCE = 256  # a sum of this many bytes cannot overflow 16 bits
 UNROLLED = 8  # words per pass of the inner loop
 ROWS_AHEAD, WORDS_AHEAD, WORDS_PER_LINE = 32, 512, 16  # how far ahead to prefetch
 NEARLY_ONE = 1 - 2**-16  # adding it before truncating rounds up
