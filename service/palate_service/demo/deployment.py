@@ -17,7 +17,7 @@ from palate_service.process import run_until_stopped, show_logs, until_first_end
 from palate_service.settings.loading import settings_from
 from palate_service.settings.schema import Settings
 from palate_service.stream.cluster import Cluster, Topic
-from palate_service.stream.reader import reading
+from palate_service.stream.reader import WAIT_MS, reading
 from palate_service.topics import Topics
 
 
@@ -25,6 +25,7 @@ class MemoryCluster(Cluster):
     """The in-memory cluster has no controller, which is what describes and manages topics."""
 
     can_manage_topics = False
+    long_poll_ms = WAIT_MS  # it holds an empty fetch for the whole wait, even if a record arrives
 
     async def brokers(self) -> list[str]:
         return [self.connection.address]

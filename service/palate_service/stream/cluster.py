@@ -86,6 +86,8 @@ class Cluster:
     """Connects on first use. Each call waits out a change of leader."""
 
     can_manage_topics = True
+    # Kafka answers a fetch as soon as it has a record, so a long wait only saves requests.
+    long_poll_ms = 1500
 
     def __init__(self, servers: Servers) -> None:
         self.connection = Connection(servers)

@@ -12,8 +12,6 @@ from palate_service.stream.records import Incoming
 
 TOPIC_CHECK_SECONDS = 1.0
 TRICKLE_RECORDS = 100
-# Kafka answers as soon as it has a record, so a long wait only saves requests on a quiet topic.
-FETCH_WAIT_MS = 1500
 
 
 class Replica(ABC):
@@ -83,8 +81,8 @@ class Follower:
             self._topic = topic
             held = (await self._cluster.offset_ranges(topic))[0]
         self.position = min(max(self.position, held.earliest), held.end)
-        start = {0: self.position}
-        async with reading(self._cluster, topic.name, start, fetch_wait_ms=FETCH_WAIT_MS) as reader:
+        start, wait_ms = {0: self.position}, self._cluster.long_poll_ms
+        async with reading(self._cluster, topic.name, start, fetch_wait_ms=wait_ms) as reader:
             checked_at = time.monotonic()
             while self._topic == topic:
                 if not self.ready.is_set() and self.position >= held.end:
