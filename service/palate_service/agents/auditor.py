@@ -67,7 +67,7 @@ class ScenarioAuditors:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._health = Health()  # their own, as the worker serves requests just as well without
+        self._health = Health()  # separate, so that their outages leave the worker ready
         self._running: dict[str, tuple[Feed, asyncio.Task[None]]] = {}
 
     @property

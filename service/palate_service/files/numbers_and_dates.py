@@ -82,9 +82,8 @@ class Notation:
             raise
         except (ValueError, OverflowError, re.error):
             hint = "correct it, or describe it with --date-format"
-            raise InvalidRecord(
-                f"is {text!r:.60}, which cannot be read as a time: {hint}"
-            ) from None
+            problem = f"is {text!r:.60}, which cannot be read as a time: {hint}"
+            raise InvalidRecord(problem) from None
 
     def _formatted(self, text: str, pattern: str) -> float:
         if pattern == "epoch":

@@ -181,7 +181,7 @@ def _find_dialect(text: TextFile, columns: Columns) -> Dialect:
     best = max(map(dialect, delimiters), key=score)
     for stray in best.stray_quotes(text, bool(options.quoting)) if best.quoted else ():
         if best.delimiter == "\t" and not options.quoting:
-            # TSV comes both with quoting and without, and this cannot be the first sort.
+            # TSV comes both with quoting and without, and this file cannot be the quoted kind.
             columns.mapping.note(f"quotes are plain text, as line {stray.line} has a stray one")
             return best._replace(quoted=False)
         if isinstance(stray, RunOn):

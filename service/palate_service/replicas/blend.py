@@ -97,14 +97,15 @@ class BlendReplica(Replica):
                 await asyncio.sleep(min_age_seconds)
 
     async def _save_if_first(self, stored: Progress | None) -> None:
-        """Or Redis would hold a draft from every worker at once."""
+        """Save only under the lease, or Redis would hold a draft from every worker at once."""
         if await self._store.saving.hold(LEASE_SECONDS):
             saving = self._save(stored, PAUSE_PER_PIECE_SECONDS)
             await until_first_ends(saving, _keep(self._store.saving))
 
     async def _save(self, stored: Progress | None, pause_seconds: float = 0) -> None:
-        """The thread and the reused buffer keep a large copy from holding up live events."""
-        buffer, self._buffer = self._buffer, bytearray()  # taken, as two saves can overlap
+        """Copy the blend on a thread and into a reused buffer, so that live events do not wait."""
+        # Take the buffer away: a cancelled save's thread may go on writing to it.
+        buffer, self._buffer = self._buffer, bytearray()
         async with self.follower.lock:
             snapshot = await in_background(partial(_snapshot, self.blend, self.progress, buffer))
         await self._store.replace(stored, snapshot, pause_seconds)
@@ -114,10 +115,9 @@ class BlendReplica(Replica):
         """Of two different blends the older wins, so that workers never take turns."""
         if stored.started_at == self.progress.started_at:
             return False
-        started_first = stored.started_at < self.progress.started_at and await self._can_resume(
-            stored
-        )
-        return started_first or stored.likes > self.blend.likes_learned
+        if stored.started_at < self.progress.started_at and await self._can_resume(stored):
+            return True
+        return stored.likes > self.blend.likes_learned
 
     async def _should_replace(self, stored: Progress, min_age_seconds: float) -> bool:
         if stored.started_at == self.progress.started_at:
@@ -177,15 +177,14 @@ class BlendReplica(Replica):
             client.topics,
             client.settings.max_met_items,
         )
-        await self._store.replace(
-            old, _snapshot(blend, Progress(topic.id, earliest, marks, now_ms()))
-        )
+        progress = Progress(topic.id, earliest, marks, now_ms())
+        await self._store.replace(old, _snapshot(blend, progress))
         if blend.likes_learned:
             log.info("The rebuilt blend has learned %d likes.", blend.likes_learned)
 
 
 async def _keep(lease: Lease) -> None:
-    """Returns if it is lost."""
+    """Renew the lease, and return if it is lost."""
     while await lease.hold(LEASE_SECONDS):
         await asyncio.sleep(LEASE_SECONDS / 10)
 

@@ -73,7 +73,7 @@ class CatalogReplica(Replica):
         await self._refit(0)
 
     async def build_columns(self, names: Iterable[str]) -> None:
-        """Otherwise the first list to use one would hold up the whole worker while it is built."""
+        """Build attribute columns in steps, or the first list to use one would stall the worker."""
         for _ in self.catalog.attributes.building(names):
             await asyncio.sleep(0)
 

@@ -46,9 +46,8 @@ def stop_words(settings: Settings) -> frozenset[str] | None:
     try:
         return frozenset(re.findall(r"[^\s,;]+", Path(choice).read_text("utf-8-sig").lower()))
     except (OSError, UnicodeDecodeError) as error:
-        raise UserError(
-            f"stop_words must be auto, english, none or a UTF-8 file: {error}"
-        ) from None
+        problem = f"stop_words must be auto, english, none or a UTF-8 file: {error}"
+        raise UserError(problem) from None
 
 
 def _from_file() -> Iterator[Given]:

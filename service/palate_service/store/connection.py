@@ -53,9 +53,7 @@ class RedisConnection:
         self._client: RedisClient | None = None
         self._connecting: asyncio.Task[RedisClient] | None = None
         self._connected_at = -RECONNECT_SECONDS
-        self._dropped: dict[
-            RedisClient, asyncio.Task[None]
-        ] = {}  # each with the task that closes it
+        self._dropped: dict[RedisClient, asyncio.Task[None]] = {}  # with the task that closes each
 
     async def __aenter__(self) -> Self:
         return self

@@ -67,7 +67,7 @@ async def force_close(client: AIOKafkaConsumer | AIOKafkaProducer | AIOKafkaAdmi
 
 
 async def close_quietly(closing: Awaitable[object]) -> None:
-    """Run a clean-up that may hang, or raise the error that broke the client."""
+    """Give a clean-up a short time, and ignore its errors. A broken client's may hang or raise."""
     task = asyncio.ensure_future(closing)
     await asyncio.wait([task], timeout=CLOSE_SECONDS)
     task.cancel()

@@ -1,4 +1,4 @@
-"""Writing to Kafka in batches, and knowing that it has them."""
+"""Writing to Kafka in batches, and waiting for its acknowledgements."""
 
 import asyncio
 import time

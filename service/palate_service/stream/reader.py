@@ -62,16 +62,13 @@ class Reader:
         """The next records, of all partitions or `only` these. Empty after a quiet wait."""
         async with self._connection.attempt(f"give the records of {self._topic}"):
             try:
-                fetched = await self._fetch(
-                    wait_ms, [self._topic_partition(number) for number in only]
-                )
+                fetched = await self._fetch(wait_ms, [self._topic_partition(n) for n in only])
             except UnicodeDecodeError:
                 return await self._read_past_bad_header()
             # Positions also move past aborted transactions, which bring no records.
             for number in fetched or self.positions:
-                self.positions[number] = await self._consumer.position(
-                    self._topic_partition(number)
-                )
+                tp = self._topic_partition(number)
+                self.positions[number] = await self._consumer.position(tp)
         return fetched
 
     async def until(self, ends: Mapping[int, int]) -> AsyncIterator[Incoming]:
@@ -204,9 +201,8 @@ async def read_range(
     """Each partition's records from its first offset up to, but not including, its second."""
     ranges = {number: (start, end) for number, (start, end) in ranges.items() if start < end}
     if ranges:
-        async with reading(
-            cluster, topic, {n: start for n, (start, _) in ranges.items()}
-        ) as reader:
+        starts = {n: start for n, (start, _) in ranges.items()}
+        async with reading(cluster, topic, starts) as reader:
             async for record in reader.until({n: end for n, (_, end) in ranges.items()}):
                 yield record
 
@@ -225,11 +221,10 @@ async def read_topic(
     cluster: Cluster, name: str, partitions: Collection[int] | None = None, last: int | None = None
 ) -> AsyncGenerator[Incoming]:
     """What a topic holds now, or only these partitions, or only the `last` so many of each."""
+    held = await cluster.offset_ranges(await cluster.topic(name))
     ranges = {
         number: (earliest if last is None else max(earliest, end - last), end)
-        for number, (earliest, end) in enumerate(
-            await cluster.offset_ranges(await cluster.topic(name))
-        )
+        for number, (earliest, end) in enumerate(held)
         if partitions is None or number in partitions
     }
     async with aclosing(read_range(cluster, name, ranges)) as records:

@@ -82,9 +82,8 @@ class _Registry(SchemaRegistryClient):
         try:
             super().__init__({name: x for name, x in options.items() if x is not None})
         except (OSError, ValueError) as error:
-            raise UserError(
-                f"Bad schema_registry_url or schema_registry_ca_file: {error}"
-            ) from None
+            problem = f"Bad schema_registry_url or schema_registry_ca_file: {error}"
+            raise UserError(problem) from None
 
     def get_schema(self, *arguments: Any, **options: Any) -> Any:
         with self._asking():

@@ -59,9 +59,8 @@ class Provisioner:
     async def run(self) -> list[str]:
         """Create and mend the topics. Returns a warning for each guarantee that stays weaker."""
         plans, by_weakness = self._topics.plans, defaultdict(list)
-        for plan, found in zip(
-            plans, await asyncio.gather(*map(self._reconcile_topic, plans)), strict=True
-        ):
+        weaknesses = await asyncio.gather(*map(self._reconcile_topic, plans))
+        for plan, found in zip(plans, weaknesses, strict=True):
             for weakness in found:
                 by_weakness[weakness].append(plan.name)
         self._check_partitions()

@@ -44,7 +44,7 @@ class Batcher(Generic[T, R]):
         self._running = None
 
     async def _until_quiet(self) -> None:
-        """Or busy clients would settle into groups that take turns, each a small batch."""
+        """Wait until calls stop arriving, or busy clients would take turns in small batches."""
         quiet_turns = 0
         while quiet_turns < QUIET_TURNS and (before := len(self._waiting)) < ENOUGH_CALLS:
             await asyncio.sleep(0)

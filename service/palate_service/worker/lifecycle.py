@@ -123,6 +123,7 @@ class Worker:
 
     def _report(self, url: str) -> WorkerReport:
         context, tagger = self.context, self.context.models.tagger
+        blend = context.blend_replica
         return WorkerReport(
             name=self._name,
             url=url,
@@ -144,9 +145,7 @@ class Worker:
             sweep_users_left=self._sweeper.users_left,
             settings=self._settings,
             multi_label=[name for name, own in tagger.settings().items() if own.multi_label],
-            blend_started_at=context.blend_replica.progress.started_at
-            if context.blend_replica
-            else None,
+            blend_started_at=blend.progress.started_at if blend else None,
         )
 
     def _scenario_warnings(self) -> list[str]:

@@ -14,7 +14,7 @@ from palate_service.stream.records import Outgoing, header, now_ms
 
 CHECK_SECONDS = 10
 MIN_MARKER_MS = 30 * DAY_MS
-ROLLS_SEGMENT = "rolls-segment"  # a header on a record that is written only for that
+ROLLS_SEGMENT = "rolls-segment"  # a header on a record written only to close a segment
 NO_LABEL = b":"  # a key that no label can have
 
 log = logging.getLogger("palate")

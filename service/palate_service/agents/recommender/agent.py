@@ -190,9 +190,8 @@ class RecommenderAgent(PalateAgent):
         start = (await self.context.cluster.offsets_at(log, since))[partition]
         end, marks = self._partitions[partition].checkpoint.offset, event_log.HighWaterMarks()
         by_user: dict[str, list[Delivery]] = defaultdict(list)
-        async for raw in read_range(
-            self.context.cluster, log.name, {partition: (end if start is None else start, end)}
-        ):
+        ranges = {partition: (end if start is None else start, end)}
+        async for raw in read_range(self.context.cluster, log.name, ranges):
             for delivery in event_log.decode_or_empty(raw).deliveries(marks, raw.timestamp):
                 if delivery.event.user_id in users.needs_replay:
                     by_user[delivery.event.user_id].append(delivery)

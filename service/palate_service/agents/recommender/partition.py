@@ -24,7 +24,7 @@ class Partition:
 
     @property
     def is_healed(self) -> bool:
-        """Until then, the users may be behind lists that an earlier owner published."""
+        """Whether the replay of the log has reached every list that an earlier owner published."""
         return self.position >= self.checkpoint.heal_until
 
     @property

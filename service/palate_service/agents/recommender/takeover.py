@@ -22,7 +22,7 @@ from palate_service.stream.records import number_in_header
 from palate_service.topics import VERSION
 from palate_service.topics.event_log import check_partition_count
 
-# A frozen worker's stale lists may lie on top of the newest.
+# How far back to look for the last version, as a frozen worker's stale lists may follow it.
 TAIL_RECORDS = 1000
 
 log = logging.getLogger("palate")
@@ -30,7 +30,7 @@ log = logging.getLogger("palate")
 
 async def take_over(context: Context, assignment: Assignment) -> dict[int, Partition]:
     topic = assignment.topic
-    # Or a `forget` could miss a topic that the last owner published to.
+    # With old scenarios, a `forget` could miss a topic that the last owner published to.
     await context.scenario_replica.follower.catch_up()
     stored = await context.profiles.checkpoints(assignment.ranges)
     published = await _published_versions(context, assignment.ranges)

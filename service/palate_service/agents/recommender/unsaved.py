@@ -1,7 +1,8 @@
 """Keeping a healing partition's users in memory from one batch to the next.
 
-Nothing reads them until the partition is healed, and Redis's offset moves only when they are saved.
-So a failure merely repeats more of the log, and a user is loaded and saved once for many events.
+A partition is healing while its log is replayed to catch up with the lists already published.
+Nothing reads its users until then, and Redis's offset moves only when they are saved. So a failure
+merely repeats more of the log, and a user is loaded and saved once for many events.
 """
 
 import time

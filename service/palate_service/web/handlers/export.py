@@ -163,6 +163,7 @@ async def _lists(context: Context, user_id: str, partition: int) -> dict[str, An
 def _met_items(catalog: Catalog, profile: Profile) -> list[ExportedItem]:
     bits = {name: profile.type_bit(name) for name in profile.types}
     entries = profile.met[["weight", "opinion", "time", "types", "visits"]].tolist()
+    item_ids = _item_ids(catalog, profile.met["key"].tolist())
     return [
         ExportedItem(
             item_id=item_id,
@@ -172,9 +173,7 @@ def _met_items(catalog: Catalog, profile: Profile) -> list[ExportedItem]:
             event_types=[name for name, bit in bits.items() if types & bit],
             visits=visits,
         )
-        for item_id, (weight, opinion, time, types, visits) in zip(
-            _item_ids(catalog, profile.met["key"].tolist()), entries, strict=True
-        )
+        for item_id, (weight, opinion, time, types, visits) in zip(item_ids, entries, strict=True)
     ]
 
 
