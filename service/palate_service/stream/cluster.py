@@ -87,6 +87,7 @@ class Cluster:
 
     can_manage_topics = True
     # Kafka answers a fetch as soon as it has a record, so a long wait only saves requests.
+    # A request for metadata may queue behind it, so it must stay under SILENT_BROKER_SECONDS.
     long_poll_ms = 1500
 
     def __init__(self, servers: Servers) -> None:
