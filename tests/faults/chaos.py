@@ -184,7 +184,8 @@ def main():
     parser.add_argument("--faults", type=int, default=50, help="at least this many")
     parser.add_argument("--ranking", choices=["blend", "content"], default="blend")
     parser.add_argument("--single", action="store_true", help="one broker and one Redis")
-    parser.add_argument("--rate", type=int, default=2000, help="events a second")
+    # Recovery includes the backlog, so it is timed at a rate that leaves two cores some room.
+    parser.add_argument("--rate", type=int, default=1000, help="events a second")
     options = parser.parse_args()
     if min(options.events, options.faults) < 1:
         parser.error("--events and --faults must be at least 1")
