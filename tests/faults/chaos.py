@@ -61,13 +61,18 @@ class Chaos:
         """Go through every kind of fault in rounds, and return the verdict after each."""
         self._trial.publish_scenario()
         self._workers = self._trial.start_workers(2, command=faults.RIGGED)
-        verdicts = []
-        while self._trial.traffic.event_count < least_events or self.counts.total() < least_faults:
+        verdicts, traffic = [], self._trial.traffic
+
+        def is_done():
+            return traffic.event_count >= least_events and self.counts.total() >= least_faults
+
+        while not is_done():
             # A rebuild would mend any damage unseen, so a round has it first, just after a verdict.
             rebuild, *others = self._faults
             with self._trial.flowing(events_per_second):
                 for kind in [rebuild, *self._random.sample(others, len(others))]:
-                    self._inflict(kind)
+                    if not is_done():
+                        self._inflict(kind)
             verdicts.append(self._trial.verdict())
         return verdicts
 
@@ -100,9 +105,12 @@ class Chaos:
         self.exits.append(faults.terminate(worker))
 
     def _kill(self, step=None):
-        self._workers.remove(worker := self._one_of_several())
-        if step:
+        worker = self._one_of_several()
+        if step == "amid items":  # one worker patches them all
+            worker = faults.kill_first_at(self._trial, step)
+        elif step:
             faults.kill_at(self._trial, worker, step)
+        self._workers.remove(worker)
         worker.stop(signal.SIGKILL)
         self.recoveries.append(faults.recovery_seconds(self._trial))
 

@@ -54,6 +54,18 @@ def kill_at(trial, worker, step):
     assert worker.process.wait(60) == -signal.SIGKILL, worker.log
 
 
+def kill_first_at(trial, step):
+    """As `kill_at`, for a step that only one of the workers takes. Returns that worker."""
+    workers = trial.running
+    for worker in workers:
+        arm(trial, worker, step)
+    [killed] = eventually(lambda: [worker for worker in workers if worker.process.poll()], 60)
+    for worker in trial.running:
+        arm(trial, worker, "never")
+    assert killed.process.returncode == -signal.SIGKILL, killed.log
+    return killed
+
+
 def terminate(worker):
     """The seconds that the worker took to exit."""
     started = time.monotonic()
