@@ -46,7 +46,7 @@ class BlendReplica(Replica):
         self._client, self._health, self._items = client, health, items
         self._store = SnapshotStore(client.redis, client.settings.prefix)
         self._wants_snapshot = True
-        self._buffer = bytearray()  # of the last snapshot that was saved
+        self._buffer = bytearray()  # the last saved snapshot's memory, for the next to reuse
 
     async def start_over(self, topic: Topic) -> int:
         if self._wants_snapshot:

@@ -46,7 +46,7 @@ class Baskets:
         self._by_item = Chains(table.new_table(), np.zeros(0, np.int32))
         self._by_basket = Chains(table.new_table(), np.zeros(0, np.int32))
         self._distinct = 0, 0
-        # The tables make room as if every added line had a new key.
+        # In steps, because `add` grows the hash tables as if every line had a new key.
         for start in range(0, len(lines), ADDED_AT_ONCE):
             self.add(lines[start : start + ADDED_AT_ONCE])
 

@@ -23,7 +23,7 @@ BARELY_KNOWN = 1 / 3
 # What is usual is a mean over about this many likes.
 USUAL_LIKES = 1_000
 # Past this many met items, a user's likes have ever less weight in that mean.
-FULL_SAY_MET = 100
+MEAN_WEIGHT_MET = 100
 # The strongest like counts as this many usual ones.
 MAX_STRENGTH = 8.0
 # The present is the time that one in this many of the buckets of users has reached.
@@ -81,7 +81,7 @@ def weigh_like(norms: Records, like: np.void) -> Weights:
 @kernel_helper
 def _follow_usual(usual: np.void, like: np.void) -> None:
     """Move the usual history and strength. One id's likes count as 200 at most, in all."""
-    share = min(1.0, FULL_SAY_MET / max(1, like["met"])) ** 2
+    share = min(1.0, MEAN_WEIGHT_MET / max(1, like["met"])) ** 2
     usual["log_history"] += share * (np.log1p(like["met"]) - usual["log_history"]) / USUAL_LIKES
     usual["strengths_seen"] = seen = min(USUAL_LIKES, usual["strengths_seen"] + share)
     usual["strength"] += share * (like["strength"] - usual["strength"]) / seen

@@ -66,7 +66,7 @@ def decode_batch(data: bytes) -> TrainingBatch:
 def encode_snapshot(
     statistics: StoredStatistics, ranker: StoredRanker, counts: StoredCounts, into: bytearray
 ) -> None:
-    """The parts are views of the blend's arrays, so this is the only copy that is made."""
+    """Overwrite `into`. Most parts are views of the blend's arrays, which must not change yet."""
     _encoder.encode_into(_versioned(statistics, ranker, counts), into, _SNAPSHOT_HEADER.size)
     checksum = xxh3_64_intdigest(memoryview(into)[_SNAPSHOT_HEADER.size :])
     _SNAPSHOT_HEADER.pack_into(into, 0, _MAGIC, FORMAT, checksum)
